@@ -1,0 +1,334 @@
+/* Omnifer's C API: the one interface under every language. C99.
+ *
+ * Conventions
+ * - A function that can fail returns an omf_error*, which is null on success and otherwise the caller's to release.
+ *   Its result goes to its last parameter, `out`, which is left alone on failure.
+ * - A handle that arrives through `out` is the caller's to release. Handles may be released in any order and from any
+ *   thread, also while a run that uses them is under way. Releasing null does nothing.
+ * - A returned `const` pointer is borrowed: it lasts as long as the handle that it came from.
+ * - A getter that is given null, or an index out of range, returns zero, null or "".
+ * - Text is UTF-8. A device is "cpu", "cuda" or "cuda:N"; options also take "auto".
+ * - Sessions and values may be shared by threads. Options and runs are used by one thread at a time, except for
+ *   omf_run_cancel.
+ */
+#ifndef OMNIFER_H
+#define OMNIFER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef OMF_API
+#if defined(_WIN32) && defined(OMF_BUILDING)
+#define OMF_API __declspec(dllexport)
+#elif defined(__GNUC__) && defined(OMF_BUILDING)
+#define OMF_API __attribute__((visibility("default")))
+#else
+#define OMF_API
+#endif
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Rises by one with each release that adds to this header. */
+#define OMF_ABI_VERSION 1
+
+typedef struct omf_error omf_error;
+typedef struct omf_text omf_text;
+typedef struct omf_value omf_value;
+typedef struct omf_options omf_options;
+typedef struct omf_session omf_session;
+typedef struct omf_port omf_port;
+typedef struct omf_run omf_run;
+typedef struct omf_call omf_call;
+
+/** What went wrong. */
+typedef enum omf_code {
+  OMF_INVALID_ARGUMENT = 1, /**< A wrong option, input name, type, shape or value. */
+  OMF_NOT_FOUND = 2,        /**< A file is missing or cannot be read. */
+  OMF_INVALID_MODEL = 3,    /**< The file is not a well-formed ONNX model. */
+  OMF_UNSUPPORTED = 4,      /**< The model needs an operator or a type that this build lacks. */
+  OMF_DEVICE_ERROR = 5,     /**< A GPU cannot be used, or failed. */
+  OMF_OUT_OF_MEMORY = 6,    /**< An allocation failed or would pass the memory limit. */
+  OMF_CANCELLED = 7,
+  OMF_TIMED_OUT = 8,
+  OMF_INTERNAL = 9 /**< A fault in Omnifer. */
+} omf_code;
+
+/** Element types, numbered as in ONNX. Those under a byte are packed as in ONNX, low bits first. */
+typedef enum omf_dtype {
+  OMF_UNDEFINED = 0,
+  OMF_FLOAT32 = 1,
+  OMF_UINT8 = 2,
+  OMF_INT8 = 3,
+  OMF_UINT16 = 4,
+  OMF_INT16 = 5,
+  OMF_INT32 = 6,
+  OMF_INT64 = 7,
+  OMF_STRING = 8,
+  OMF_BOOL = 9,
+  OMF_FLOAT16 = 10,
+  OMF_FLOAT64 = 11,
+  OMF_UINT32 = 12,
+  OMF_UINT64 = 13,
+  OMF_BFLOAT16 = 16,
+  OMF_FLOAT8_E4M3FN = 17,
+  OMF_FLOAT8_E4M3FNUZ = 18,
+  OMF_FLOAT8_E5M2 = 19,
+  OMF_FLOAT8_E5M2FNUZ = 20,
+  OMF_UINT4 = 21,
+  OMF_INT4 = 22,
+  OMF_FLOAT4_E2M1FN = 23,
+  OMF_FLOAT8_E8M0FNU = 24,
+  OMF_UINT2 = 25,
+  OMF_INT2 = 26
+} omf_dtype;
+
+/** What a value holds. An optional is its content, or OMF_NONE. */
+typedef enum omf_kind { OMF_NONE = 0, OMF_TENSOR = 1, OMF_SEQUENCE = 2, OMF_MAP = 3 } omf_kind;
+
+typedef enum omf_log_level {
+  OMF_LOG_DEBUG = 0,
+  OMF_LOG_INFO = 1,
+  OMF_LOG_WARNING = 2,
+  OMF_LOG_ERROR = 3,
+  OMF_LOG_OFF = 4
+} omf_log_level;
+
+/** Called once, on any thread, when Omnifer no longer needs what `user_data` stands for. */
+typedef void (*omf_release_callback)(void* user_data);
+/** Receives a log message, on any thread. */
+typedef void (*omf_log_callback)(void* user_data, omf_log_level level, const char* message);
+/** Asked on the running thread every few tens of milliseconds of a run. Not zero cancels the run. */
+typedef int (*omf_poll_callback)(void* user_data);
+/** One half of a custom operator. Returns null, or an error from omf_error_create, which Omnifer releases. */
+typedef omf_error* (*omf_operator_callback)(void* user_data, omf_call* call);
+
+/* ---- The library ---- */
+
+/** The OMF_ABI_VERSION that the library was built with. */
+OMF_API int omf_abi_version(void);
+/** The release, such as "0.1.0". */
+OMF_API const char* omf_version(void);
+/** The file that this copy of the library was loaded from. */
+OMF_API const char* omf_library_path(void);
+/** Messages under `level` are dropped. The default is OMF_LOG_WARNING. */
+OMF_API void omf_set_log_level(omf_log_level level);
+/** Sends messages to `log`, or to standard error if it is null. The old callback is not called after this returns. */
+OMF_API void omf_set_log_callback(omf_log_callback log, void* user_data);
+/** The type's name as NumPy and ml_dtypes spell it, such as "float32". */
+OMF_API const char* omf_dtype_name(omf_dtype dtype);
+/** The bits that one element takes; 0 for strings. */
+OMF_API int omf_dtype_bits(omf_dtype dtype);
+
+/* ---- Errors and text ---- */
+
+/** Makes an error for a callback to return. */
+OMF_API omf_error* omf_error_create(omf_code code, const char* message);
+OMF_API omf_code omf_error_code(const omf_error* error);
+OMF_API const char* omf_error_message(const omf_error* error);
+OMF_API void omf_error_release(omf_error* error);
+
+OMF_API const char* omf_text_data(const omf_text* text);
+OMF_API void omf_text_release(omf_text* text);
+
+/* ---- Devices ---- */
+
+/** Adds a folder in which to look for the CUDA libraries. It counts if given before a GPU is first used. */
+OMF_API omf_error* omf_add_cuda_path(const char* path);
+/** JSON: the devices that work, the driver's version, and each CUDA library's version and path. */
+OMF_API omf_error* omf_devices(omf_text** out);
+/** JSON: what was found, what was turned down and why, the cures, and the outcome of a trial on each GPU. Its "text"
+ * is the same for people to read. `language` fits the cures: "c", "python", "java", "csharp", "rust" or "julia". */
+OMF_API omf_error* omf_doctor(const char* language, omf_text** out);
+/** The CUDA stream on which every run on `device` waits: the one to name to a DLPack producer. */
+OMF_API omf_error* omf_intake_stream(const char* device, uint64_t* out);
+
+/* ---- Values: tensors, sequences and maps ---- */
+
+OMF_API omf_kind omf_value_kind(const omf_value* value);
+/** Another handle to the same value. Nothing is copied. */
+OMF_API omf_error* omf_value_share(const omf_value* value, omf_value** out);
+OMF_API void omf_value_release(omf_value* value);
+
+/** A new row-major tensor on `device`, filled with zeros or empty strings. */
+OMF_API omf_error* omf_tensor_create(omf_dtype dtype, const int64_t* shape, size_t rank, const char* device,
+                                     omf_value** out);
+/** A tensor over the caller's memory, with no copy. `strides` has `rank` entries, counted in elements, or is null for
+ * row-major. `release` may be null; it is not called if this function fails. */
+OMF_API omf_error* omf_tensor_wrap(omf_dtype dtype, const int64_t* shape, size_t rank, const int64_t* strides,
+                                   void* data, const char* device, omf_release_callback release, void* user_data,
+                                   omf_value** out);
+/** A row-major copy on `device`. */
+OMF_API omf_error* omf_tensor_copy_to(const omf_value* value, const char* device, omf_value** out);
+OMF_API omf_dtype omf_tensor_dtype(const omf_value* value);
+OMF_API size_t omf_tensor_rank(const omf_value* value);
+OMF_API int64_t omf_tensor_dim(const omf_value* value, size_t axis);
+/** In elements. The outputs of a run are row-major. */
+OMF_API int64_t omf_tensor_stride(const omf_value* value, size_t axis);
+/** The number of elements. */
+OMF_API size_t omf_tensor_count(const omf_value* value);
+/** The bytes that the elements take in row-major order; 0 for strings. */
+OMF_API size_t omf_tensor_byte_size(const omf_value* value);
+/** "cpu" or "cuda:N". */
+OMF_API const char* omf_tensor_device(const omf_value* value);
+/** The address of the first element, on the tensor's device; null for strings. */
+OMF_API void* omf_tensor_data(const omf_value* value);
+/** Sets the string at a row-major index. `bytes` need not end in a zero. */
+OMF_API omf_error* omf_tensor_set_string(omf_value* value, size_t index, const char* bytes, size_t size);
+/** The string at a row-major index. It ends in a zero and may hold more of them. */
+OMF_API const char* omf_tensor_string(const omf_value* value, size_t index);
+OMF_API size_t omf_tensor_string_size(const omf_value* value, size_t index);
+
+/** Takes over a DLManagedTensorVersioned, or a DLManagedTensor if `versioned` is 0. On failure it stays the caller's.
+ */
+OMF_API omf_error* omf_tensor_from_dlpack(void* managed, int versioned, omf_value** out);
+/** Exports the tensor with no copy. `stream` is the CUDA stream on which the consumer will use it (0 for the default
+ * one): the memory is reused only once that stream has passed the call of the deleter. */
+OMF_API omf_error* omf_tensor_to_dlpack(const omf_value* value, int versioned, uint64_t stream, void** out);
+/** Calls the deleter of a DLPack tensor that nobody took over. */
+OMF_API void omf_dlpack_release(void* managed, int versioned);
+
+/** An empty optional. */
+OMF_API omf_error* omf_none_create(omf_value** out);
+
+OMF_API omf_error* omf_sequence_create(omf_value** out);
+/** Appends `item` with no copy of its elements. Other handles to the sequence do not see the change. */
+OMF_API omf_error* omf_sequence_append(omf_value* value, const omf_value* item);
+OMF_API size_t omf_sequence_length(const omf_value* value);
+OMF_API omf_error* omf_sequence_item(const omf_value* value, size_t index, omf_value** out);
+
+/** A map from two host tensors of rank 1 and the same length. Keys are int64 or strings. */
+OMF_API omf_error* omf_map_create(const omf_value* keys, const omf_value* values, omf_value** out);
+OMF_API omf_error* omf_map_keys(const omf_value* value, omf_value** out);
+OMF_API omf_error* omf_map_values(const omf_value* value, omf_value** out);
+
+/* ---- Options: read when a session opens ---- */
+
+OMF_API omf_error* omf_options_create(omf_options** out);
+/** "auto" (the default), "cpu", "cuda" or "cuda:N". A GPU that is asked for and cannot be used fails the open. */
+OMF_API omf_error* omf_options_set_device(omf_options* options, const char* device);
+/** "model" (the default), "strict", "fp16" or "bf16". */
+OMF_API omf_error* omf_options_set_precision(omf_options* options, const char* precision);
+/** The session's share of the process's CPU threads; 0 (the default) is all of them. */
+OMF_API omf_error* omf_options_set_threads(omf_options* options, int count);
+/** The most bytes that weights, intermediates and outputs may take on the session's device; 0 is no limit. */
+OMF_API omf_error* omf_options_set_memory_limit(omf_options* options, uint64_t limit);
+/** Further runs wait their turn; 0 (the default) is no limit. */
+OMF_API omf_error* omf_options_set_max_concurrent_runs(omf_options* options, int count);
+/** 0 turns off fusion and, on the CPU, runs only the plain kernels. */
+OMF_API omf_error* omf_options_set_optimize(omf_options* options, int enabled);
+/** Not 0 times every step for omf_session_profile, which slows the runs. */
+OMF_API omf_error* omf_options_set_profile(omf_options* options, int enabled);
+/** Adds a custom operator, which runs on the host. `shape_rule` is called when the model is compiled, and declares each
+ * output. `compute` is called in each run, perhaps on several threads at once, and sets each output. `release` may be
+ * null; it is not called if this function fails. */
+OMF_API omf_error* omf_options_add_operator(omf_options* options, const char* domain, const char* name,
+                                            omf_operator_callback shape_rule, omf_operator_callback compute,
+                                            omf_release_callback release, void* user_data);
+/** Loads a shared library for good and calls its `omf_error* omnifer_register_operators(omf_options*)`. */
+OMF_API omf_error* omf_options_load_operators(omf_options* options, const char* path);
+OMF_API void omf_options_release(omf_options* options);
+
+/* ---- Sessions ---- */
+
+/** JSON: a model's inputs, outputs, metadata and operators, and those that are unsupported. Reads no weights. */
+OMF_API omf_error* omf_inspect(const char* path, omf_text** out);
+
+/** Opens an ONNX file. `options` may be null. */
+OMF_API omf_error* omf_session_open(const char* path, const omf_options* options, omf_session** out);
+/** Opens a model in memory, which is copied. It cannot have external data. */
+OMF_API omf_error* omf_session_open_bytes(const void* bytes, size_t size, const omf_options* options,
+                                          omf_session** out);
+/** "cpu" or "cuda:N": where the model really runs. */
+OMF_API const char* omf_session_device(const omf_session* session);
+OMF_API size_t omf_session_input_count(const omf_session* session);
+OMF_API const omf_port* omf_session_input(const omf_session* session, size_t index);
+OMF_API size_t omf_session_output_count(const omf_session* session);
+OMF_API const omf_port* omf_session_output(const omf_session* session, size_t index);
+/** The model's own properties, after "onnx.producer_name", "onnx.producer_version", "onnx.graph_name",
+ * "onnx.graph_description", "onnx.domain", "onnx.description" and "onnx.model_version" where the model sets them. */
+OMF_API size_t omf_session_metadata_count(const omf_session* session);
+OMF_API const char* omf_session_metadata_key(const omf_session* session, size_t index);
+OMF_API const char* omf_session_metadata_value(const omf_session* session, size_t index);
+/** JSON: [{"node", "reason"}] for each step compiled so far that runs on the host. */
+OMF_API omf_error* omf_session_placement(const omf_session* session, omf_text** out);
+/** JSON: the counts "runs", "programs" (compilations) and "plans", and "memory_bytes" and "peak_memory_bytes". */
+OMF_API omf_error* omf_session_statistics(const omf_session* session, omf_text** out);
+/** JSON in the Trace Event format, which Perfetto opens: the steps timed since the last call. */
+OMF_API omf_error* omf_session_profile(omf_session* session, omf_text** out);
+/** Gives back the memory that no run is using. */
+OMF_API omf_error* omf_session_trim(omf_session* session);
+OMF_API void omf_session_release(omf_session* session);
+
+/* ---- Ports: what a model declares of an input or an output ---- */
+
+OMF_API const char* omf_port_name(const omf_port* port);
+/** The type as ONNX writes it, such as "tensor(float)" or "seq(map(int64,tensor(float)))". */
+OMF_API const char* omf_port_type(const omf_port* port);
+/** Of an optional, the kind of its content. */
+OMF_API omf_kind omf_port_kind(const omf_port* port);
+/** The element type of the tensor, of a sequence's tensors or of a map's values. */
+OMF_API omf_dtype omf_port_dtype(const omf_port* port);
+/** -1 if the model does not say. */
+OMF_API int omf_port_rank(const omf_port* port);
+/** -1 if the size is free. */
+OMF_API int64_t omf_port_dim(const omf_port* port, size_t axis);
+/** The name of a free size, or "". */
+OMF_API const char* omf_port_dim_name(const omf_port* port, size_t axis);
+/** 0 for an input that may be left out: an optional, or one with a default in the model. */
+OMF_API int omf_port_required(const omf_port* port);
+
+/* ---- Runs: set the inputs, execute, take the outputs. A run may be executed again. ---- */
+
+OMF_API omf_error* omf_run_create(omf_session* session, omf_run** out);
+/** The value is borrowed, not copied, and never written. It may be on any device. */
+OMF_API omf_error* omf_run_set_input(omf_run* run, const char* name, const omf_value* value);
+/** Asks for an output. If none is asked for, all are computed. */
+OMF_API omf_error* omf_run_want_output(omf_run* run, const char* name);
+/** Gives a row-major tensor, of the output's type and shape, for the output to be written into. */
+OMF_API omf_error* omf_run_bind_output(omf_run* run, const char* name, omf_value* value);
+/** By default outputs stay on the session's GPU if any input was on a GPU, and otherwise come to the host. */
+OMF_API omf_error* omf_run_set_output_device(omf_run* run, const char* device);
+/** A CUDA stream whose work the run waits for before it reads its inputs (0 for the default one). */
+OMF_API omf_error* omf_run_set_stream(omf_run* run, uint64_t stream);
+/** Counted from the start of each execution; 0 is no limit. */
+OMF_API omf_error* omf_run_set_timeout(omf_run* run, double seconds);
+OMF_API omf_error* omf_run_set_poll(omf_run* run, omf_poll_callback poll, void* user_data);
+/** Returns when the outputs are complete. */
+OMF_API omf_error* omf_run_execute(omf_run* run);
+/** Executes, and may spend time on finding the fastest kernels for inputs of these shapes. */
+OMF_API omf_error* omf_run_warm_up(omf_run* run);
+/** From any thread: the execution under way, and every later one, fails with OMF_CANCELLED. */
+OMF_API void omf_run_cancel(omf_run* run);
+/** The outputs of the last execution, in the order asked for, or else in the model's. */
+OMF_API size_t omf_run_output_count(const omf_run* run);
+OMF_API const char* omf_run_output_name(const omf_run* run, size_t index);
+OMF_API omf_error* omf_run_output(const omf_run* run, size_t index, omf_value** out);
+OMF_API void omf_run_release(omf_run* run);
+
+/* ---- Calls: what a custom operator's callbacks are given. A call lasts until the callback returns. ---- */
+
+OMF_API size_t omf_call_input_count(const omf_call* call);
+OMF_API size_t omf_call_output_count(const omf_call* call);
+/** OMF_UNDEFINED for an input that the node leaves out. */
+OMF_API omf_dtype omf_call_input_dtype(const omf_call* call, size_t index);
+OMF_API size_t omf_call_input_rank(const omf_call* call, size_t index);
+/** In a shape rule, a negative number stands for a size that only a run knows, and may be passed on to an output. */
+OMF_API int64_t omf_call_input_dim(const omf_call* call, size_t index, size_t axis);
+/** A node's attribute as a tensor (int64, float32 or strings; rank 1 for a list), or OMF_NONE if it has none. */
+OMF_API omf_error* omf_call_attribute(const omf_call* call, const char* name, omf_value** out);
+/** In a shape rule: declares an output. -1 is a size that `compute` decides. */
+OMF_API omf_error* omf_call_declare_output(omf_call* call, size_t index, omf_dtype dtype, const int64_t* shape,
+                                           size_t rank);
+/** In `compute`: an input, as a row-major host tensor that must not be written. */
+OMF_API omf_error* omf_call_input(const omf_call* call, size_t index, omf_value** out);
+/** In `compute`: sets an output to a tensor that agrees with its declaration. */
+OMF_API omf_error* omf_call_set_output(omf_call* call, size_t index, const omf_value* value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

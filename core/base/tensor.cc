@@ -1,0 +1,105 @@
+// Tensors with their elements, and the sequences and maps made of them.
+#include "base/tensor.h"
+
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "base/error.h"
+
+namespace omnifer {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+
+// What a string tensor's memory keeps alive: the strings, and the pointers to them that are its elements.
+struct StringStore {
+  std::vector<std::string> strings;
+  std::vector<const std::string*> pointers;
+};
+
+}  // namespace
+
+std::string place_name(Place place) { return place == kHost ? "cpu" : cat("cuda:", place); }
+
+Memory allocate_host(int64_t bytes) {
+  void* block = ::operator new(static_cast<size_t>(bytes > 0 ? bytes : 1), kAlignment, std::nothrow);
+  if (block == nullptr) fail(Code::kOutOfMemory, "cannot allocate ", bytes, " bytes of host memory");
+  return {static_cast<std::byte*>(block), [](std::byte* start) { ::operator delete(start, kAlignment); }};
+}
+
+Tensor Tensor::over(DType dtype, Ints shape, Memory memory, Place place) {
+  Ints strides = dense_strides(shape);
+  return {dtype, std::move(shape), std::move(strides), std::move(memory), place};
+}
+
+Tensor Tensor::allocate(DType dtype, Ints shape) {
+  const int64_t count = count_of(shape);
+  if (dtype == DType::kString) return of_strings(std::move(shape), std::vector<std::string>(count));
+  return over(dtype, std::move(shape), allocate_host(checked_mul(count, size_of(dtype))));
+}
+
+Tensor Tensor::zeros(DType dtype, Ints shape) {
+  Tensor tensor = allocate(dtype, std::move(shape));
+  if (dtype != DType::kString) std::memset(tensor.data(), 0, tensor.bytes());
+  return tensor;
+}
+
+Tensor Tensor::of_strings(Ints shape, std::vector<std::string> values) {
+  if (count_of(shape) != std::ssize(values)) fail(Code::kInternal, values.size(), " strings do not fill ", shape);
+  auto store = std::make_shared<StringStore>();
+  store->strings = std::move(values);
+  store->pointers.reserve(store->strings.size() + 1);
+  for (const std::string& text : store->strings) store->pointers.push_back(&text);
+  return over(DType::kString, std::move(shape), Memory(store, reinterpret_cast<std::byte*>(store->pointers.data())));
+}
+
+Tensor Tensor::view(Ints new_shape, Ints new_strides, int64_t offset) const {
+  return {dtype, std::move(new_shape), std::move(new_strides), Memory(memory, data() + offset * size_of(dtype)), place};
+}
+
+Tensor Tensor::reshaped(Ints new_shape) const { return over(dtype, std::move(new_shape), memory, place); }
+
+Tensor Tensor::clone() const {
+  if (dtype == DType::kString) {
+    std::vector<const std::string*> pointers(count());
+    copy_to_dense(*this, reinterpret_cast<std::byte*>(pointers.data()));
+    std::vector<std::string> strings;
+    strings.reserve(pointers.size());
+    for (const std::string* text : pointers) strings.push_back(*text);
+    return of_strings(shape, std::move(strings));
+  }
+  Tensor copy = allocate(dtype, shape);
+  copy_to_dense(*this, copy.data());
+  return copy;
+}
+
+Tensor Tensor::contiguous() const { return dense() ? *this : clone(); }
+
+void append(std::string& text, const Tensor& tensor) { text += cat(tensor.dtype, tensor.shape); }
+
+Datum::Datum(Tensor value) : kind(Kind::kTensor), tensor(std::move(value)) {}
+
+Datum Datum::sequence(std::vector<Datum> items) {
+  Datum datum;
+  datum.kind = Kind::kSequence;
+  datum.items = std::make_shared<std::vector<Datum>>(std::move(items));
+  return datum;
+}
+
+Datum Datum::map(Tensor keys, Tensor values) {
+  Datum datum = sequence({std::move(keys), std::move(values)});
+  datum.kind = Kind::kMap;
+  return datum;
+}
+
+void append(std::string& text, const Datum& datum) {
+  switch (datum.kind) {
+    case Datum::Kind::kNone: text += "none"; break;
+    case Datum::Kind::kTensor: append(text, datum.tensor); break;
+    case Datum::Kind::kSequence: text += cat("a sequence of ", datum.items->size()); break;
+    case Datum::Kind::kMap: text += "a map"; break;
+  }
+}
+
+}  // namespace omnifer
