@@ -1,0 +1,46 @@
+// The GPUs of this machine, and the search for the libraries that drive them. Every function is thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace omnifer::cuda {
+
+enum class Library : uint8_t { kNvrtc, kCublasLt, kCudnn };
+
+struct Gpu {
+  int ordinal = 0;  // the driver's, so the N of "cuda:N"
+  std::string name;
+  int capability = 0;  // 90 for compute capability 9.0
+  int64_t memory_bytes = 0;
+};
+
+// The GPUs that can be used: the driver works and the chosen libraries know them. Creates no context and never throws
+// for want of CUDA.
+std::vector<Gpu> gpus();
+
+// Throws Code::kDevice with the cause and the cure if that GPU cannot be used.
+Gpu require_gpu(int ordinal);
+
+// For device "auto": the first GPU that can be used. Warns once where there is a GPU but none can be used.
+std::optional<int> automatic_gpu();
+
+// Whether this process was forked from one that had started CUDA, which leaves CUDA unusable. Cheap.
+bool in_forked_child();
+
+// Another folder to search. It counts until the first library has been loaded.
+void add_search_path(const std::string& folder);
+
+// Whether a copy of `library` was chosen, without loading it. Only cuDNN can be absent where a GPU can be used.
+bool has_library(Library library);
+
+// Such as "libcublasLt.so.13 541595600": tells builds apart, for cache keys, without loading the library. Throws as its
+// accessor does if none was chosen.
+std::string library_identity(Library library);
+
+// Starts loading on another thread and returns. A failure is left for the library's accessor to throw.
+void load_in_background(Library library);
+
+}  // namespace omnifer::cuda
