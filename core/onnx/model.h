@@ -1,0 +1,65 @@
+// An ONNX model, read and checked, with its weights left in the file.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/function.h"
+
+namespace omnifer::ops {
+class Op;
+}
+
+namespace omnifer::onnx {
+
+// What the model declares of an input or an output.
+struct Port {
+  struct Size {
+    int64_t fixed = -1;
+    std::string name;
+  };
+
+  std::string name;
+  std::string type;                         // "tensor(float)"
+  Datum::Kind kind = Datum::Kind::kTensor;  // of an optional: its content's
+  DType dtype = DType::kUndefined;          // of the tensor, of a sequence's tensors or of a map's values
+  std::optional<std::vector<Size>> shape;   // if the rank is declared
+  bool required = true;                     // neither an optional nor backed by an initialiser
+};
+
+struct CustomOperator {
+  std::string domain;
+  std::string name;
+  std::function<std::vector<Value>(ops::Op&)> lower;
+};
+
+class Model {
+ public:
+  // Both fail on a model with unsupported operators, and list them all.
+  static std::shared_ptr<const Model> open(const std::string& path, std::vector<CustomOperator> custom);
+  static std::shared_ptr<const Model> from_bytes(std::span<const std::byte> bytes, std::vector<CustomOperator> custom);
+  // JSON: "inputs" and "outputs" as [{"name", "type", "dtype", "shape"}], "metadata", "opsets", "operators" as
+  // {name: count}, and "unsupported" as [name].
+  static std::string inspect(const std::string& path);
+
+  virtual ~Model() = default;
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<std::pair<std::string, std::string>> metadata;
+
+  // Fails with "input "ids": expected int64[batch, sequence], got float32[1, 128]". Cheap when all is well.
+  virtual void check_input(size_t index, const Datum& datum) const = 0;
+
+  // From one checked argument for each input (none for one that is left out) to the outputs with these numbers. Built
+  // for no arguments at all, it takes the declared types and leaves out what is not required; that throws Postponed if
+  // the declarations do not tell enough.
+  virtual std::shared_ptr<const Function> function(std::vector<int> wanted_outputs) const = 0;
+};
+
+}  // namespace omnifer::onnx

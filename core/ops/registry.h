@@ -1,0 +1,32 @@
+// The table of operators.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "graph/build.h"
+
+namespace omnifer::ops {
+
+class Op;
+
+// An operator's meaning in every version. It returns its one output, or its outputs in order, with null for any that
+// the node leaves out.
+struct Definition {
+  Definition(const char* op_name, Value (*lower)(Op&)) : name(op_name), lower_one(lower) {}
+  Definition(const char* op_name, Values (*lower)(Op&)) : name(op_name), lower_many(lower) {}
+
+  Values lower(Op& op) const { return lower_one != nullptr ? Values{lower_one(op)} : lower_many(op); }
+
+  const char* name;
+  Value (*lower_one)(Op&) = nullptr;
+  Values (*lower_many)(Op&) = nullptr;
+};
+
+// Each family's file ends with a function that returns its table.
+using Table = std::vector<Definition>;
+
+// "" is the default domain. Null if there is no such operator.
+const Definition* find_operator(std::string_view domain, std::string_view name);
+
+}  // namespace omnifer::ops

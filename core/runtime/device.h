@@ -1,0 +1,99 @@
+// What the runtime needs of a device: kernels for the primitives, memory, and streams that run steps in order.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "graph/graph.h"
+
+namespace omnifer {
+
+class Interrupt;
+class Weights;
+
+enum class Precision : uint8_t { kModel, kStrict, kFloat16, kBfloat16 };
+
+// What the session's options ask of the kernels.
+struct KernelOptions {
+  Precision precision = Precision::kModel;  // kStrict: no TF32 and no Winograd
+  int threads = 0;                          // 0 is all
+};
+
+// A node made ready for one device. It is shared by concurrent runs, and serves every size that the node's shapes
+// allow.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  // Whether the kernel took this constant input for itself when it was prepared (to pack it, say). The runtime places
+  // every other constant on the device.
+  virtual bool owns(size_t /*input*/) const { return false; }
+  // For profiles: which implementation this is.
+  virtual std::string name() const = 0;
+};
+
+struct Step {
+  const Node* node = nullptr;
+  const Kernel* kernel = nullptr;
+  Call call;
+  bool empty = false;   // its outputs have no elements, so it is left out
+  bool changed = true;  // an address or a size in `call` differs from the last time that these steps ran
+  double seconds = 0;   // set by a timed run
+};
+
+// What a stream keeps between runs of one list of steps, such as a CUDA graph. It is destroyed before the stream.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+};
+
+enum class RunMode : uint8_t {
+  kNormal,  // never searches or compiles
+  kWarmUp,  // may time candidates. Inputs hold real data, and a step may be repeated.
+  kTimed,   // fills in each step's `seconds`
+};
+
+// Work in order, used by one run at a time, though not always from the same thread. Anything may return before it is
+// done.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Aligned to 64 bytes or more. It may be released while work on this stream still uses it, and on any thread after
+  // the stream or the device object is gone.
+  virtual Memory allocate(int64_t bytes) = 0;
+  // `to` is dense, with `from`'s type and shape. At least one is on this device. `from` may have any strides; if it is
+  // on the host it may be released on return. A copy to the host is complete on return.
+  virtual void copy(const Tensor& from, const Tensor& to) = 0;
+  // Runs the steps, calling `interrupt.poll()` where it can. Steps may share memory at different times. `replay` starts
+  // as null and belongs to this list. An error's message starts with the step's `node->origin`.
+  virtual void run(std::span<Step> steps, std::unique_ptr<Replay>& replay, RunMode mode, Interrupt& interrupt) = 0;
+  // Waits for all work, and throws what its kernels found, such as an index out of range. The stream stays usable.
+  virtual void finish() = 0;
+  // Later work waits for what is now in another CUDA stream.
+  virtual void wait_for(uint64_t /*stream*/) {}
+};
+
+// One for each CPU or GPU of the process. Thread-safe.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual Place place() const = 0;
+  // Whether products are worth running on float16 and bfloat16. If not, such models are widened to float32.
+  virtual bool has_half_arithmetic() const = 0;
+  // A kernel for each node, in order; all at once, so that the device can compile and pack in parallel. Nodes outlive
+  // their kernels. Sizes that are constant in a node may be relied on.
+  virtual std::vector<std::unique_ptr<Kernel>> prepare(std::span<const Node* const> nodes, const KernelOptions& options,
+                                                       Weights& weights) = 0;
+  virtual std::unique_ptr<Stream> open_stream(const KernelOptions& options) = 0;
+  // Memory for weights and for users' tensors, which every stream may use at once. Its release must not disturb work
+  // that is under way.
+  virtual Memory allocate(int64_t bytes) = 0;
+  // Gives idle memory back to the system.
+  virtual void trim() {}
+};
+
+// Runs the plain kernels of reference/ on the calling thread.
+Device& reference_device();
+
+}  // namespace omnifer
