@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.22)
+# The one place that holds the version: every package reads it from this line.
+project(omnifer VERSION 0.1.0 LANGUAGES C CXX)
+
+option(OMNIFER_CONTRIB_OPS "Include the operators outside the ONNX standard" ON)
+option(OMNIFER_TESTS "Build the C++ tests" OFF)
+option(OMNIFER_WERROR "Turn on warnings, and make them errors" OFF)
+set(OMNIFER_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Compiler)
+include(Sources)
+include(Protobuf)
+include(Highway)
+include(Layers)
+
+omnifer_layer(base HOT USES Threads::Threads ${CMAKE_DL_LIBS})
+omnifer_layer(graph USES omnifer_base)
+omnifer_layer(reference HOT USES omnifer_graph)
+if(OMNIFER_CONTRIB_OPS)
+  omnifer_layer(ops USES omnifer_graph DEFINES OMNIFER_CONTRIB_OPS=1)
+else()
+  omnifer_layer(ops USES omnifer_graph DEFINES OMNIFER_CONTRIB_OPS=0 WITHOUT contrib)
+endif()
+omnifer_layer(onnx USES omnifer_ops HIDES onnx_schema)
+omnifer_layer(passes USES omnifer_reference)
+omnifer_layer(runtime HOT USES omnifer_onnx omnifer_passes)
+omnifer_layer(cpu HOT USES omnifer_runtime highway)
+omnifer_embed_kernels(embedded_kernels)
+omnifer_layer(cuda USES omnifer_runtime SOURCES "${embedded_kernels}")
+
+include(Library)
+
+if(OMNIFER_TESTS)
+  enable_testing()
+  add_subdirectory(tests/core)
+endif()

@@ -1,0 +1,29 @@
+# libomnifer: the C API over every layer. It exports only omf_*, needs only the C library and is never unloaded.
+
+file(GLOB capi_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/capi/*.cc")
+if(NOT capi_sources)
+  return()
+endif()
+
+add_library(omnifer SHARED ${capi_sources})
+add_library(omnifer::omnifer ALIAS omnifer)
+target_include_directories(omnifer PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/capi/include>")
+target_compile_definitions(omnifer PRIVATE OMF_BUILDING "OMNIFER_VERSION=\"${PROJECT_VERSION}\"")
+target_compile_options(omnifer PRIVATE ${OMNIFER_WARNINGS} ${OMNIFER_HOT_LEVEL})
+target_link_libraries(omnifer PRIVATE omnifer_cpu omnifer_cuda)
+
+# The interface only grows, so the soname has no number: it is plain libomnifer.so in every package.
+if(APPLE)
+  target_link_options(omnifer PRIVATE "LINKER:-exported_symbol,_omf_*" LINKER:-dead_strip)
+elseif(WIN32)
+  set_target_properties(omnifer PROPERTIES PREFIX "")
+  target_link_options(omnifer PRIVATE -static LINKER:--gc-sections)
+else()
+  set(exports "${PROJECT_SOURCE_DIR}/cmake/omnifer.map")
+  set_target_properties(omnifer PROPERTIES LINK_DEPENDS "${exports}")
+  target_link_options(omnifer PRIVATE "LINKER:--version-script=${exports}" LINKER:--gc-sections LINKER:-z,nodelete)
+  # A sanitizer's runtime must see the process's own C++ library.
+  if(NOT OMNIFER_SANITIZE)
+    target_link_options(omnifer PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:-z,defs)
+  endif()
+endif()

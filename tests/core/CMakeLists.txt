@@ -1,0 +1,50 @@
+# One GoogleTest program for each folder here: test_<folder>. support/ holds their common helpers.
+
+find_package(GTest REQUIRED)
+
+# What each program links, so that it builds no more than it needs. A folder that is not listed gets every layer.
+set(uses_base omnifer_base)
+set(uses_graph omnifer_graph)
+set(uses_reference omnifer_reference)
+set(uses_ops omnifer_ops omnifer_reference)
+set(uses_onnx omnifer_onnx omnifer_reference onnx_schema)
+set(uses_passes omnifer_passes omnifer_ops)
+set(uses_cpu omnifer_cpu)
+set(uses_cuda omnifer_cuda)
+set(uses_capi omnifer omnifer_base onnx_schema)
+set(uses_all omnifer_cpu omnifer_cuda onnx_schema)
+
+add_library(test_settings INTERFACE)
+target_include_directories(test_settings INTERFACE . "${PROJECT_SOURCE_DIR}/core")
+target_compile_options(test_settings INTERFACE ${OMNIFER_WARNINGS} -Wno-sign-compare -O0)
+target_link_libraries(test_settings INTERFACE GTest::gtest)
+include(TestHeader)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+if(support_sources)
+  add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+  target_link_libraries(test_support PUBLIC test_settings PRIVATE onnx_schema highway)
+else()
+  add_library(test_support INTERFACE)
+endif()
+
+add_custom_target(tests)
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cc)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders support)
+foreach(name IN LISTS folders)
+  set(sources ${test_sources})
+  list(FILTER sources INCLUDE REGEX "^${name}/")
+  if(NOT DEFINED uses_${name})
+    set(uses_${name} ${uses_all})
+  endif()
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE test_support ${uses_${name}} test_settings GTest::gtest_main)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  add_dependencies(tests test_${name})
+  add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  # A folder may add what only it needs, such as a mock library.
+  include("${CMAKE_CURRENT_SOURCE_DIR}/${name}/extra.cmake" OPTIONAL)
+endforeach()
+file(GLOB extras CONFIGURE_DEPENDS */extra.cmake) # So that a new one is noticed.

@@ -1,0 +1,1 @@
+"""What `./dev` does: set-up, builds, linters, tests and packages."""

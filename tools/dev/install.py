@@ -1,0 +1,67 @@
+"""Installs what a step needs, if it is missing: Python packages, system packages and conda-forge programs."""
+
+import fcntl
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from dev.shell import CACHE, PYTHON, VENV, Failure, run
+
+
+@contextmanager
+def _locked() -> Iterator[None]:
+    """Checkouts share the cache, so they take turns to change it."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _is_installed(requirement: str) -> bool:
+    name, _, version = requirement.partition("==")
+    pattern = f"{re.sub(r'[-.]', '_', name)}-{version or '*'}.dist-info"
+    return any(VENV.glob(f"lib/python*/site-packages/{pattern}"))
+
+
+def pip(*requirements: str) -> None:
+    """Puts packages, each `name` or `name==1.2.*` in lower case, into the virtual environment."""
+    missing = [requirement for requirement in requirements if not _is_installed(requirement)]
+    if not missing:
+        return
+    with _locked():
+        if not (VENV / "bin" / "pip").exists():
+            run(sys.executable, "-m", "venv", VENV)
+        run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", *missing)
+
+
+def apt(packages: Mapping[str, str], *, optional: bool = False) -> None:
+    """Installs each Debian package whose key, a program's name or a file's path, is not on this machine."""
+    missing = sorted({name for sign, name in packages.items() if not (shutil.which(sign) or Path("/", sign).is_file())})
+    if not missing:
+        return
+    sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    try:
+        with _locked():
+            run(*sudo, "apt-get", "update", "-qq")
+            install = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends"]
+            run(*sudo, *install, *missing, env={"DEBIAN_FRONTEND": "noninteractive"})
+    except (Failure, FileNotFoundError) as error:
+        if not optional:
+            raise Failure(f"please install these, as Debian names them: {' '.join(missing)}") from error
+
+
+def conda(name: str, *specs: str) -> Path:
+    """The prefix of an environment in the cache that holds these conda-forge packages."""
+    prefix = CACHE / name
+    done = prefix / "installed.txt"
+    if not done.exists() or done.read_text().split() != list(specs):
+        if not shutil.which("micromamba"):
+            raise Failure(f"please install micromamba, which provides {' '.join(specs)}")
+        with _locked():
+            run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge", *specs)
+            done.write_text(" ".join(specs))
+    return prefix

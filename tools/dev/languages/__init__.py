@@ -1,0 +1,10 @@
+"""The table of languages, in the order in which their steps run."""
+
+from dev.language import Language
+from dev.languages.cpp import Cpp
+from dev.languages.python import Python
+
+LANGUAGES: dict[str, Language] = {
+    "cpp": Cpp(),
+    "python": Python(),
+}

@@ -1,0 +1,58 @@
+"""The CMake builds under build/."""
+
+import shutil
+from pathlib import Path
+
+from dev import install
+from dev.shell import BUILD, CACHE, JOBS, PYTHON, ROOT, output, run
+
+ONNX = "onnx==1.22.*"
+
+FLAVOURS = {
+    "dev": [],
+    "asan": ["-DOMNIFER_SANITIZE=address,undefined"],
+    "tsan": ["-DOMNIFER_SANITIZE=thread"],
+    "no-contrib": ["-DOMNIFER_CONTRIB_OPS=OFF"],
+}
+
+
+def set_up() -> None:
+    install.apt({"g++": "g++", "cmake": "cmake", "ninja": "ninja-build", "/usr/include/gtest/gtest.h": "libgtest-dev"})
+    install.apt({"ccache": "ccache", "protoc": "protobuf-compiler"}, optional=True)
+    install.pip(ONNX, "swig==4.*")
+
+
+def configure(flavour: str = "dev") -> Path:
+    """Returns the build folder."""
+    folder = BUILD / flavour
+    options = [
+        "-GNinja",
+        "-DOMNIFER_TESTS=ON",
+        "-DOMNIFER_WERROR=ON",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        f"-DOMNIFER_DEV_CACHE={CACHE}",
+        f"-DPython_EXECUTABLE={PYTHON}",
+        *FLAVOURS[flavour],
+    ]
+    set_up()
+    if shutil.which("ccache"):
+        options += ["-DCMAKE_C_COMPILER_LAUNCHER=ccache", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    if shutil.which("ld.gold"):
+        options += ["-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=gold"]
+    record = folder / "options.txt"
+    if not record.exists() or record.read_text().splitlines() != options:
+        output("cmake", "-S", ROOT, "-B", folder, *options)
+        record.write_text("\n".join(options))
+    return folder
+
+
+def build(*targets: str, flavour: str = "dev") -> Path:
+    """Builds CMake targets, or all of them, and returns the build folder."""
+    folder = configure(flavour)
+    run("ninja", "-C", folder, "--quiet", f"-j{JOBS}", *targets)
+    return folder
+
+
+def library() -> Path:
+    """Builds libomnifer and returns its path."""
+    return build("omnifer") / "libomnifer.so"
