@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/build.h"
@@ -28,5 +29,9 @@ using Table = std::vector<Definition>;
 
 // "" is the default domain. Null if there is no such operator.
 const Definition* find_operator(std::string_view domain, std::string_view name);
+
+using OperatorName = std::pair<std::string_view, std::string_view>;  // the domain, then the name
+// In alphabetical order.
+std::vector<OperatorName> all_operators();
 
 }  // namespace omnifer::ops
