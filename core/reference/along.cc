@@ -1,0 +1,64 @@
+// The kernels that work along the last axes: Reduce, Scan and Sort.
+#include <algorithm>
+#include <numeric>
+
+#include "reference/functions.h"
+#include "reference/kernels.h"
+
+namespace omnifer::reference {
+
+void run_reduce(const Reduce& reduce, const Call& call) {
+  const Operand& input = call.inputs[0];
+  const int64_t length = count_of(Ints(input.shape.end() - reduce.axes, input.shape.end()));
+  const int64_t rows = call.outputs[0].count();
+  Reader reader(input);
+  Lanes block;
+  for (int64_t row = 0; row < rows; ++row) {
+    Fold fold(reduce.reduction, input.dtype);
+    for (int64_t done = 0; done < length; done += kBlock) {
+      block.resize(std::min(kBlock, length - done));
+      reader.read(block);
+      fold.add(block);
+    }
+    const Lane result = fold.result();
+    store(call.outputs[0], row, {&result, 1});
+  }
+}
+
+void run_scan(const Scan& scan, const Call& call) {
+  const Operand& input = call.inputs[0];
+  const int64_t count = input.count();
+  Reader reader(input);
+  Lanes row(input.shape.back());
+  for (int64_t done = 0; done < count; done += std::ssize(row)) {
+    reader.read(row);
+    Fold fold(scan.reduction, input.dtype);
+    for (Lane& lane : row) {
+      fold.add({&lane, 1});
+      lane = fold.result();
+    }
+    store(call.outputs[0], done, row);
+  }
+}
+
+void run_sort(const Sort& sort, const Call& call) {
+  const Operand& input = call.inputs[0];
+  const int64_t count = call.outputs[0].count();
+  const int64_t keep = call.outputs[0].shape.back();
+  Reader reader(input);
+  Lanes row(input.shape.back());
+  Lanes kept(keep);
+  Ints order(row.size());
+  for (int64_t done = 0; done < count; done += keep) {
+    reader.read(row);
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+      return sort.descending ? is_below(input.dtype, row[b], row[a]) : is_below(input.dtype, row[a], row[b]);
+    });
+    for (int64_t i = 0; i < keep; ++i) kept[i] = row[order[i]];
+    store(call.outputs[0], done, kept);
+    std::copy_n(order.begin(), keep, call.outputs[1].as<int64_t>() + done);
+  }
+}
+
+}  // namespace omnifer::reference

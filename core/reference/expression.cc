@@ -1,0 +1,107 @@
+// Maps and row programs, and the interpreter that epilogues use too.
+#include <algorithm>
+
+#include "base/narrow_float.h"
+#include "reference/functions.h"
+#include "reference/kernels.h"
+
+namespace omnifer::reference {
+namespace {
+
+// The inner loop's fixed length lets the compiler vectorise it.
+template <class From, class To, To (*kConvert)(From)>
+void convert_as(const From* __restrict from, To* __restrict to, int64_t count) {
+  constexpr int64_t kGroup = 16;
+  int64_t i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    for (int64_t j = 0; j < kGroup; ++j) to[i + j] = kConvert(from[i + j]);
+  }
+  for (; i < count; ++i) to[i] = kConvert(from[i]);
+}
+
+bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
+
+// Between float32 and a half type: what changes the precision of large weights.
+void convert_halves(const Operand& from, const Operand& to) {
+  const Tensor dense = borrow(from).contiguous();
+  const int64_t count = to.count();
+  if (to.dtype == DType::kFloat16) {
+    convert_as<float, uint16_t, to_float16>(dense.data<float>(), to.as<uint16_t>(), count);
+  } else if (to.dtype == DType::kBfloat16) {
+    convert_as<float, uint16_t, to_bfloat16>(dense.data<float>(), to.as<uint16_t>(), count);
+  } else if (from.dtype == DType::kFloat16) {
+    convert_as<uint16_t, float, from_float16>(dense.data<uint16_t>(), to.as<float>(), count);
+  } else {
+    convert_as<uint16_t, float, from_bfloat16>(dense.data<uint16_t>(), to.as<float>(), count);
+  }
+}
+
+// Whether the expression does no more than storing its one load would.
+bool only_converts(const Expr& expr, DType to) {
+  if (expr[0].fn != Fn::kLoad) return false;
+  return expr.size() == 1 || (expr.size() == 2 && expr[1].fn == Fn::kRound && DType(expr[1].integer) == to);
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Expr& expr, const Call& call, int64_t width)
+    : expr_(expr), output_(call.outputs[0]), width_(width), registers_(checked_mul(std::ssize(expr), width)) {
+  for (int64_t i = 0; i < std::ssize(expr); ++i) {
+    const Instr& instr = expr[i];
+    if (instr.fn == Fn::kLoad) readers_.emplace_back(call.inputs[instr.integer]);
+    if (instr.fn != Fn::kLiteral) continue;
+    Lane literal = is_float(instr.type) ? Lane{.real = instr.real} : Lane{.integer = instr.integer};
+    fit(instr.type, {&literal, 1});
+    std::fill_n(registers_.begin() + i * width, width, literal);
+  }
+}
+
+void Interpreter::step(int64_t count, ConstSpan sums) {
+  const auto lanes = [&](int64_t number) { return number < 0 ? Span() : Span(&registers_[number * width_], count); };
+  auto reader = readers_.begin();
+  for (int64_t i = 0; i < std::ssize(expr_); ++i) {
+    const Instr& instr = expr_[i];
+    if (instr.fn == Fn::kLoad) {
+      (reader++)->read(lanes(i));
+    } else if (instr.fn == Fn::kAccumulator) {
+      std::copy(sums.begin(), sums.end(), lanes(i).begin());
+      fit(instr.type, lanes(i));
+    } else if (instr.fn != Fn::kLiteral) {
+      compute(instr, expr_[instr.a].type, lanes(instr.a), lanes(instr.b), lanes(instr.c), lanes(i));
+    }
+  }
+  store(output_, done_, expr_.empty() ? sums : lanes(std::ssize(expr_) - 1));
+  done_ += count;
+}
+
+void convert(const Operand& from, const Operand& to) {
+  if (!from.is_index && from.dtype == to.dtype) return copy_to_dense(borrow(from), to.data);
+  if ((from.dtype == DType::kFloat32 && is_half(to.dtype)) || (is_half(from.dtype) && to.dtype == DType::kFloat32)) {
+    return convert_halves(from, to);
+  }
+  const int64_t count = to.count();
+  Reader reader(from);
+  Lanes block;
+  for (int64_t done = 0; done < count; done += kBlock) {
+    block.resize(std::min(kBlock, count - done));
+    reader.read(block);
+    store(to, done, block);
+  }
+}
+
+void run_map(const Primitive& map, const Call& call) {
+  const Operand& output = call.outputs[0];
+  if (only_converts(map.expr, output.dtype)) return convert(call.inputs[map.expr[0].integer], output);
+  const int64_t count = output.count();
+  Interpreter interpreter(map.expr, call, std::min(kBlock, count));
+  for (int64_t done = 0; done < count; done += kBlock) interpreter.step(std::min(kBlock, count - done));
+}
+
+void run_rows(const Primitive& rows, const Call& call) {
+  const int64_t count = call.outputs[0].count();
+  const int64_t length = call.outputs[0].shape.back();
+  Interpreter interpreter(rows.expr, call, length);
+  for (int64_t done = 0; done < count; done += length) interpreter.step(length);
+}
+
+}  // namespace omnifer::reference

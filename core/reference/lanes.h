@@ -1,0 +1,62 @@
+// Elements widened to 64 bits, so that one plain loop serves every element type.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/call.h"
+
+namespace omnifer::reference {
+
+// `real` for a float type. Otherwise `integer`, where a uint64 and a string's address keep their bits.
+union Lane {
+  double real;
+  int64_t integer;
+};
+
+using Lanes = std::vector<Lane>;
+using Span = std::span<Lane>;
+using ConstSpan = std::span<const Lane>;
+
+// How many elements a kernel takes at a time where it is free to choose.
+constexpr int64_t kBlock = 512;
+
+// Rounds or wraps each lane to a value of `type`, which is a compute type or an integer type.
+void fit(DType type, Span lanes);
+
+// Reads an operand in row-major order, a piece at a time.
+class Reader {
+ public:
+  explicit Reader(const Operand& operand);
+  // Yields each element's offset instead of its value.
+  static Reader of_offsets(Ints shape, Ints strides);
+
+  void read(Span to);
+
+ private:
+  // Unsigned, since the elements of an index may wrap.
+  struct Axis {
+    int64_t size;
+    uint64_t stride;
+    int64_t at;
+  };
+
+  const std::byte* data_;
+  DType dtype_;
+  bool is_index_;
+  uint64_t offset_;
+  std::vector<Axis> axes_;  // at least one
+};
+
+Lanes read_all(const Operand& operand);
+// These two are for operands with memory. `offset` counts elements, and the lanes lie side by side from there.
+void load(const Operand& operand, int64_t offset, Span to);
+void store(const Operand& operand, int64_t offset, ConstSpan from);
+
+// A tensor that borrows the operand's memory.
+Tensor borrow(const Operand& operand);
+
+// Moves `position` on in row-major order. After the last one it returns false, with the position at zero again.
+bool advance(Ints& position, const Ints& shape);
+
+}  // namespace omnifer::reference

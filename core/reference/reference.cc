@@ -1,0 +1,28 @@
+// Choosing a primitive's plain kernel.
+#include "reference/reference.h"
+
+#include "base/error.h"
+#include "reference/kernels.h"
+
+namespace omnifer::reference {
+
+void run(const Primitive& primitive, const Call& call) {
+  if (call.outputs[0].count() == 0) return;
+  switch (primitive.kind) {
+    case Kind::kMap: return run_map(primitive, call);
+    case Kind::kRows: return run_rows(primitive, call);
+    case Kind::kReduce: return run_reduce(primitive.as<Reduce>(), call);
+    case Kind::kScan: return run_scan(primitive.as<Scan>(), call);
+    case Kind::kSort: return run_sort(primitive.as<Sort>(), call);
+    case Kind::kConcat: return run_concat(primitive.as<Concat>(), call);
+    case Kind::kGather: return run_gather(call);
+    case Kind::kScatter: return run_scatter(primitive.as<Scatter>(), call);
+    case Kind::kMatMul: return run_matmul(primitive, call);
+    case Kind::kConv: return run_conv(primitive.as<Conv>(), call);
+    case Kind::kPool: return run_pool(primitive.as<Pool>(), call);
+    case Kind::kAttention: return run_attention(primitive.as<Attention>(), call);
+    default: fail(Code::kInternal, name_of(primitive.kind), " is not a kernel");
+  }
+}
+
+}  // namespace omnifer::reference
