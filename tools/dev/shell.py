@@ -24,7 +24,7 @@ class Failure(Exception):
 
 def version() -> str:
     """The project's version, from CMakeLists.txt."""
-    return re.findall(r"project\(omnifer VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
+    return str(re.findall(r"project\(omnifer VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0])
 
 
 def environment(extra: Mapping[str, Word] | None = None) -> dict[str, str]:
