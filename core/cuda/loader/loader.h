@@ -30,13 +30,13 @@ std::optional<int> automatic_gpu();
 // Whether this process was forked from one that had started CUDA, which leaves CUDA unusable. Cheap.
 bool in_forked_child();
 
-// Another folder to search. It counts until the first library has been loaded.
+// Another folder to search. It counts for each library that has not been loaded yet.
 void add_search_path(const std::string& folder);
 
 // Whether a copy of `library` was chosen, without loading it. Only cuDNN can be absent where a GPU can be used.
 bool has_library(Library library);
 
-// Such as "libcublasLt.so.13 541595600": tells builds apart, for cache keys, without loading the library. Throws as its
+// Tells builds apart, for cache keys, without loading the library: its version and its file's size. Throws as its
 // accessor does if none was chosen.
 std::string library_identity(Library library);
 

@@ -1,0 +1,129 @@
+// CUDA C++ to cubins, through NVRTC and the disk cache.
+#include "cuda/compiler/compiler.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <thread>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "cuda/compiler/cache.h"
+#include "cuda/loader/nvrtc.h"
+#include "cuda/loader/survey.h"
+
+namespace omnifer::cuda {
+namespace {
+
+constexpr size_t kMostThreads = 16;
+
+// Each piece follows its length, so that no two sources have the same key.
+std::string key_of(const KernelSource& source, std::string_view architecture) {
+  std::string key = cat("cubin\n", library_identity(Library::kNvrtc), '\n', architecture, '\n');
+  const auto add = [&](char kind, const std::string& piece) { key += cat(kind, piece.size(), ' ', piece, '\n'); };
+  for (const std::string& option : source.options) add('o', option);
+  for (const KernelHeader& header : source.headers) {
+    add('n', header.name);
+    add('h', header.text);
+  }
+  add('s', source.text);
+  return key;
+}
+
+struct ProgramDestroyer {
+  void operator()(nvrtcProgram program) const { nvrtc().nvrtcDestroyProgram(&program); }
+};
+using Program = std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, ProgramDestroyer>;
+
+Program create_program(const KernelSource& source) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const KernelHeader& header : source.headers) {
+    names.push_back(header.name.c_str());
+    texts.push_back(header.text.c_str());
+  }
+  nvrtcProgram program = nullptr;
+  check(nvrtc().nvrtcCreateProgram(&program, source.text.c_str(), source.name.c_str(), static_cast<int>(names.size()),
+                                   texts.data(), names.data()),
+        "nvrtcCreateProgram");
+  return Program(program);
+}
+
+std::string log_of(const Program& program) {
+  size_t size = 0;
+  check(nvrtc().nvrtcGetProgramLogSize(program.get(), &size), "nvrtcGetProgramLogSize");
+  std::string log(size + 1, '\0');
+  check(nvrtc().nvrtcGetProgramLog(program.get(), log.data()), "nvrtcGetProgramLog");
+  log.resize(log.find('\0'));
+  return log;
+}
+
+std::string compile_and_keep(const KernelSource& source, std::string_view architecture) {
+  const Program program = create_program(source);
+  const std::string target = cat("--gpu-architecture=", architecture);
+  std::vector<const char*> options = {target.c_str()};
+  for (const std::string& option : source.options) options.push_back(option.c_str());
+  const nvrtcResult result = nvrtc().nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data());
+  const std::string what = cat("kernel ", quote(source.name), " for ", architecture);
+  if (result != NVRTC_SUCCESS) {
+    const Code code = result == NVRTC_ERROR_OUT_OF_MEMORY                ? Code::kOutOfMemory
+                      : result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE ? Code::kDevice
+                                                                         : Code::kInternal;
+    fail(code, "cannot compile ", what, ": ", nvrtc().nvrtcGetErrorString(result), '\n', log_of(program));
+  }
+  size_t size = 0;
+  check(nvrtc().nvrtcGetCUBINSize(program.get(), &size), "nvrtcGetCUBINSize");
+  if (size == 0) fail(Code::kInternal, "NVRTC made no cubin of ", what);
+  std::string cubin(size, '\0');
+  check(nvrtc().nvrtcGetCUBIN(program.get(), cubin.data()), "nvrtcGetCUBIN");
+  // Only now that NVRTC is loaded is it certain which copy the key must name.
+  cache_put(key_of(source, architecture), cubin);
+  log_message(LogLevel::kDebug, "compiled ", what);
+  return cubin;
+}
+
+}  // namespace
+
+std::string compile(const KernelSource& source, std::string_view architecture) {
+  std::optional<std::string> kept = cache_get(key_of(source, architecture));
+  return kept ? std::move(*kept) : compile_and_keep(source, architecture);
+}
+
+std::vector<std::string> compile_all(const std::vector<KernelSource>& sources, std::string_view architecture) {
+  std::vector<std::string> cubins;
+  std::vector<size_t> missing;
+  for (const KernelSource& source : sources) {
+    cubins.push_back(cache_get(key_of(source, architecture)).value_or(""));
+    if (cubins.back().empty()) missing.push_back(cubins.size() - 1);
+  }
+  std::vector<std::exception_ptr> failures(missing.size());
+  std::atomic<size_t> next{0};
+  const auto work = [&] {
+    for (size_t i = next++; i < missing.size(); i = next++) {
+      try {
+        cubins[missing[i]] = compile_and_keep(sources[missing[i]], architecture);
+      } catch (...) {
+        failures[i] = std::current_exception();
+        next = missing.size();
+      }
+    }
+  };
+  const size_t count = std::min({missing.size(), size_t{std::thread::hardware_concurrency()}, kMostThreads});
+  std::vector<std::thread> helpers;
+  helpers.reserve(count);
+  try {
+    while (helpers.size() + 1 < count) helpers.emplace_back(work);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same work
+  }
+  work();
+  for (std::thread& helper : helpers) helper.join();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+  return cubins;
+}
+
+std::vector<int> known_architectures() { return chosen_copy(Library::kNvrtc).architectures; }
+
+}  // namespace omnifer::cuda

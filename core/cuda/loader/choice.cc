@@ -1,0 +1,196 @@
+// Chooses one consistent set of libraries: a pure function of what was found.
+#include "cuda/loader/choice.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.h"
+#include "cuda/loader/driver.h"
+
+namespace omnifer::cuda {
+namespace {
+
+bool contains(const std::vector<int>& numbers, int number) {
+  return std::find(numbers.begin(), numbers.end(), number) != numbers.end();
+}
+
+// The best copy of each library for one CUDA major.
+struct Set {
+  int cuda_major = 0;
+  std::array<int, 3> indices = {-1, -1, -1};
+
+  int& operator[](Library library) { return indices.at(static_cast<size_t>(library)); }
+  int operator[](Library library) const { return indices.at(static_cast<size_t>(library)); }
+};
+
+class Chooser {
+ public:
+  Chooser(Choice& choice, const Examine& examine) : choice_(choice), examine_(examine) {}
+
+  void run(bool with_cudnn) {
+    std::vector<Set> sets = best_sets();
+    choice_.covers_cudnn = with_cudnn || sets.size() != 1;
+    for (Set& set : sets) {
+      if (choice_.covers_cudnn) set[Library::kCudnn] = pick(Library::kCudnn, set.cuda_major);
+    }
+    const auto best = std::min_element(sets.begin(), sets.end(), [&](auto& a, auto& b) { return order(a) < order(b); });
+    if (best != sets.end() && best->indices != Set().indices) {
+      choice_.cuda_major = best->cuda_major;
+      choice_.indices = best->indices;
+    }
+    for (Candidate& candidate : choice_.candidates) {
+      if (&candidate == choice_.chosen(candidate.library)) continue;
+      candidate.verdict = verdict(candidate);
+    }
+  }
+
+ private:
+  const std::vector<Gpu>& gpus() const { return choice_.driver.gpus; }
+
+  int served_by(const Candidate& candidate) const {
+    return static_cast<int>(std::count_if(gpus().begin(), gpus().end(), [&](auto& gpu) { return serves(candidate, gpu); }));
+  }
+
+  // What rules a candidate out whatever else was found, as far as it is known; or "".
+  std::string objection(const Candidate& candidate) const {
+    if (candidate.library == Library::kCudnn) {
+      if (candidate.version.major != kCudnnMajor) return cat("is not cuDNN ", kCudnnMajor);
+      // The parts of cuDNN find each other by names that all its builds share.
+      for (const Candidate& other : choice_.candidates) {
+        const bool binds = other.library == Library::kCudnn && other.version.major == kCudnnMajor &&
+                           other.origin.rank == Rank::kLoaded;
+        if (binds && candidate.origin.rank != Rank::kLoaded && !candidate.in_use) {
+          return "cannot join the other cuDNN that this process has loaded";
+        }
+      }
+    }
+    if (!candidate.defect.empty()) return candidate.defect;
+    const int major = candidate.cuda_major;
+    if (major == 0) return "";
+    if (major < kCudaMajors.back() || major > kCudaMajors.front()) {
+      return cat("is built for CUDA ", major, ", which is not supported: Omnifer needs CUDA 12 or 13");
+    }
+    if (!driver_supports(choice_.driver, major)) {
+      return cat("is built for CUDA ", major, ", but ", driver_limit(choice_.driver));
+    }
+    if (candidate.examined && !gpus().empty() && served_by(candidate) == 0) return cat("has no code for ", gpus()[0]);
+    return "";
+  }
+
+  // The first copy that serves every GPU, or else the one that serves the most; -1 if there is none.
+  int pick(Library library, int cuda_major) {
+    int best = -1;
+    int most = -1;
+    for (int index = 0; Candidate& candidate : choice_.candidates) {
+      const int own_index = index++;
+      const bool may_fit = candidate.cuda_major == cuda_major || candidate.cuda_major == 0;
+      if (candidate.library != library || !may_fit || !objection(candidate).empty()) continue;
+      if (!candidate.examined) examine_(candidate);
+      candidate.examined = true;
+      if (candidate.cuda_major != cuda_major || !objection(candidate).empty()) continue;
+      if (served_by(candidate) > most) std::tie(best, most) = std::tuple(own_index, served_by(candidate));
+      if (candidate.in_use || most == static_cast<int>(gpus().size())) break;
+    }
+    return best;
+  }
+
+  // The sets, still without cuDNN, that serve the most GPUs.
+  std::vector<Set> best_sets() {
+    std::vector<Set> sets;
+    std::tuple best(-1, false, false);
+    for (const int major : kCudaMajors) {
+      const bool bound = std::any_of(choice_.candidates.begin(), choice_.candidates.end(),
+                                     [&](auto& other) { return other.in_use && other.cuda_major != major; });
+      if (bound || !driver_supports(choice_.driver, major)) continue;
+      const Set set{major, {pick(Library::kNvrtc, major), pick(Library::kCublasLt, major), -1}};
+      const bool compiles = set[Library::kNvrtc] >= 0;
+      const bool multiplies = set[Library::kCublasLt] >= 0;
+      const std::tuple worth(compiles && multiplies ? served_by(at(set[Library::kNvrtc])) : 0, compiles, multiplies);
+      if (worth > best) sets.clear();
+      if (worth >= best) sets.push_back(set);
+      best = std::max(best, worth);
+    }
+    return sets;
+  }
+
+  // Lowest first: a set with cuDNN, then the one with the best origins. A tie goes to the newer CUDA.
+  std::pair<bool, std::vector<Rank>> order(const Set& set) const {
+    std::vector<Rank> ranks;
+    for (const int index : set.indices) {
+      if (index >= 0) ranks.push_back(at(index).origin.rank);
+    }
+    std::sort(ranks.begin(), ranks.end());
+    return {set[Library::kCudnn] < 0, ranks};
+  }
+
+  std::string verdict(const Candidate& candidate) const {
+    if (std::string reason = objection(candidate); !reason.empty()) return reason;
+    if (candidate.cuda_major != 0 && candidate.cuda_major != choice_.cuda_major) {
+      return cat("is built for CUDA ", candidate.cuda_major, ", but the libraries chosen are for CUDA ", choice_.cuda_major);
+    }
+    const Candidate* chosen = choice_.chosen(candidate.library);
+    if (chosen == nullptr) return "was not examined";
+    return chosen < &candidate ? "comes later in the search than the copy that was chosen"
+                               : "serves fewer GPUs than the copy that was chosen";
+  }
+
+  const Candidate& at(int index) const { return choice_.candidates.at(static_cast<size_t>(index)); }
+
+  Choice& choice_;
+  const Examine& examine_;
+};
+
+}  // namespace
+
+const Candidate* Choice::chosen(Library library) const {
+  const int index = indices.at(static_cast<size_t>(library));
+  return index < 0 ? nullptr : &candidates.at(static_cast<size_t>(index));
+}
+
+bool Choice::can_use(const Gpu& gpu) const {
+  const Candidate* compiler = chosen(Library::kNvrtc);
+  return driver.state == DriverFacts::State::kReady && settings_error.empty() && compiler != nullptr &&
+         chosen(Library::kCublasLt) != nullptr && serves(*compiler, gpu) && !contains(driver.prohibited, gpu.ordinal);
+}
+
+std::vector<Gpu> Choice::usable_gpus() const {
+  std::vector<Gpu> usable = driver.gpus;
+  std::erase_if(usable, [&](const Gpu& gpu) { return !can_use(gpu); });
+  return usable;
+}
+
+bool Choice::gpu_present() const {
+  // The driver gets as far as these only where its kernel module has found a GPU.
+  const bool driver_saw_one = driver.error == CUDA_ERROR_SYSTEM_NOT_READY ||
+                              driver.error == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH ||
+                              driver.error == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE;
+  return !driver.gpus.empty() || (!machine.gpus_hidden && (machine.has_gpu || driver_saw_one));
+}
+
+Choice choose(Findings findings, const Examine& examine, bool with_cudnn) {
+  Choice choice{std::move(findings)};
+  Chooser(choice, examine).run(with_cudnn);
+  return choice;
+}
+
+bool driver_supports(const DriverFacts& driver, int cuda_major) {
+  return driver.cuda_version == 0 || driver.cuda_version / 1000 >= cuda_major;
+}
+
+bool serves(const Candidate& candidate, const Gpu& gpu) {
+  switch (candidate.library) {
+    case Library::kNvrtc: return contains(candidate.architectures, gpu.capability);
+    case Library::kCudnn: return gpu.capability >= kTuring || candidate.version.minor < 11;
+    case Library::kCublasLt: break;
+  }
+  return gpu.capability >= (candidate.cuda_major >= 13 ? kTuring : kOldestCapability);
+}
+
+void append(std::string& text, const Gpu& gpu) { text += cat(gpu.name, " (sm_", gpu.capability, ')'); }
+
+std::string driver_limit(const DriverFacts& driver) {
+  return cat(driver.release.empty() ? "the driver" : "driver " + driver.release, " supports only CUDA ",
+             driver.cuda_version / 1000, '.', driver.cuda_version % 1000 / 10);
+}
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,26 @@
+// Opens the driver and the libraries: for a look inside, or for good.
+#pragma once
+
+#include "cuda/loader/findings.h"
+#include "cuda/loader/symbols.h"
+
+namespace omnifer::cuda {
+
+// Opens and initialises the first driver that is not a stub, and lists its GPUs. Creates no context.
+DriverFacts start_driver(Driver& table);
+
+// The choice's `Examine`. What takes a load to learn is kept in the disk cache. Not thread-safe.
+void examine(Candidate& candidate);
+
+// Each loads an examined candidate for good and completes its version, or throws with its defect.
+void open(Candidate& candidate, Nvrtc& table);
+void open(Candidate& candidate, CublasLt& table);
+void open(Candidate& candidate, Cudnn& table);
+
+// An opened cuDNN opens NVRTC and cuBLASLt by name. False unless it is sure to get `other` without that being loaded.
+bool let_cudnn_find(const Candidate& cudnn, const Candidate& other);
+
+// As library_identity gives it.
+std::string identity_of(const Candidate& candidate);
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,16 @@
+// The loader's whole view, for the doctor and the compiler.
+#pragma once
+
+#include <memory>
+
+#include "cuda/loader/choice.h"
+
+namespace omnifer::cuda {
+
+// Searches afresh, and looks at cuDNN too. Throws only in a forked child.
+std::shared_ptr<const Choice> survey();
+
+// The copy that is or would be loaded. Throws as the library's accessor does if there is none.
+Candidate chosen_copy(Library library);
+
+}  // namespace omnifer::cuda
