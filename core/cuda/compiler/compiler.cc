@@ -64,12 +64,13 @@ std::string compile_and_keep(const KernelSource& source, std::string_view archit
   const std::string target = cat("--gpu-architecture=", architecture);
   std::vector<const char*> options = {target.c_str()};
   for (const std::string& option : source.options) options.push_back(option.c_str());
-  const nvrtcResult result = nvrtc().nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data());
+  const nvrtcResult result =
+      nvrtc().nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data());
   const std::string what = cat("kernel ", quote(source.name), " for ", architecture);
   if (result != NVRTC_SUCCESS) {
-    const Code code = result == NVRTC_ERROR_OUT_OF_MEMORY                ? Code::kOutOfMemory
+    const Code code = result == NVRTC_ERROR_OUT_OF_MEMORY               ? Code::kOutOfMemory
                       : result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE ? Code::kDevice
-                                                                         : Code::kInternal;
+                                                                        : Code::kInternal;
     fail(code, "cannot compile ", what, ": ", nvrtc().nvrtcGetErrorString(result), '\n', log_of(program));
   }
   size_t size = 0;

@@ -48,7 +48,8 @@ class Chooser {
   const std::vector<Gpu>& gpus() const { return choice_.driver.gpus; }
 
   int served_by(const Candidate& candidate) const {
-    return static_cast<int>(std::count_if(gpus().begin(), gpus().end(), [&](auto& gpu) { return serves(candidate, gpu); }));
+    return static_cast<int>(
+        std::count_if(gpus().begin(), gpus().end(), [&](auto& gpu) { return serves(candidate, gpu); }));
   }
 
   // What rules a candidate out whatever else was found, as far as it is known; or "".
@@ -126,7 +127,8 @@ class Chooser {
   std::string verdict(const Candidate& candidate) const {
     if (std::string reason = objection(candidate); !reason.empty()) return reason;
     if (candidate.cuda_major != 0 && candidate.cuda_major != choice_.cuda_major) {
-      return cat("is built for CUDA ", candidate.cuda_major, ", but the libraries chosen are for CUDA ", choice_.cuda_major);
+      return cat("is built for CUDA ", candidate.cuda_major, ", but the libraries chosen are for CUDA ",
+                 choice_.cuda_major);
     }
     const Candidate* chosen = choice_.chosen(candidate.library);
     if (chosen == nullptr) return "was not examined";

@@ -78,19 +78,21 @@ std::string install(Order order, const Choice& choice, const Audience& audience)
     return "Run: julia -e 'using Pkg; Pkg.add([\"CUDA\", \"cuDNN\"]); Pkg.update(); using CUDA, cuDNN'";
   }
   if (audience.in_conda) {
-    return cat("Run: conda install -c conda-forge cuda-nvrtc libcublas ", order.old_cudnn ? "\"cudnn>=9,<9.11\"" : "cudnn=9",
-               " cuda-version=", order.cuda_major);
+    return cat("Run: conda install -c conda-forge cuda-nvrtc libcublas ",
+               order.old_cudnn ? "\"cudnn>=9,<9.11\"" : "cudnn=9", " cuda-version=", order.cuda_major);
   }
   // pip replaces the whole of a target's nvidia folder, so it must be given all three.
   order.libraries.assign(kLibraries.begin(), kLibraries.end());
   const bool no_home = audience.download_folder.empty();
-  return cat(no_home ? "Choose a FOLDER and name it in OMNIFER_CUDA_PATH. " : "", "Run: pip install --upgrade --target ",
-             no_home ? "FOLDER" : '"' + audience.download_folder + '"', wheels_of(order));
+  return cat(no_home ? "Choose a FOLDER and name it in OMNIFER_CUDA_PATH. " : "",
+             "Run: pip install --upgrade --target ", no_home ? "FOLDER" : '"' + audience.download_folder + '"',
+             wheels_of(order));
 }
 
 std::string install_driver(const Machine& machine) {
   if (machine.kind == Kind::kJetson) {
-    return "Install JetPack 6 or later. A Jetson that is tied to CUDA 10 or 11 (Nano, TX1, TX2, Xavier) is not supported.";
+    return "Install JetPack 6 or later. A Jetson that is tied to CUDA 10 or 11 (Nano, TX1, TX2, Xavier) is not "
+           "supported.";
   }
   const std::string advice = "Install NVIDIA's driver 580 or later (525 is enough for CUDA 12)";
   if (machine.kind == Kind::kLinux) {
@@ -170,7 +172,8 @@ std::optional<Problem> driver_problem(const Choice& choice) {
 std::optional<Problem> gpu_problem(const Choice& choice, const Gpu& gpu, const Audience& audience) {
   if (choice.can_use(gpu)) return std::nullopt;
   if (gpu.capability < kOldestCapability) {
-    return Problem{cat(gpu, " is too old: it needs CUDA 11 or earlier, and CUDA 10 and 11 are not supported"), kUseTheCpu};
+    return Problem{cat(gpu, " is too old: it needs CUDA 11 or earlier, and CUDA 10 and 11 are not supported"),
+                   kUseTheCpu};
   }
   if (auto problem = driver_problem(choice)) return problem;
   if (auto problem = settings_problem(choice)) return problem;
@@ -182,8 +185,9 @@ std::optional<Problem> gpu_problem(const Choice& choice, const Gpu& gpu, const A
   if (compiler != nullptr && serves(*compiler, gpu)) return library_problem(choice, Library::kCublasLt, audience);
   if (compiler == nullptr && !is_too_new(choice, gpu)) return library_problem(choice, Library::kNvrtc, audience);
   // A cuBLASLt or a cuDNN of the same age as this NVRTC will not know the GPU either.
-  return Problem{compiler != nullptr ? cat(describe(*compiler), " has no code for ", gpu) : why_absent(choice, Library::kNvrtc),
-                 install(order_everything(choice, newest_fitting_major(choice)), choice, audience)};
+  return Problem{
+      compiler != nullptr ? cat(describe(*compiler), " has no code for ", gpu) : why_absent(choice, Library::kNvrtc),
+      install(order_everything(choice, newest_fitting_major(choice)), choice, audience)};
 }
 
 std::optional<Problem> library_problem(const Choice& choice, Library library, const Audience& audience) {

@@ -82,7 +82,8 @@ std::string real_path(const std::string& path) {
 std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;
   std::error_code error;
-  for (fs::directory_iterator entry(to_path(folder), error); !error && entry != fs::end(entry); entry.increment(error)) {
+  for (fs::directory_iterator entry(to_path(folder), error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
     names.push_back(from_path(entry->path().filename()));
   }
   return names;

@@ -9,8 +9,8 @@
 
 namespace omnifer::cuda {
 
-constexpr std::array kLibraries = {Library::kNvrtc, Library::kCublasLt, Library::kCudnn};
-constexpr std::array kCudaMajors = {13, 12};  // newest first
+inline constexpr std::array kLibraries = {Library::kNvrtc, Library::kCublasLt, Library::kCudnn};
+inline constexpr std::array kCudaMajors = {13, 12};  // newest first
 constexpr int kCudnnMajor = 9;
 
 constexpr int kOldestCapability = 50;  // of CUDA 12

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/immortal.h"
@@ -136,14 +137,6 @@ Shared choice_with_gpus() {
   return selection().recent(false, [](const Choice& choice) { return !choice.usable_gpus().empty(); });
 }
 
-void load(Library library) {
-  switch (library) {
-    case Library::kNvrtc: nvrtc(); break;
-    case Library::kCublasLt: cublas_lt(); break;
-    case Library::kCudnn: cudnn(); break;
-  }
-}
-
 // cuDNN must not pick up another NVRTC or cuBLASLt than ours.
 void prepare_for(const Candidate& cudnn) {
   for (const Library library : {Library::kNvrtc, Library::kCublasLt}) {
@@ -221,6 +214,14 @@ const Driver& driver() {
 const Nvrtc& nvrtc() { return loaded<Nvrtc>(Library::kNvrtc); }
 const CublasLt& cublas_lt() { return loaded<CublasLt>(Library::kCublasLt); }
 const Cudnn& cudnn() { return loaded<Cudnn>(Library::kCudnn); }
+
+void load(Library library) {
+  switch (library) {
+    case Library::kNvrtc: nvrtc(); break;
+    case Library::kCublasLt: cublas_lt(); break;
+    case Library::kCudnn: cudnn(); break;
+  }
+}
 
 std::vector<Gpu> gpus() {
   if (forked || started_driver().findings.driver.gpus.empty()) return {};

@@ -17,7 +17,8 @@ using State = DriverFacts::State;
 std::string release_of(const std::string& path) {
   constexpr std::string_view kPrefix = "libcuda.so.";
   const std::string name = file_name_of(path);
-  return name.starts_with(kPrefix) && name.find('.', kPrefix.size()) >= kPrefix.size() + 3 && name.size() > kPrefix.size() + 3
+  return name.starts_with(kPrefix) && name.find('.', kPrefix.size()) >= kPrefix.size() + 3 &&
+                 name.size() > kPrefix.size() + 3
              ? name.substr(kPrefix.size())
              : "";
 }
@@ -37,7 +38,8 @@ CUresult add_gpu(const Driver& table, int ordinal, DriverFacts& facts) {
   if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED) facts.prohibited.push_back(ordinal);
   if (result == CUDA_SUCCESS) result = table.cuDeviceGetName(name.data(), name.size() - 1, device);
   if (result == CUDA_SUCCESS) result = table.cuDeviceTotalMem(&bytes, device);
-  if (result == CUDA_SUCCESS) facts.gpus.push_back({ordinal, name.data(), major * 10 + minor, static_cast<int64_t>(bytes)});
+  if (result == CUDA_SUCCESS)
+    facts.gpus.push_back({ordinal, name.data(), major * 10 + minor, static_cast<int64_t>(bytes)});
   return result;
 }
 

@@ -16,7 +16,8 @@ namespace omnifer::cuda {
 namespace {
 
 // What a convolution has needed since cuDNN 9.0. Later releases have more parts, which are taken as they are found.
-constexpr std::array kNeededParts = {"cudnn_graph",     "cudnn_ops", "cudnn_cnn", "cudnn_engines_precompiled",
+constexpr std::array kNeededParts = {"cudnn_graph",     "cudnn_ops",
+                                     "cudnn_cnn",       "cudnn_engines_precompiled",
                                      "cudnn_heuristic", "cudnn_engines_runtime_compiled"};
 
 template <class... Parts>
@@ -40,7 +41,7 @@ auto opening(const std::string& path, Open open) {
   }
 }
 
-void* load(const std::string& path) { return opening(path, open_library); }
+void* load_file(const std::string& path) { return opening(path, open_library); }
 
 void check_part(const std::string& path) {
   if (const std::string defect = file_defect(path); !defect.empty()) {
@@ -77,7 +78,7 @@ std::vector<int> remembered(const std::string& path, size_t least, std::vector<i
 
 // The major, the minor and the architectures.
 std::vector<int> ask_nvrtc(const std::string& path) {
-  const BorrowedLibrary library(load(path));
+  const BorrowedLibrary library(load_file(path));
   Nvrtc table;
   bind_all(library.get(), table);
   int count = 0;
@@ -97,7 +98,8 @@ std::vector<int> ask_cudnn_graph(const std::string& path) {
   const BorrowedLibrary library = opening(path, open_apart);
   Cudnn table;
   bind(library.get(), table);
-  if (table.cudnnGetVersion == nullptr || table.cudnnGetCudartVersion == nullptr) turn_down("does not tell its version");
+  if (table.cudnnGetVersion == nullptr || table.cudnnGetCudartVersion == nullptr)
+    turn_down("does not tell its version");
   return {static_cast<int>(table.cudnnGetVersion()), static_cast<int>(table.cudnnGetCudartVersion())};
 }
 
@@ -146,14 +148,14 @@ void examine(Candidate& candidate) {
 
 void open(Candidate& candidate, Nvrtc& table) {
   offer_folder(folder_of(candidate.path));
-  load(nvrtc_builtins(candidate));  // NVRTC asks for it by name, and has no run path
-  bind_all(load(candidate.path), table);
+  load_file(nvrtc_builtins(candidate));  // NVRTC asks for it by name, and has no run path
+  bind_all(load_file(candidate.path), table);
 }
 
 void open(Candidate& candidate, CublasLt& table) {
   offer_folder(folder_of(candidate.path));
   // One that is turned down must not stay to answer to the next one's name.
-  BorrowedLibrary library(load(candidate.path));
+  BorrowedLibrary library(load_file(candidate.path));
   bind_all(library.get(), table);
   static_cast<void>(library.release());
   candidate.version = unpack_version(table.cublasLtGetVersion());
@@ -163,7 +165,7 @@ void open(Candidate& candidate, CublasLt& table) {
 // each part that the search might take from another cuDNN is loaded now.
 void open(Candidate& candidate, Cudnn& table) {
   offer_folder(folder_of(candidate.path));
-  BorrowedLibrary front(load(candidate.path));
+  BorrowedLibrary front(load_file(candidate.path));
   bind_all(front.get(), table);
   const std::vector<LibraryFile> loaded = loaded_library_files();
   void* graph = nullptr;
@@ -174,16 +176,16 @@ void open(Candidate& candidate, Cudnn& table) {
     if (same != loaded.end() && real_path(same->path) != real_path(part.path)) {
       turn_down("is mixed with ", same->path, ", which this process has already loaded");
     }
-    if (graph == nullptr) graph = load(part.path);
-    if (!finds_by_name(front.get(), part.path) || !finds_by_name(graph, part.path)) load(part.path);
+    if (graph == nullptr) graph = load_file(part.path);
+    if (!finds_by_name(front.get(), part.path) || !finds_by_name(graph, part.path)) load_file(part.path);
   }
   static_cast<void>(front.release());
 }
 
 bool let_cudnn_find(const Candidate& cudnn, const Candidate& other) {
-  const BorrowedLibrary graph(load(cudnn_parts(cudnn).at(0).path));
+  const BorrowedLibrary graph(load_file(cudnn_parts(cudnn).at(0).path));
   if (!finds_by_name(graph.get(), other.path)) return false;
-  if (other.library == Library::kNvrtc) load(nvrtc_builtins(other));  // small, and NVRTC would not find it
+  if (other.library == Library::kNvrtc) load_file(nvrtc_builtins(other));  // small, and NVRTC would not find it
   return true;
 }
 

@@ -114,14 +114,17 @@ std::vector<std::string> library_folders(const std::string& root, bool windows) 
   std::vector<std::string> prefixes;
   add_matches(sites, {"nvidia/*", "torch"}, prefixes);
   const std::string name = file_name_of(real_path(root));
-  add_matches({root}, {"", windows ? "Library" : "targets/*", name == "nvidia" || name == "artifacts" ? "*" : "artifacts/*"},
+  add_matches({root},
+              {"", windows ? "Library" : "targets/*", name == "nvidia" || name == "artifacts" ? "*" : "artifacts/*"},
               prefixes);
 
   std::vector<std::string> folders;
   add_matches({root}, {""}, folders);
   // cuDNN's installer for Windows makes a folder for each CUDA, such as bin/12.9.
-  add_matches(prefixes, windows ? Patterns{"bin", "bin/x86_64", "bin/x64", "bin/1*", "bin/1*/x64", "lib"} : Patterns{"lib", "lib64"},
-              folders);
+  add_matches(
+      prefixes,
+      windows ? Patterns{"bin", "bin/x86_64", "bin/x64", "bin/1*", "bin/1*/x64", "lib"} : Patterns{"lib", "lib64"},
+      folders);
   return folders;
 }
 

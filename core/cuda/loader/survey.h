@@ -10,6 +10,9 @@ namespace omnifer::cuda {
 // Searches afresh, and looks at cuDNN too. Throws only in a forked child.
 std::shared_ptr<const Choice> survey();
 
+// Calls the library's accessor.
+void load(Library library);
+
 // The copy that is or would be loaded. Throws as the library's accessor does if there is none.
 Candidate chosen_copy(Library library);
 

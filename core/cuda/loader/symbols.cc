@@ -31,22 +31,22 @@ struct Binder {
 
 }  // namespace
 
-std::string bind(void* library, Driver& table) {
+std::string bind(void* library, Driver& table){
 #define OMF_LIST "cuda/loader/api/driver.inc"
 #include "cuda/loader/api/bind.inc"
 }
 
-std::string bind(void* library, Nvrtc& table) {
+std::string bind(void* library, Nvrtc& table){
 #define OMF_LIST "cuda/loader/api/nvrtc.inc"
 #include "cuda/loader/api/bind.inc"
 }
 
-std::string bind(void* library, CublasLt& table) {
+std::string bind(void* library, CublasLt& table){
 #define OMF_LIST "cuda/loader/api/cublas_lt.inc"
 #include "cuda/loader/api/bind.inc"
 }
 
-std::string bind(void* library, Cudnn& table) {
+std::string bind(void* library, Cudnn& table){
 #define OMF_LIST "cuda/loader/api/cudnn.inc"
 #include "cuda/loader/api/bind.inc"
 }
@@ -77,7 +77,8 @@ void fail_call(cudnnStatus_t result, std::string_view what) {
   cudnn().cudnnGetLastErrorString(detail.data(), detail.size() - 1);
   const bool out_of_memory = result == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
                              result == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
-  fail_with(out_of_memory, what, cat(cudnn().cudnnGetErrorString(result), detail[0] != '\0' ? ": " : "", detail.data()));
+  fail_with(out_of_memory, what,
+            cat(cudnn().cudnnGetErrorString(result), detail[0] != '\0' ? ": " : "", detail.data()));
 }
 
 }  // namespace omnifer::cuda

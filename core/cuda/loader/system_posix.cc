@@ -133,7 +133,8 @@ bool finds_by_name([[maybe_unused]] void* library, [[maybe_unused]] const std::s
   for (unsigned i = 0; i < sizes.dls_cnt; ++i) {
     const std::string folder = folders[i].dls_name;
     // The list ends with the default folders, and leaves out ld.so.cache, which comes before them.
-    if (folder.starts_with("/lib") || folder == kMultiarchFolder || folder == "/usr/lib64" || folder == "/usr/lib") break;
+    if (folder.starts_with("/lib") || folder == kMultiarchFolder || folder == "/usr/lib64" || folder == "/usr/lib")
+      break;
     const std::string found = path_in(folder, file_name_of(path));
     if (is_file(found)) return real_path(found) == real_path(path);
   }

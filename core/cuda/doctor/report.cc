@@ -1,0 +1,161 @@
+// The doctor's report as text and as JSON.
+#include "cuda/doctor/report.h"
+
+#include "cuda/loader/files.h"
+
+namespace omnifer::cuda {
+namespace {
+
+const char* name_of(Trial::Outcome outcome) {
+  return std::array{"passed", "failed", "skipped"}.at(static_cast<size_t>(outcome));
+}
+
+std::string cuda_version_of(const DriverFacts& driver) {
+  return cat(driver.cuda_version / 1000, '.', driver.cuda_version % 1000 / 10);
+}
+
+std::string line(std::string label, std::string_view text) {
+  constexpr size_t kWidth = 10;
+  label.resize(std::max(kWidth, label.size() + 1), ' ');
+  return cat(label, text, '\n');
+}
+
+std::string driver_text(const DriverFacts& driver) {
+  if (driver.state == DriverFacts::State::kAbsent) return "none found";
+  if (driver.cuda_version == 0) return driver.path + ", which does not work";
+  return cat(driver.release, driver.release.empty() ? "" : " ", "for CUDA ", cuda_version_of(driver), ", ",
+             driver.path);
+}
+
+std::string candidate_text(const Candidate& candidate) {
+  return cat(candidate.version, ", ", candidate.path, " (", candidate.origin.label, ')');
+}
+
+std::string gpu_text(const GpuReport& report) {
+  std::string text = line(cat("cuda:", report.gpu.ordinal), cat(report.gpu, ", ", report.gpu.memory_bytes >> 20,
+                                                                " MiB, ", report.usable ? "works" : "cannot be used"));
+  for (const Trial& trial : report.trials) {
+    text += line("", cat(trial_name(trial.library), ' ', name_of(trial.outcome), trial.detail.empty() ? "" : ": ",
+                         trial.detail));
+  }
+  return text;
+}
+
+std::string summary(const Report& report) {
+  if (!report.ok) return "There is a GPU that Omnifer cannot use.";
+  if (report.gpus.empty()) return "There is no GPU to use: models run on the CPU.";
+  return report.problems.empty() ? "All is well." : "The GPU can be used, with the limits above.";
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json driver_json(const DriverFacts& driver) {
+  if (driver.state == DriverFacts::State::kAbsent) return {};
+  return Json::object({{"version", text_or_null(driver.release)},
+                       {"cuda_version", driver.cuda_version == 0 ? Json() : Json(cuda_version_of(driver))},
+                       {"path", driver.path}});
+}
+
+std::vector<Json::Member> members_of(const Candidate& candidate) {
+  return {{"name", name_of(candidate.library)},
+          {"version", cat(candidate.version)},
+          {"cuda_major", candidate.cuda_major == 0 ? Json() : Json(candidate.cuda_major)},
+          {"path", candidate.path},
+          {"origin", candidate.origin.label}};
+}
+
+std::vector<Json::Member> members_of(const Gpu& gpu) {
+  return {{"device", cat("cuda:", gpu.ordinal)},
+          {"name", gpu.name},
+          {"compute_capability", cat(gpu.capability / 10, '.', gpu.capability % 10)},
+          {"memory_bytes", gpu.memory_bytes}};
+}
+
+Json libraries_json(const Choice& choice) {
+  std::vector<Json> libraries;
+  for (const Library library : kLibraries) {
+    if (const Candidate* chosen = choice.chosen(library)) libraries.push_back(Json::object(members_of(*chosen)));
+  }
+  return Json::array(libraries);
+}
+
+Json turned_down_json(const Choice& choice) {
+  std::vector<Json> copies;
+  for (const Candidate& candidate : choice.candidates) {
+    if (candidate.verdict.empty()) continue;
+    std::vector<Json::Member> members = members_of(candidate);
+    members.push_back({"reason", candidate.verdict});
+    copies.push_back(Json::object(members));
+  }
+  return Json::array(copies);
+}
+
+Json gpu_json(const GpuReport& report) {
+  std::vector<Json> trials;
+  for (const Trial& trial : report.trials) {
+    trials.push_back(Json::object(
+        {{"name", trial_name(trial.library)}, {"outcome", name_of(trial.outcome)}, {"detail", trial.detail}}));
+  }
+  std::vector<Json::Member> members = members_of(report.gpu);
+  members.push_back({"usable", report.usable});
+  members.push_back({"trials", Json::array(trials)});
+  return Json::object(members);
+}
+
+}  // namespace
+
+const char* trial_name(Library library) {
+  return std::array{"kernel", "product", "convolution"}.at(static_cast<size_t>(library));
+}
+
+std::string as_text(const Report& report) {
+  const Choice& choice = report.choice;
+  std::string text = line("Driver", driver_text(choice.driver));
+  for (const GpuReport& gpu : report.gpus) text += gpu_text(gpu);
+  for (const Library library : kLibraries) {
+    const Candidate* chosen = choice.chosen(library);
+    text += line(name_of(library), chosen != nullptr ? candidate_text(*chosen) : "none chosen");
+    for (const Candidate& other : choice.candidates) {
+      if (other.library != library || &other == chosen) continue;
+      text += line("", cat("turned down ", candidate_text(other), ": it ", other.verdict));
+    }
+  }
+  if (!report.config_file.empty()) {
+    text += line("Config", report.config_file + (is_file(report.config_file) ? "" : " (there is none)"));
+  }
+  text += line("Cache", report.cache_folder.empty() ? "no folder can be written to; set OMNIFER_CACHE_DIR"
+                                                    : report.cache_folder);
+  for (const Problem& problem : report.problems)
+    text += '\n' + line("Problem", problem.cause) + line("Cure", problem.cure);
+  return cat(text, '\n', summary(report), '\n');
+}
+
+Json as_json(const Report& report) {
+  std::vector<Json> gpus;
+  for (const GpuReport& gpu : report.gpus) gpus.push_back(gpu_json(gpu));
+  std::vector<Json> problems;
+  for (const Problem& problem : report.problems) {
+    problems.push_back(Json::object({{"cause", problem.cause}, {"cure", problem.cure}}));
+  }
+  const Choice& choice = report.choice;
+  return Json::object({{"ok", report.ok},
+                       {"gpus", Json::array(gpus)},
+                       {"driver", driver_json(choice.driver)},
+                       {"libraries", libraries_json(choice)},
+                       {"turned_down", turned_down_json(choice)},
+                       {"problems", Json::array(problems)},
+                       {"searched", Json::array({choice.folders.begin(), choice.folders.end()})},
+                       {"config_file", text_or_null(report.config_file)},
+                       {"cache_folder", text_or_null(report.cache_folder)},
+                       {"text", as_text(report)}});
+}
+
+Json devices_as_json(const Choice& choice, const std::vector<Gpu>& gpus) {
+  std::vector<Json> devices = {Json::object({{"device", "cpu"}, {"name", "CPU"}})};
+  for (const Gpu& gpu : gpus) devices.push_back(Json::object(members_of(gpu)));
+  return Json::object({{"devices", Json::array(devices)},
+                       {"driver", driver_json(choice.driver)},
+                       {"libraries", libraries_json(choice)}});
+}
+
+}  // namespace omnifer::cuda
