@@ -1,0 +1,277 @@
+// Lowering a model's nodes to primitives: calling their definitions in order, and postponing what a run must tell.
+#include "onnx/lower.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+
+namespace omnifer::onnx {
+namespace {
+
+// How far the lowering has come. It holds no Value, so a postponed lowering can keep it.
+struct Progress {
+  struct Frame {
+    std::shared_ptr<const Schedule> schedule;
+    size_t next = 0;
+  };
+
+  std::shared_ptr<const LinkedModel> model;
+  std::vector<Frame> frames;  // a graph, then the branch that its next node has become, and so on
+  size_t postponements = 0;   // of the next node
+};
+
+std::shared_ptr<const Schedule> schedule_of(const std::shared_ptr<const GraphDef>& graph) {
+  return {graph, &graph->schedule};
+}
+
+// Lowers nodes into one graph. It is the Op of whichever node is next.
+class Lowering : public ops::Op {
+ public:
+  // `for_a_run` is false if no arguments are known, so that any fault is the model's.
+  Lowering(Graph& graph, Progress progress, bool for_a_run)
+      : graph_(graph), progress_(std::move(progress)), for_a_run_(for_a_run) {}
+
+  void bind(Id id, Value value) { values_[id] = std::move(value); }
+
+  // Sets the graph's outputs, and its `rest` if a node is postponed.
+  void run() {
+    for (;;) {
+      const Progress::Frame& frame = progress_.frames.back();
+      if (frame.next < frame.schedule->nodes.size()) {
+        if (!lower_next()) return;
+        continue;
+      }
+      Values results;
+      for (const Id id : frame.schedule->outputs) results.push_back(value_of(id));
+      progress_.frames.pop_back();
+      if (progress_.frames.empty()) {
+        for (const Value& result : results) graph_.outputs.push_back(whole(result));
+        return;
+      }
+      explaining([&] { complete(std::move(results)); });
+    }
+  }
+
+  Graph& graph() override { return graph_; }
+  int version() const override { return node().version; }
+  int input_count() const override { return static_cast<int>(node().inputs.size()); }
+  int output_count() const override { return static_cast<int>(node().outputs.size()); }
+  bool wants_output(int index) const override {
+    return index >= 0 && index < output_count() && node().outputs[index] != kLeftOut;
+  }
+  Value any_input(int index) override {
+    return index >= 0 && index < input_count() ? value_of(node().inputs[index]) : Value();
+  }
+
+  Shape sizes(int index) override {
+    const Value x = input(index);
+    if (!is_integer(x.dtype())) fail(Code::kInvalidArgument, "input ", index, " must hold integers, not ", x.dtype());
+    if (std::optional<Shape> known = known_sizes(x)) return *std::move(known);
+    Shape read = read_sizes(x);
+    // From here on the value is its symbols, so neither another node nor this one, once resumed, reads it again.
+    bind(node().inputs[index], reshape(cast(size_vector(graph_, read), x.dtype()), x.shape));
+    return read;
+  }
+
+  const ops::Attribute* find(std::string_view name) const override {
+    for (const auto& attribute : node().attributes) {
+      if (attribute->name == name) return attribute.get();
+    }
+    return nullptr;
+  }
+
+  ops::Subgraph subgraph(std::string_view name) override {
+    const std::shared_ptr<const GraphDef>& body = graph_attribute(name);
+    std::vector<Id> captured;
+    std::copy_if(body->outer.begin(), body->outer.end(), std::back_inserter(captured),
+                 [&](Id id) { return values_.contains(id); });
+    Closure closure = resume({progress_.model, {{schedule_of(body)}}}, body->inputs, captured, {});
+    return {std::move(closure), static_cast<int>(body->inputs.size()), body->declared_outputs};
+  }
+
+  void become(std::string_view name) override {
+    branch_ = graph_attribute(name);
+    if (!branch_->inputs.empty()) fail(Code::kInvalidModel, "the graph ", quote(name), " must have no inputs");
+  }
+
+ private:
+  const NodeDef& node() const { return *progress_.frames.back().schedule->nodes[progress_.frames.back().next]; }
+
+  const std::shared_ptr<const GraphDef>& graph_attribute(std::string_view name) const {
+    const ops::Attribute* attribute = find(name);
+    if (attribute == nullptr || !attribute->graph) fail(Code::kInvalidModel, "the graph ", quote(name), " is missing");
+    return attribute->graph;
+  }
+
+  // Initialisers enter each graph when it first reads them, and stay out of `values_`, so that nothing captures them.
+  Value value_of(Id id) {
+    if (id == kLeftOut) return {};
+    if (const auto found = values_.find(id); found != values_.end()) return found->second;
+    if (!progress_.model->constants[id]) fail(Code::kInternal, "value ", id, " is read before it is made");
+    Value& constant = constants_[id];
+    if (!constant) constant = graph_.constant(progress_.model->constants[id]);
+    return constant;
+  }
+
+  template <class Work>
+  void explaining(const Work& work) {
+    const std::string& origin = node().origin;
+    try {
+      work();
+    } catch (const Error& error) {
+      const bool models_fault = error.code() == Code::kInvalidArgument && !for_a_run_;
+      fail(models_fault ? Code::kInvalidModel : error.code(), origin, ": ", error.what());
+    }
+  }
+
+  // False if the node is postponed.
+  bool lower_next() {
+    bool lowered = true;
+    explaining([&] {
+      graph_.origin = node().origin;
+      branch_ = nullptr;
+      try {
+        Values results = node().definition != nullptr ? node().definition->lower(*this)
+                         : node().custom != nullptr   ? node().custom->lower(*this)
+                                                      : Values{any_input(0)};
+        progress_.postponements = 0;
+        if (branch_) return progress_.frames.push_back({schedule_of(branch_)});
+        complete(std::move(results));
+      } catch (const Postponed& postponed) {
+        postpone(postponed.input);
+        lowered = false;
+      }
+    });
+    return lowered;
+  }
+
+  // Gives the next node its outputs, and moves on.
+  void complete(Values results) {
+    Progress::Frame& frame = progress_.frames.back();
+    results.resize(node().outputs.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Id id = node().outputs[i];
+      if (!frame.schedule->last_reader.contains(id)) continue;
+      if (!results[i]) fail(Code::kInvalidModel, "it has no output ", i);
+      if (results[i].rank() > kMaxRank) {
+        fail(Code::kUnsupported, "its output has ", results[i].rank(), " axes, and the limit is ", kMaxRank);
+      }
+      bind(id, std::move(results[i]));
+    }
+    ++frame.next;
+  }
+
+  bool still_needed(Id id) const {
+    for (const Progress::Frame& frame : progress_.frames) {
+      const auto reader = frame.schedule->last_reader.find(id);
+      // An outer frame's next node has become a branch, which says for itself what it reads.
+      const size_t first = frame.next + (&frame == &progress_.frames.back() ? 0 : 1);
+      if (reader != frame.schedule->last_reader.end() && reader->second >= first) return true;
+    }
+    return false;
+  }
+
+  void postpone(int input) {
+    // One postponement tells every form, rank and size; each further one tells the elements of one more input.
+    if (++progress_.postponements > 2 * node().inputs.size() + 1) {
+      fail(Code::kInternal, "its lowering is postponed again with nothing more to learn");
+    }
+    std::vector<Id> captured;
+    for (const auto& [id, value] : values_) {
+      if (still_needed(id)) captured.push_back(id);
+    }
+    std::sort(captured.begin(), captured.end());
+    std::vector<int> by_value;
+    if (input >= 0 && input < input_count()) {
+      const auto found = std::find(captured.begin(), captured.end(), node().inputs[input]);
+      if (found != captured.end()) by_value.push_back(static_cast<int>(found - captured.begin()));
+    }
+    Closure rest = resume(progress_, {}, captured, by_value);
+    graph_.rest = std::move(rest.function);
+    graph_.outputs = std::move(rest.arguments);
+  }
+
+  // The closure that lowers from `progress` on, with `own` as its arguments.
+  Closure resume(Progress progress, std::vector<Id> own, const std::vector<Id>& captured,
+                 const std::vector<int>& by_value) {
+    const auto own_count = static_cast<int>(own.size());
+    Values captures;
+    for (const Id id : captured) captures.push_back(values_.at(id));
+    own.insert(own.end(), captured.begin(), captured.end());
+    auto body = [progress = std::move(progress), ids = std::move(own)](Graph& graph, Values values) {
+      Lowering lowering(graph, progress, true);
+      for (size_t i = 0; i < ids.size(); ++i) lowering.bind(ids[i], std::move(values[i]));
+      lowering.run();
+    };
+    return make_closure(graph_, own_count, captures, std::move(body), by_value);
+  }
+
+  Graph& graph_;
+  Progress progress_;
+  bool for_a_run_;
+  std::unordered_map<Id, Value> values_;
+  std::unordered_map<Id, Value> constants_;
+  std::shared_ptr<const GraphDef> branch_;  // what the next node's definition has asked to become
+};
+
+class ModelFunction : public Function {
+ public:
+  ModelFunction(std::shared_ptr<const LinkedModel> model, std::vector<Id> outputs)
+      : model_(std::move(model)),
+        schedule_(std::make_shared<Schedule>(schedule_for(*model_->graph, std::move(outputs)))) {}
+
+  void build(Graph& graph, std::span<const Datum> arguments) const override {
+    Lowering lowering(graph, {model_, {{schedule_}}}, !arguments.empty());
+    NamedSizes named;
+    for (size_t i = 0; i < model_->inputs.size(); ++i) {
+      const Datum* argument = arguments.empty() ? nullptr : &arguments[i];
+      const Id id = model_->graph->inputs[i];
+      if (model_->constants[id] && (argument == nullptr || argument->kind == Datum::Kind::kNone)) {
+        graph.input(Type::of(Type::Form::kNone));
+      } else {
+        lowering.bind(id, add_input(graph, model_->inputs[i], argument, named));
+      }
+    }
+    lowering.run();
+  }
+
+ private:
+  using NamedSizes = std::map<std::pair<std::string_view, std::optional<int64_t>>, Dim>;
+
+  static Value add_input(Graph& graph, const Port& port, const Datum* argument, NamedSizes& named) {
+    const bool declared = port.kind == Datum::Kind::kTensor && port.dtype != DType::kUndefined && port.shape;
+    if (argument != nullptr && !(declared && argument->is_tensor())) return graph.input_like(*argument);
+    if (argument == nullptr) {
+      // What a model does with an absent optional says nothing of what it does with a present one.
+      if (!port.required || (port.kind == Datum::Kind::kTensor && !declared)) throw Postponed{};
+      if (!declared) return graph.input(Type::of(static_cast<Type::Form>(port.kind)));
+    }
+    Shape shape;
+    for (const Port::Size& size : *port.shape) {
+      const auto hint = argument != nullptr ? std::optional(argument->tensor.shape.at(shape.size())) : std::nullopt;
+      if (size.fixed >= 0 || size.name.empty()) {
+        shape.push_back(size.fixed >= 0 ? Dim(size.fixed) : graph.input_symbol(hint));
+        continue;
+      }
+      const auto [symbol, is_new] = named.try_emplace({size.name, hint});
+      if (is_new) symbol->second = graph.input_symbol(hint);
+      shape.push_back(symbol->second);
+    }
+    return graph.input(Type::tensor(port.dtype, std::move(shape)));
+  }
+
+  std::shared_ptr<const LinkedModel> model_;
+  std::shared_ptr<const Schedule> schedule_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Function> model_function(std::shared_ptr<const LinkedModel> model,
+                                               const std::vector<int>& wanted_outputs) {
+  std::vector<Id> outputs;
+  for (const int index : wanted_outputs) outputs.push_back(model->graph->outputs.at(index));
+  return std::make_shared<ModelFunction>(std::move(model), std::move(outputs));
+}
+
+}  // namespace omnifer::onnx

@@ -1,0 +1,159 @@
+// Opening and inspecting a model, and checking a run's inputs against it.
+#include "onnx/model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/platform.h"
+#include "onnx/limits.h"
+#include "onnx/lower.h"
+
+namespace omnifer::onnx {
+namespace {
+
+ParsedModel parse_file(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(to_path(path), ignored)) {
+    fail(Code::kInvalidArgument, quote(path), " is a folder. Give the path of the .onnx file");
+  }
+  return parse_model(open_file(path), path);
+}
+
+void warn_if_newer(const char* what, int64_t version, int newest) {
+  if (version <= newest) return;
+  log_message(LogLevel::kWarning, "the model has ", what, " ", version, ", and the newest that Omnifer knows is ",
+              newest, ". It is read as that one");
+}
+
+void check_supported(const LinkedModel& model) {
+  const std::vector<std::string> names(model.unsupported.begin(), model.unsupported.end());
+  if (names.empty()) return;
+  const bool needs_contrib =
+      !OMNIFER_CONTRIB_OPS && std::any_of(names.begin(), names.end(), [](const std::string& name) {
+        return name.starts_with("com.microsoft.") || name == "SimplifiedLayerNormalization";
+      });
+  fail(Code::kUnsupported, "the model has operators that Omnifer does not support: ", join(names, ", "),
+       needs_contrib ? ". This library was built with OMNIFER_CONTRIB_OPS=OFF, which leaves out those of com.microsoft"
+                     : "");
+}
+
+// "int64[batch, sequence]"
+std::string expectation(const Port& port) {
+  if (port.kind != Datum::Kind::kTensor) return port.type;
+  std::string text = port.dtype == DType::kUndefined ? "a tensor" : name_of(port.dtype);
+  if (!port.shape) return text;
+  std::vector<std::string> sizes;
+  for (const Port::Size& size : *port.shape) {
+    const std::string quoted = quote(size.name);
+    sizes.push_back(size.fixed >= 0 ? cat(size.fixed) : size.name.empty() ? "?" : quoted.substr(1, quoted.size() - 2));
+  }
+  return cat(text, sizes);
+}
+
+// Whether every tensor in it, a map's keys aside, has this element type.
+bool holds(const Datum& datum, DType dtype) {
+  if (datum.kind == Datum::Kind::kNone) return true;
+  if (datum.is_tensor()) return datum.tensor.dtype == dtype;
+  if (datum.kind == Datum::Kind::kMap) return holds(datum.items->back(), dtype);
+  return std::all_of(datum.items->begin(), datum.items->end(), [&](const Datum& item) { return holds(item, dtype); });
+}
+
+bool fits(const Port& port, const Datum& datum) {
+  if (datum.kind != port.kind) return port.type.empty();
+  if (port.dtype != DType::kUndefined && !holds(datum, port.dtype)) return false;
+  return !port.shape ||
+         std::equal(port.shape->begin(), port.shape->end(), datum.tensor.shape.begin(), datum.tensor.shape.end(),
+                    [](const Port::Size& size, int64_t given) { return size.fixed < 0 || size.fixed == given; });
+}
+
+class OpenModel : public Model {
+ public:
+  OpenModel(const ParsedModel& parsed, std::vector<CustomOperator> custom)
+      : linked_(link_model(parsed, std::move(custom))) {
+    check_supported(*linked_);
+    warn_if_newer("IR version", parsed.ir_version, kNewestIrVersion);
+    for (const auto& [domain, version] : parsed.opsets) {
+      if (domain.empty()) warn_if_newer("opset", version, kNewestOpset);
+      if (domain == "ai.onnx.ml") warn_if_newer("ai.onnx.ml opset", version, kNewestMlOpset);
+    }
+    inputs = linked_->inputs;
+    outputs = parsed.graph.outputs;
+    metadata = parsed.metadata;
+  }
+
+  void check_input(size_t index, const Datum& datum) const override {
+    const Port& port = inputs[index];
+    if (datum.kind == Datum::Kind::kNone) {
+      if (!port.required) return;
+      fail(Code::kInvalidArgument, "input ", quote(port.name), " is missing: expected ", expectation(port));
+    }
+    if (datum.is_tensor() && datum.tensor.rank() > kMaxRank) {
+      fail(Code::kUnsupported, "input ", quote(port.name), " has ", datum.tensor.rank(), " axes, and the limit is ",
+           kMaxRank);
+    }
+    if (fits(port, datum)) return;
+    std::string got = cat(datum);
+    if (datum.kind == port.kind && !datum.is_tensor()) {
+      const auto misfit = [&](const Datum& item) { return !holds(item, port.dtype); };
+      got += cat(" with ", *std::find_if(datum.items->rbegin(), datum.items->rend(), misfit));
+    }
+    fail(Code::kInvalidArgument, "input ", quote(port.name), ": expected ", expectation(port), ", got ", got);
+  }
+
+  std::shared_ptr<const Function> function(std::vector<int> wanted_outputs) const override {
+    return model_function(linked_, wanted_outputs);
+  }
+
+ private:
+  std::shared_ptr<const LinkedModel> linked_;
+};
+
+Json describe_ports(const std::vector<Port>& ports) {
+  std::vector<Json> items;
+  for (const Port& port : ports) {
+    std::vector<Json> sizes;
+    for (const Port::Size& size : port.shape.value_or(std::vector<Port::Size>())) {
+      sizes.push_back(size.fixed >= 0 ? Json(size.fixed) : size.name.empty() ? Json() : Json(size.name));
+    }
+    items.push_back(Json::object({{"name", port.name},
+                                  {"type", port.type},
+                                  {"dtype", port.dtype == DType::kUndefined ? Json() : Json(name_of(port.dtype))},
+                                  {"shape", port.shape ? Json::array(sizes) : Json()}}));
+  }
+  return Json::array(items);
+}
+
+template <class Pairs>
+Json describe_pairs(const Pairs& pairs) {
+  std::vector<Json::Member> members;
+  for (const auto& [name, value] : pairs) members.push_back({name, value});
+  return Json::object(members);
+}
+
+}  // namespace
+
+std::shared_ptr<const Model> Model::open(const std::string& path, std::vector<CustomOperator> custom) {
+  return std::make_shared<OpenModel>(parse_file(path), std::move(custom));
+}
+
+std::shared_ptr<const Model> Model::from_bytes(std::span<const std::byte> bytes, std::vector<CustomOperator> custom) {
+  return std::make_shared<OpenModel>(parse_model(copy_of(bytes), ""), std::move(custom));
+}
+
+std::string Model::inspect(const std::string& path) {
+  const ParsedModel parsed = parse_file(path);
+  const auto linked = link_model(parsed, {});
+  Opsets opsets;
+  for (const auto& [domain, version] : parsed.opsets) opsets[domain.empty() ? "ai.onnx" : domain] = version;
+  return Json::object({{"inputs", describe_ports(linked->inputs)},
+                       {"outputs", describe_ports(parsed.graph.outputs)},
+                       {"metadata", describe_pairs(parsed.metadata)},
+                       {"opsets", describe_pairs(opsets)},
+                       {"operators", describe_pairs(linked->operator_counts)},
+                       {"unsupported", Json::array({linked->unsupported.begin(), linked->unsupported.end()})}})
+      .text();
+}
+
+}  // namespace omnifer::onnx

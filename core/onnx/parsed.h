@@ -1,0 +1,68 @@
+// A model as its file states it, in plain structs: names are not yet resolved, nor functions inlined.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "onnx/model.h"
+#include "onnx/source.h"
+#include "ops/op.h"
+
+namespace omnifer::onnx {
+
+struct ParsedGraph;
+
+using Opsets = std::map<std::string, int64_t>;  // by domain; the default one is ""
+
+struct ParsedAttribute {
+  std::shared_ptr<const ops::Attribute> value;  // only its name, if one of the next two is set
+  std::string reference;                        // an attribute of the enclosing function
+  std::shared_ptr<const ParsedGraph> graph;
+};
+
+// What a node calls: an operator or a local function.
+struct Callee {
+  std::string domain;
+  std::string name;
+  std::string overload;
+
+  friend auto operator<=>(const Callee& a, const Callee& b) = default;
+};
+
+struct ParsedNode {
+  std::string name;
+  Callee callee;
+  std::vector<std::string> inputs;  // "" for one that is left out
+  std::vector<std::string> outputs;
+  std::vector<ParsedAttribute> attributes;
+};
+
+struct ParsedGraph {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, std::shared_ptr<const Constant>> initialisers;
+  std::vector<ParsedNode> nodes;
+};
+
+struct ParsedFunction {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<ParsedAttribute> defaults;
+  std::vector<ParsedNode> nodes;
+  Opsets opsets;
+};
+
+struct ParsedModel {
+  int64_t ir_version = 0;
+  Opsets opsets;
+  std::vector<std::pair<std::string, std::string>> metadata;
+  ParsedGraph graph;
+  std::map<Callee, ParsedFunction> functions;
+};
+
+// `path` is that of the source, or "" for bytes.
+ParsedModel parse_model(const std::shared_ptr<const Source>& source, const std::string& path);
+
+}  // namespace omnifer::onnx
