@@ -20,6 +20,9 @@ struct Constant {
   std::function<Memory()> map;
   // How many loads and kernels one `load` sets off.
   int64_t work = 1;
+  // Of one that expands others: how many elements it is made from, and whether most of them are quantised.
+  int64_t source_count = -1;
+  bool source_quantised = false;
 
   int64_t count() const { return count_of(shape); }
   int64_t bytes() const { return checked_mul(count(), size_of(dtype)); }

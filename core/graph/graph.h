@@ -60,8 +60,9 @@ struct Node {
   std::vector<Value> inputs;
   Shape sizes;  // run-time numbers that the primitive takes, such as padding
   std::vector<Type> outputs;
-  std::shared_ptr<const Constant> constant;  // of a kConstant
-  std::string origin;                        // for messages: node "/layer.0/Add" (Add)
+  std::shared_ptr<const Constant>
+      constant;        // of a kConstant, and of a kernel that would expand constants if it were folded
+  std::string origin;  // for messages: node "/layer.0/Add" (Add)
   bool binds_symbols = false;
 
   Kind kind() const { return primitive->kind; }
@@ -157,6 +158,7 @@ class Graph {
   bool known_to_hold(const Dim& condition);
   void require_late(const Dim& condition, std::string message);
   Node& append_node(std::shared_ptr<const Primitive> primitive, std::vector<Type> types);
+  void guard(const Dim& condition);
 
   Evaluator evaluator_;
   Ints hints_;
