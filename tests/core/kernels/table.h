@@ -1,0 +1,42 @@
+// The differential tests: every case on every target. A test is named <target>.<case>, such as
+// cuda.matmul_thin_float16.
+#pragma once
+
+#include "runtime/device.h"
+#include "support/formula.h"
+#include "support/scene.h"
+
+namespace omnifer::test {
+
+// A device in one configuration.
+struct Target {
+  std::string name;
+  // Called before each test. If it throws an Error, the test is skipped with that message.
+  std::function<Device&()> open;
+  std::function<void()> close = [] {};  // undoes what `open` changed in the process
+  int threads = 0;
+};
+
+std::vector<Target> all_targets();  // targets.cc
+Cases all_cases();                  // table.cc
+
+// One for each file of cases.
+void add_map_cases(Cases& cases);
+void add_row_cases(Cases& cases);
+void add_move_cases(Cases& cases);
+void add_matmul_cases(Cases& cases);
+void add_window_cases(Cases& cases);
+void add_attention_cases(Cases& cases);
+
+// Adds <name>_<type> for each type.
+void for_types(Cases& cases, const std::string& name, const std::vector<DType>& types, void (*build)(Scene&, DType));
+
+// Epilogues that products and convolutions share. Their constants have the product's type.
+Epilogue bias_relu(Scene& scene, DType dtype, int64_t channels);
+Epilogue bias_gelu(Scene& scene, DType dtype, int64_t channels);
+Epilogue bias_residual(Scene& scene, const Value& residual);
+Epilogue dequantize(Scene& scene, int64_t channels);  // int32 to float32
+Epilogue requantize(Scene& scene, int64_t channels);  // int32 to uint8
+Reg gelu(Reg x);
+
+}  // namespace omnifer::test
