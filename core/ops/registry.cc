@@ -9,6 +9,18 @@
 namespace omnifer::ops {
 
 // Tensors.
+Table arithmetic_operators();
+Table activation_operators();
+Table cast_operators();
+Table generator_operators();
+Table reshaping_operators();
+Table slicing_operators();
+Table indexing_operators();
+Table reduction_operators();
+Table normalization_operators();
+Table linear_algebra_operators();
+Table convolution_operators();
+Table pooling_operators();
 
 // Control flow, sequences and recurrent layers.
 
@@ -21,6 +33,18 @@ namespace {
 struct Registry {
   Registry() {
     // Tensors.
+    add("", arithmetic_operators());
+    add("", activation_operators());
+    add("", cast_operators());
+    add("", generator_operators());
+    add("", reshaping_operators());
+    add("", slicing_operators());
+    add("", indexing_operators());
+    add("", reduction_operators());
+    add("", normalization_operators());
+    add("", linear_algebra_operators());
+    add("", convolution_operators());
+    add("", pooling_operators());
 
     // Control flow, sequences and recurrent layers.
 

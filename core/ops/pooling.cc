@@ -1,0 +1,108 @@
+// Pools over windows and over whole images.
+#include "ops/arguments.h"
+#include "ops/arrays.h"
+#include "ops/registry.h"
+#include "ops/sliding.h"
+
+namespace omnifer::ops {
+namespace {
+
+Value average_pool(Op& op) {
+  const Value x = float_input(op, 0);
+  const Ints taps = kernel_shape(op, x);
+  const Pooling pooling = op.get_flag("count_include_pad") ? Pooling::kAveragePadded : Pooling::kAverage;
+  return pool(pooling, x, taps, sliding_of(op, spatial_sizes(x), shape_of(taps)));
+}
+
+// The column-major place of what has the row-major place `position`.
+Value column_major(Value position, const Shape& sizes) {
+  Value result = size_scalar(position.graph(), 0);
+  for (size_t axis = sizes.size(); axis-- > 0;) {
+    const Value size = size_scalar(position.graph(), sizes[axis]);
+    result = result * size + apply(Fn::kRem, position, size);
+    position = position / size;
+  }
+  return result;
+}
+
+Values max_pool(Op& op) {
+  const Value x = number_input(op, 0);
+  const Ints taps = kernel_shape(op, x);
+  const Shape input = spatial_sizes(x);
+  const Sliding sliding = sliding_of(op, input, shape_of(taps));
+  const Value y = pool(Pooling::kMax, x, taps, sliding);
+  if (!op.wants_output(1)) return {y};
+  Value position = pool(Pooling::kArgMax, x, taps, sliding);
+  if (op.get_flag("storage_order")) position = column_major(position, input);
+  const Value planes = split_axis(iota(op.graph(), x.dim(0) * x.dim(1), 0, product(input)), 0, {x.dim(0), x.dim(1)});
+  return {y, position + extend_rank(planes, x.rank())};
+}
+
+// The p-norm of input 0, given how to add up.
+template <class Sum>
+Value norm(Op& op, const Sum& sum) {
+  const Value x = widen(float_input(op, 0));
+  const auto p = static_cast<double>(get_count(op, "p", 2));
+  return cast(p == 2 ? sqrt(sum(x * x)) : pow(sum(pow(abs(x), p)), 1 / p), op.input(0).dtype());
+}
+
+Value lp_pool(Op& op) {
+  const Ints taps = kernel_shape(op, op.input(0));
+  Sliding sliding = sliding_of(op, spatial_sizes(op.input(0)), shape_of(taps));
+  // With padding under the windows that overhang, every average has the same divisor.
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    sliding.after[axis] = sliding.after[axis] + sliding.window.strides[axis];
+  }
+  return norm(op, [&](const Value& x) {
+    return pool(Pooling::kAveragePadded, x, taps, sliding) * static_cast<double>(count_of(taps));
+  });
+}
+
+Value over_image(Reduction reduction, const Value& x) {
+  return reduce(reduction, x, axes_between(2, with_rank_from(x, 3, "the input").rank()));
+}
+
+Value global_lp_pool(Op& op) {
+  return norm(op, [](const Value& x) { return over_image(Reduction::kSum, x); });
+}
+
+// The indices count in the shape that the attributes imply, as ONNX's own tests have it. `output_shape` then pads.
+Value max_unpool(Op& op) {
+  const Value x = float_input(op, 0);
+  const Value indices = with_shape(integer_input(op, 1), x.shape, "the indices");
+  const Ints taps = kernel_shape(op, x);
+  const int rank = x.rank() - 2;
+  const Ints strides = get_counts(op, "strides", rank);
+  const Ints pads = get_counts(op, "pads", 2 * rank, 0);
+  Shape shape = x.shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    shape[2 + axis] = (x.shape[2 + axis] - 1) * strides[axis] + taps[axis] - pads[axis] - pads[rank + axis];
+    op.graph().require(is_at_most(0, shape[2 + axis]), "the pads ", pads, " leave no output");
+  }
+  const Value zeros = full(op.graph(), x.dtype(), {product(shape)}, 0);
+  Value y = reshape(scatter(Combine::kAssign, zeros, x, {indices}, {0}, Ints(x.rank(), -1)), shape);
+  if (!op.has_input(2)) return y;
+  const Shape wanted = shape_input(op, 2);
+  if (wanted.size() != shape.size()) invalid("output_shape must have ", shape.size(), " values");
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    op.graph().require(is_at_most(shape[axis], wanted[axis]), "output_shape ", wanted, " is smaller than ", shape);
+    y = pad(y, axis, 0, wanted[axis] - shape[axis], 0);
+  }
+  return y;
+}
+
+}  // namespace
+
+Table pooling_operators() {
+  return {
+      {"AveragePool", average_pool},
+      {"GlobalAveragePool", [](Op& op) { return over_image(Reduction::kMean, float_input(op, 0)); }},
+      {"GlobalLpPool", global_lp_pool},
+      {"GlobalMaxPool", [](Op& op) { return over_image(Reduction::kMax, float_input(op, 0)); }},
+      {"LpPool", lp_pool},
+      {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
+  };
+}
+
+}  // namespace omnifer::ops
