@@ -1,6 +1,8 @@
 // Checked ways to read the inputs and attributes that many operators have.
 #include "ops/arguments.h"
 
+#include "graph/views.h"
+
 namespace omnifer::ops {
 namespace {
 
@@ -20,23 +22,22 @@ Value typed_input(Op& op, int index, bool floats, bool integers, const char* wan
 
 }  // namespace
 
-Value with_rank(const Value& x, int rank, const char* what) {
+Value expect_rank(const Value& x, int rank, const char* what) {
   if (x.rank() != rank) invalid(what, " must have rank ", rank, ", got shape ", x.graph().shown(x.shape));
   return x;
 }
 
-Value with_rank_from(const Value& x, int least, const char* what) {
+Value expect_least_rank(const Value& x, int least, const char* what) {
   if (x.rank() < least) invalid(what, " must have rank ", least, " or more, got shape ", x.graph().shown(x.shape));
   return x;
 }
 
-Value with_shape(const Value& x, const Shape& shape, const char* what) {
-  Value result = with_rank(x, static_cast<int>(shape.size()), what);
+Value expect_shape(const Value& x, const Shape& shape, const char* what) {
+  expect_rank(x, static_cast<int>(shape.size()), what);
   for (int axis = 0; axis < x.rank(); ++axis) {
     x.graph().require(is_equal(x.shape[axis], shape[axis]), what, " must have shape ", shape, ", got ", x.shape);
   }
-  result.shape = shape;
-  return result;
+  return with_shape(x, shape);
 }
 
 Value float_input(Op& op, int index) { return typed_input(op, index, true, false, "floats"); }

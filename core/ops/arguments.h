@@ -16,9 +16,9 @@ template <class... Parts>
 }
 
 // These return `x`, and call it `what` in their error.
-Value with_rank(const Value& x, int rank, const char* what);
-Value with_rank_from(const Value& x, int least, const char* what);
-Value with_shape(const Value& x, const Shape& shape, const char* what);
+Value expect_rank(const Value& x, int rank, const char* what);
+Value expect_least_rank(const Value& x, int least, const char* what);
+Value expect_shape(const Value& x, const Shape& shape, const char* what);
 
 Value float_input(Op& op, int index);
 Value number_input(Op& op, int index);   // floats or integers

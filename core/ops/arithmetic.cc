@@ -54,11 +54,6 @@ Value equal_op(Op& op) { return combine(op, Fn::kEqual, op.input(0), op.input(1)
 Value power(Op& op) {
   const Value base = number_input(op, 0);
   const Value exponent = number_input(op, 1);
-  const std::optional<double> fixed = known_number(exponent);
-  if (fixed == 1.0 || fixed == 2.0 || fixed == 3.0) {
-    const Value x = widen(broadcast_to(base, broadcast_shapes(op.graph(), base.shape, exponent.shape)));
-    return cast(fixed == 1.0 ? x : fixed == 2.0 ? x * x : x * x * x, base.dtype());
-  }
   DType common = is_float(exponent.dtype()) ? DType::kFloat64 : DType::kInt64;
   if (is_float(base.dtype())) common = compute_type(base.dtype());
   return cast(pow(cast(base, common), cast(exponent, common)), base.dtype());

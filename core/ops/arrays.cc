@@ -1,10 +1,7 @@
 // Small array idioms that several families build on.
 #include "ops/arrays.h"
 
-#include <algorithm>
-#include <cmath>
-
-#include "ops/arguments.h"
+#include "graph/views.h"
 
 namespace omnifer::ops {
 
@@ -40,24 +37,6 @@ Value merge_axes(const Value& x, int begin, int end) {
 
 Value flatten(const Value& x) { return merge_axes(x, 0, x.rank()); }
 
-Ints inverse_order(const Ints& order) {
-  Ints inverse(order.size());
-  for (int64_t i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
-  return inverse;
-}
-
-Ints storage_order(const Value& x) {
-  // An axis whose stride says nothing stays behind its neighbour.
-  std::vector<double> width(x.rank());
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const bool moves = x.shape[axis] != 1 && x.strides[axis] != 0;
-    width[axis] = moves ? std::abs(x.strides[axis].typical()) : axis > 0 ? width[axis - 1] : kInfinity;
-  }
-  Ints order = axes_between(0, x.rank());
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return width[a] > width[b]; });
-  return order;
-}
-
 Value size_as(Graph& graph, const Dim& size, DType dtype) { return cast(size_scalar(graph, size), dtype); }
 
 Dim at_least(Graph& graph, const Dim& a, const Dim& b) { return -graph.at_most(-a, -b); }
@@ -76,6 +55,12 @@ Value mirrored(const Value& position, const Dim& size) {
 
 Value clamped(const Value& position, const Dim& size) {
   return clamp(position, 0, size_scalar(position.graph(), size - 1));
+}
+
+Value take_keeping_layout(const Value& data, int64_t axis, const Value& indices) {
+  const Ints order = memory_order(data, data.rank());
+  const Ints back = inverse(order);
+  return transpose(take(transpose(data, order), back[data.axis(axis)], indices), back);
 }
 
 Value take_along(const Value& data, int64_t axis, const Value& indices) {

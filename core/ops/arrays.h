@@ -17,11 +17,6 @@ Value split_groups(const Value& x, int64_t axis, const Dim& groups, const char* 
 Value merge_axes(const Value& x, int begin, int end);
 Value flatten(const Value& x);
 
-// The order that undoes a transposition.
-Ints inverse_order(const Ints& order);
-// x's axes from the widest stride to the narrowest. Working in this order keeps an image channels-last.
-Ints storage_order(const Value& x);
-
 // A size as a scalar of that type.
 Value size_as(Graph& graph, const Dim& size, DType dtype);
 // max(a, b), where a is usually the larger.
@@ -34,6 +29,8 @@ Value mirrored(const Value& position, const Dim& size);
 // Folds int64 positions into [0, size) by repeating the first and the last element.
 Value clamped(const Value& position, const Dim& size);
 
+// `take` for a list of indices. The result is laid out as the data is, so an image stays channels-last.
+Value take_keeping_layout(const Value& data, int64_t axis, const Value& indices);
 // NumPy's take_along_axis. The other axes broadcast.
 Value take_along(const Value& data, int64_t axis, const Value& indices);
 

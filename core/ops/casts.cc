@@ -29,22 +29,11 @@ Value convert(Op& op, DType to) {
   return cast(x, to);
 }
 
-Value bit_cast(Op& op) {
-  const Value x = op.input(0);
-  const DType to = op.get_dtype("to");
-  if (bits_of(to) != bits_of(x.dtype()) || to == DType::kString) invalid("cannot read ", x.dtype(), " as ", to);
-  // A bool must be 0 or 1, and a type under a byte has its spare bits set by its sign.
-  if (to == DType::kBool) return cast(bitcast(x, DType::kUint8), to);
-  if (bits_of(to) >= 8) return bitcast(x, to);
-  const Value bits = bitcast(x, DType::kUint8) & ((1 << bits_of(to)) - 1);
-  return is_float(to) ? bitcast(bits, to) : cast(bits, to);
-}
-
 }  // namespace
 
 Table cast_operators() {
   return {
-      {"BitCast", bit_cast},
+      {"BitCast", [](Op& op) { return bitcast(op.input(0), op.get_dtype("to")); }},
       {"Cast", [](Op& op) { return convert(op, op.get_dtype("to")); }},
       {"CastLike", [](Op& op) { return convert(op, op.input(1).dtype()); }},
   };

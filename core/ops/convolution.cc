@@ -94,7 +94,7 @@ Value conv_transpose(Op& op) {
   const Dim outputs = groups * channels.back();
   Value y = conv(x, merge_axes(filter, 0, rank + 2), sliding, groups);
   if (op.has_input(2)) {
-    const Value bias = split_groups(with_shape(op.input(2), {outputs}, "the bias"), 0, groups, "the bias");
+    const Value bias = split_groups(expect_shape(op.input(2), {outputs}, "the bias"), 0, groups, "the bias");
     y = y + extend_rank(flatten(broadcast_to(insert_axes(bias, 1, rank), channels)), rank + 1);
   }
 
@@ -114,13 +114,13 @@ Value conv_transpose(Op& op) {
 }
 
 Values causal_conv_with_state(Op& op) {
-  const Value x = with_rank(float_input(op, 0), 3, "the input");
+  const Value x = expect_rank(float_input(op, 0), 3, "the input");
   const Value filter = op.input(1);
   const Dim memory = filter_taps(op, x, filter)[0] - 1;
-  with_shape(filter, {x.dim(1), 1, memory + 1}, "the weight");
+  expect_shape(filter, {x.dim(1), 1, memory + 1}, "the weight");
   const Shape state = {x.dim(0), x.dim(1), memory};
   const Value past =
-      op.has_input(3) ? with_shape(op.input(3), state, "past_state") : full(op.graph(), x.dtype(), state, 0);
+      op.has_input(3) ? expect_shape(op.input(3), state, "past_state") : full(op.graph(), x.dtype(), state, 0);
   const Value padded = concat({past, x}, 2);
   const Sliding sliding = {{{1}, {1}}, {0}, {0}, {x.dim(2)}};
   Value y = add_bias(op, conv(padded, filter, sliding, op.graph().pin(x.dim(1))), 2);
@@ -133,7 +133,7 @@ Values causal_conv_with_state(Op& op) {
 // Adds each block's elements back to where Im2Col took them from.
 Value col_to_image(Op& op) {
   Graph& graph = op.graph();
-  const Value x = with_rank(number_input(op, 0), 3, "the input");
+  const Value x = expect_rank(number_input(op, 0), 3, "the input");
   const Shape image = shape_input(op, 1);
   const Shape block = shape_input(op, 2);
   const int rank = static_cast<int>(image.size());

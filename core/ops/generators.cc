@@ -73,13 +73,13 @@ Value range(Op& op) {
 Value diagonal_numbers(const Value& x) { return iota(x.graph(), x.dim(-1)) - unsqueeze(iota(x.graph(), x.dim(-2)), 1); }
 
 Value eye_like(Op& op) {
-  const Value x = with_rank(op.input(0), 2, "the input");
+  const Value x = expect_rank(op.input(0), 2, "the input");
   const Value diagonal = size_scalar(op.graph(), op.get_int("k", 0));
   return cast(equal(diagonal_numbers(x), diagonal), op.get_dtype("dtype", x.dtype()));
 }
 
 Value trilu(Op& op) {
-  const Value x = with_rank_from(op.input(0), 2, "the input");
+  const Value x = expect_least_rank(op.input(0), 2, "the input");
   const Value k = op.has_input(1) ? scalar_input(op, 1) : size_scalar(op.graph(), 0);
   const Value above = diagonal_numbers(x);
   const Value zero = op.graph().constant(Tensor::zeros(x.dtype(), {}));
@@ -89,7 +89,7 @@ Value trilu(Op& op) {
 Value one_hot(Op& op) {
   Graph& graph = op.graph();
   const Value indices = unsqueeze(cast(number_input(op, 0), DType::kInt64), op.get_int("axis", -1));
-  const Value values = with_shape(op.input(2), {2}, "the values");
+  const Value values = expect_shape(op.input(2), {2}, "the values");
   const Dim depth = is_integer(number_input(op, 1).dtype()) ? size_input(op, 1)
                                                             : read_sizes(cast(scalar_input(op, 1), DType::kInt64))[0];
   graph.require(is_less(0, depth), "the depth must be positive, got ", depth);

@@ -10,7 +10,7 @@ Value gather_op(Op& op) { return take(op.input(0), op.get_int("axis", 0), intege
 
 // The part of `data` that indices for one axis can reach.
 Value reachable(Value data, const Value& indices, int indexed_axis) {
-  with_rank(indices, data.rank(), "the indices");
+  expect_rank(indices, data.rank(), "the indices");
   for (int axis = 0; axis < data.rank(); ++axis) {
     if (axis == indexed_axis) continue;
     data.graph().require(is_at_most(indices.shape[axis], data.shape[axis]), "indices of shape ", indices.shape,
@@ -42,7 +42,7 @@ Values index_columns(const Value& tuples, int most) {
 
 Value gather_nd(Op& op) {
   Value data = op.input(0);
-  const Value tuples = with_rank_from(integer_input(op, 1), 1, "the indices");
+  const Value tuples = expect_least_rank(integer_input(op, 1), 1, "the indices");
   const int64_t given = op.get_int("batch_dims", 0);
   if (given < 0 || given >= tuples.rank() || given >= data.rank()) invalid("batch_dims ", given, " is out of range");
   const int batch = static_cast<int>(given);
@@ -66,19 +66,19 @@ Value scatter_elements(Op& op) {
   reachable(data, indices, axis);
   Ints update_axes = axes_between(0, data.rank());
   update_axes[axis] = -1;
-  const Value updates = with_shape(op.input(2), indices.shape, "the updates");
+  const Value updates = expect_shape(op.input(2), indices.shape, "the updates");
   return scatter(reduction_of(op), data, updates, {indices}, {axis}, update_axes);
 }
 
 Value scatter_nd(Op& op) {
   const Value data = op.input(0);
-  const Value tuples = with_rank_from(integer_input(op, 1), 1, "the indices");
+  const Value tuples = expect_least_rank(integer_input(op, 1), 1, "the indices");
   const Values columns = index_columns(tuples, data.rank());
   const int indexed = static_cast<int>(columns.size());
   const Shape shape = sub_shape(tuples.shape, 0, tuples.rank() - 1) + sub_shape(data.shape, indexed, data.rank());
   Ints update_axes(tuples.rank() - 1, -1);
   for (int axis = indexed; axis < data.rank(); ++axis) update_axes.push_back(axis);
-  const Value updates = with_shape(op.input(2), shape, "the updates");
+  const Value updates = expect_shape(op.input(2), shape, "the updates");
   return scatter(reduction_of(op), data, updates, columns, axes_between(0, indexed), update_axes);
 }
 
@@ -88,11 +88,11 @@ Value tensor_scatter(Op& op) {
   const int axis = cache.axis(op.get_int("axis", -2));
   if (axis == 0) invalid("the sequence axis must not be the batch axis");
   Shape shape = cache.shape;
-  shape[axis] = with_rank(op.input(1), cache.rank(), "the update").shape[axis];
-  const Value update = with_shape(op.input(1), shape, "the update");
+  shape[axis] = expect_rank(op.input(1), cache.rank(), "the update").shape[axis];
+  const Value update = expect_shape(op.input(1), shape, "the update");
   graph.require(is_at_most(shape[axis], cache.shape[axis]), "the update is longer than the cache");
   Value place = extend_rank(iota(graph, shape[axis]), cache.rank() - axis);
-  if (op.has_input(2)) place = place + extend_rank(with_shape(op.input(2), {shape[0]}, "write_indices"), cache.rank());
+  if (op.has_input(2)) place = place + extend_rank(expect_shape(op.input(2), {shape[0]}, "write_indices"), cache.rank());
   if (get_choice(op, "mode", {"linear", "circular"}) == "circular") {
     place = modulo(place, size_scalar(graph, cache.shape[axis]));
   }
@@ -102,11 +102,11 @@ Value tensor_scatter(Op& op) {
 }
 
 Value reverse_sequence(Op& op) {
-  const Value x = with_rank_from(op.input(0), 2, "the input");
+  const Value x = expect_least_rank(op.input(0), 2, "the input");
   const int64_t time = op.get_int("time_axis", 0);
   const int64_t batch = op.get_int("batch_axis", 1);
   if ((time != 0 && time != 1) || batch != 1 - time) invalid("time_axis and batch_axis must be 0 and 1, or 1 and 0");
-  const Value lengths = unsqueeze(with_shape(op.input(1), {x.dim(batch)}, "sequence_lens"), time);
+  const Value lengths = unsqueeze(expect_shape(op.input(1), {x.dim(batch)}, "sequence_lens"), time);
   const Value step = unsqueeze(iota(op.graph(), x.dim(time)), batch);
   return take_along(x, time, extend_rank(where(less(step, lengths), lengths - 1 - step, step), x.rank()));
 }

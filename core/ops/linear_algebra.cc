@@ -16,7 +16,7 @@ Value matmul_op(Op& op) {
 
 Value gemm(Op& op) {
   const auto matrix = [&](int index, const char* what, const char* transposed) {
-    const Value x = with_rank(number_input(op, index), 2, what);
+    const Value x = expect_rank(number_input(op, index), 2, what);
     return op.get_flag(transposed) ? transpose(x, {1, 0}) : x;
   };
   const DType dtype = op.input(0).dtype();
@@ -32,11 +32,11 @@ Value gemm(Op& op) {
 // Gaussian elimination with partial pivoting. Each step leaves a matrix with one row and one column less.
 Value determinant(Op& op) {
   Graph& graph = op.graph();
-  Value a = widen(with_rank_from(float_input(op, 0), 2, "the input"));
+  Value a = widen(expect_least_rank(float_input(op, 0), 2, "the input"));
   const int64_t order = graph.pin(a.dim(-1));
   if (order > kLargestDeterminant) fail(Code::kUnsupported, "matrices may have up to ", kLargestDeterminant, " rows");
   const Shape batch = sub_shape(a.shape, 0, a.rank() - 2);
-  a = with_shape(a, batch + Shape{order, order}, "the input");
+  a = expect_shape(a, batch + Shape{order, order}, "the input");
   Value result = full(graph, a.dtype(), batch + Shape{1, 1}, 1);
   for (int64_t rest = order - 1; rest >= 0; --rest) {
     const Value chosen = reduce(Reduction::kArgMax, abs(slice(a, -1, 0, 1)), {-2});

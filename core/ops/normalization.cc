@@ -54,34 +54,34 @@ Value rms_normalization(Op& op) {
 }
 
 Value instance_normalization(Op& op) {
-  const Value x = with_rank_from(float_input(op, 0), 3, "the input");
+  const Value x = expect_least_rank(float_input(op, 0), 3, "the input");
   const auto per_channel = [&](int index, const char* what) {
-    return extend_rank(with_shape(float_input(op, index), {x.dim(1)}, what), x.rank() - 1);
+    return extend_rank(expect_shape(float_input(op, index), {x.dim(1)}, what), x.rank() - 1);
   };
   const Value y = standardize(widen(x), axes_between(2, x.rank()), epsilon_of(op)).y;
   return cast(scale_and_shift(y, per_channel(1, "the scale"), per_channel(2, "the bias")), x.dtype());
 }
 
 Value group_normalization(Op& op) {
-  const Value x = with_rank_from(float_input(op, 0), 2, "the input");
+  const Value x = expect_least_rank(float_input(op, 0), 2, "the input");
   const int64_t count = get_count(op, "num_groups");
   const Value groups = split_groups(x, 1, count, "the channels");
   // Before opset 21 the scale and the bias have a value for each group.
   const Shape shape = {count, op.version() < 21 ? 1 : groups.dim(2)};
   const auto parameter = [&](int index, const char* what) {
-    return extend_rank(split_axis(with_shape(float_input(op, index), {product(shape)}, what), 0, shape), x.rank());
+    return extend_rank(split_axis(expect_shape(float_input(op, index), {product(shape)}, what), 0, shape), x.rank());
   };
   const Value y = standardize(widen(groups), axes_between(2, groups.rank()), epsilon_of(op)).y;
   return reshape(cast(scale_and_shift(y, parameter(1, "the scale"), parameter(2, "the bias")), x.dtype()), x.shape);
 }
 
 Values batch_normalization(Op& op) {
-  const Value input = with_rank_from(float_input(op, 0), 1, "the input");
+  const Value input = expect_least_rank(float_input(op, 0), 1, "the input");
   const Value x = widen(extend_rank(input, 2));
   // With `spatial` off, which opset 9 dropped, each place has statistics of its own.
   const int end = op.get_flag("spatial", true) ? 2 : x.rank();
   const auto parameter = [&](int index, const char* what) {
-    return cast(with_shape(float_input(op, index), sub_shape(x.shape, 1, end), what), x.dtype());
+    return cast(expect_shape(float_input(op, index), sub_shape(x.shape, 1, end), what), x.dtype());
   };
   const auto spread = [&](const Value& statistic) { return extend_rank(statistic, x.rank() - 1); };
   Value mean = parameter(3, "the mean");
@@ -124,7 +124,7 @@ Value lp_normalization(Op& op) {
 }
 
 Value local_response_normalization(Op& op) {
-  const Value x = widen(with_rank_from(float_input(op, 0), 2, "the input"));
+  const Value x = widen(expect_least_rank(float_input(op, 0), 2, "the input"));
   const int64_t size = get_count(op, "size");
   const Dim before = min_of((size - 1) / 2, x.dim(1));
   const Dim after = min_of(size / 2, x.dim(1));

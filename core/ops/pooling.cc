@@ -59,7 +59,7 @@ Value lp_pool(Op& op) {
 }
 
 Value over_image(Reduction reduction, const Value& x) {
-  return reduce(reduction, x, axes_between(2, with_rank_from(x, 3, "the input").rank()));
+  return reduce(reduction, x, axes_between(2, expect_least_rank(x, 3, "the input").rank()));
 }
 
 Value global_lp_pool(Op& op) {
@@ -69,7 +69,7 @@ Value global_lp_pool(Op& op) {
 // The indices count in the shape that the attributes imply, as ONNX's own tests have it. `output_shape` then pads.
 Value max_unpool(Op& op) {
   const Value x = float_input(op, 0);
-  const Value indices = with_shape(integer_input(op, 1), x.shape, "the indices");
+  const Value indices = expect_shape(integer_input(op, 1), x.shape, "the indices");
   const Ints taps = kernel_shape(op, x);
   const int rank = x.rank() - 2;
   const Ints strides = get_counts(op, "strides", rank);

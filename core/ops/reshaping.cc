@@ -102,7 +102,7 @@ Value tile(Op& op) {
 
 // Both work channels-last, since convolutions lie on either side.
 Value depth_to_space(Op& op) {
-  const Value x = with_rank(op.input(0), 4, "the input");
+  const Value x = expect_rank(op.input(0), 4, "the input");
   const int64_t block = get_count(op, "blocksize");
   const Dim depth = split_groups(x, 1, block * block, "the channels").dim(2);
   const Value blocks = get_choice(op, "mode", {"DCR", "CRD"}) == "DCR"
@@ -112,7 +112,7 @@ Value depth_to_space(Op& op) {
 }
 
 Value space_to_depth(Op& op) {
-  Value x = with_rank(op.input(0), 4, "the input");
+  Value x = expect_rank(op.input(0), 4, "the input");
   const int64_t block = get_count(op, "blocksize");
   x = split_axis(x, 3, {floor_div(x.dim(3), block), block});
   x = split_axis(x, 2, {floor_div(x.dim(2), block), block});

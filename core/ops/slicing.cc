@@ -11,19 +11,13 @@ namespace {
 // No axis is this long, and exporters write "to the end" as a number beyond it.
 constexpr int64_t kEndless = int64_t{1} << 48;
 
-// min(distance, size), for a distance that is not negative.
-Dim within(Graph& graph, const Dim& distance, const Dim& size) {
-  if (distance.lower() >= kEndless) return size;
-  return distance.lower() >= (1 << 16) ? graph.at_most(size, distance) : graph.at_most(distance, size);
-}
-
 // A slice's bound as a place in [0, size]. `shift` is added once a negative bound has been counted from the end.
 Dim place_of(Graph& graph, const Dim& bound, const Dim& size, int shift) {
-  if (bound.lower() >= kEndless) return size;
-  if (bound.upper() <= -kEndless) return 0;
-  const Dim safe = bound.is_constant() || shift == 0 ? bound : graph.at_most(bound, kEndless);
-  if (!graph.decide(is_less(bound, 0), bound.typical() < 0)) return within(graph, safe + shift, size);
-  return size - within(graph, -(safe + shift), size);
+  if (!graph.decide(is_less(bound, 0), bound.typical() < 0)) {
+    return graph.decide(is_at_most(kEndless, bound), false) ? size : graph.at_most(bound + shift, size);
+  }
+  if (!graph.decide(is_at_most(-kEndless, bound), true)) return 0;
+  return size - graph.at_most(-(bound + shift), size);
 }
 
 Value slice_axis(const Value& x, int64_t axis, const Dim& from, const Dim& to, const Dim& given_step) {
@@ -117,9 +111,7 @@ Value pad_by_repeating(const Value& input, int64_t axis, const Dim& before, cons
   const Value source = mode == "edge"      ? clamped(place, size)
                        : mode == "reflect" ? mirrored(place, size)
                                            : modulo(place, size_scalar(graph, size));
-  const Ints order = storage_order(x);
-  const Ints inverse = inverse_order(order);
-  return transpose(take(transpose(x, order), inverse[axis], source), inverse);
+  return take_keeping_layout(x, axis, source);
 }
 
 Value zero_of(const Value& x) { return x.graph().constant(Tensor::zeros(x.dtype(), {})); }

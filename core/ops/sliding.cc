@@ -6,7 +6,7 @@
 
 namespace omnifer::ops {
 
-Shape spatial_sizes(const Value& x) { return sub_shape(with_rank_from(x, 3, "the input").shape, 2, x.rank()); }
+Shape spatial_sizes(const Value& x) { return sub_shape(expect_least_rank(x, 3, "the input").shape, 2, x.rank()); }
 
 Ints kernel_shape(const Op& op, const Value& x) {
   if (op.get_ints("kernel_shape").empty()) invalid("attribute \"kernel_shape\" is missing");
@@ -14,9 +14,9 @@ Ints kernel_shape(const Op& op, const Value& x) {
 }
 
 Shape filter_taps(const Op& op, const Value& x, const Value& filter) {
-  with_rank(filter, with_rank_from(x, 3, "the input").rank(), "the filter");
+  expect_rank(filter, expect_least_rank(x, 3, "the input").rank(), "the filter");
   if (!op.get_ints("kernel_shape").empty()) {
-    with_shape(filter, sub_shape(filter.shape, 0, 2) + shape_of(kernel_shape(op, x)), "the filter");
+    expect_shape(filter, sub_shape(filter.shape, 0, 2) + shape_of(kernel_shape(op, x)), "the filter");
   }
   Shape taps = spatial_sizes(filter);
   x.graph().require(is_less(0, product(taps)), "the filter of shape ", filter.shape, " has no taps");
@@ -65,7 +65,7 @@ Value convolve(Op& op, const Value& x, const Value& filter) {
 
 Value add_bias(Op& op, const Value& y, int index) {
   if (!op.has_input(index)) return y;
-  return y + extend_rank(with_shape(op.input(index), {y.dim(1)}, "the bias"), y.rank() - 1);
+  return y + extend_rank(expect_shape(op.input(index), {y.dim(1)}, "the bias"), y.rank() - 1);
 }
 
 }  // namespace omnifer::ops
