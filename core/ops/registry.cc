@@ -23,6 +23,9 @@ Table convolution_operators();
 Table pooling_operators();
 
 // Control flow, sequences and recurrent layers.
+Table control_flow_operators();
+Table recurrent_operators();
+Table sequence_operators();
 
 // Quantisation, text, random numbers and training.
 
@@ -47,6 +50,9 @@ struct Registry {
     add("", pooling_operators());
 
     // Control flow, sequences and recurrent layers.
+    add("", control_flow_operators());
+    add("", recurrent_operators());
+    add("", sequence_operators());
 
     // Quantisation, text, random numbers and training.
 
