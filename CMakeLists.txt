@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(omnifer VERSION 0.1.0 LANGUAGES C CXX)
 
 option(OMNIFER_CONTRIB_OPS "Include the operators outside the ONNX standard" ON)
+option(OMNIFER_PYTHON "Build the Python extension; needs the swig and numpy packages" OFF)
 option(OMNIFER_TESTS "Build the C++ tests" OFF)
 option(OMNIFER_WERROR "Turn on warnings, and make them errors" OFF)
 set(OMNIFER_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
@@ -34,6 +35,10 @@ omnifer_embed_kernels(embedded_kernels)
 omnifer_layer(cuda USES omnifer_runtime SOURCES "${embedded_kernels}")
 
 include(Library)
+
+if(OMNIFER_PYTHON AND TARGET omnifer)
+  add_subdirectory(bindings/python)
+endif()
 
 if(OMNIFER_TESTS)
   enable_testing()

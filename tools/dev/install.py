@@ -1,6 +1,7 @@
 """Installs what a step needs, if it is missing: Python packages, system packages and conda-forge programs."""
 
 import fcntl
+import importlib.util
 import os
 import re
 import shutil
@@ -32,6 +33,8 @@ def pip(*requirements: str) -> None:
     missing = [requirement for requirement in requirements if not _is_installed(requirement)]
     if not missing:
         return
+    if not importlib.util.find_spec("ensurepip"):
+        apt({"ensurepip": "python3-venv"})
     with _locked():
         if not (VENV / "bin" / "pip").exists():
             run(sys.executable, "-m", "venv", VENV)

@@ -1,13 +1,17 @@
 """Usage: ./dev COMMAND. Every command first installs what it needs.
 
+  demo [QUERY...]               a semantic search with MiniLM, or offline a digit classifier
   build [LANGUAGE | TARGET...]  build everything, a language, or CMake targets (omnifer, omnifer_graph, test_base)
   test                          what CI runs: the linters and every language's tests
   test full                     the same, and what is too slow for CI
+  test models [ARGUMENT...]     real models against onnxruntime and PyTorch, on every device here
   test LANGUAGE [ARGUMENT...]   one language's tests, such as: test cpp base --gtest_filter='Json*'
   test asan|tsan [FOLDER...]    the C++ tests under a sanitizer
   lint [LANGUAGE | PATH...]     run the linters
   format [LANGUAGE | PATH...]   rewrite sources in the project's style
   package [LANGUAGE]            write the packages to dist/
+  bench [--help]                measure beside onnxruntime, OpenVINO and PyTorch
+  python|pytest|omnifer ...     run these with the package of this tree, which is staged in build/python
 
 OMNIFER_JOBS sets the number of parallel jobs. Downloads and tools are kept in ~/.cache/omnifer-dev.
 """
@@ -15,10 +19,11 @@ OMNIFER_JOBS sets the number of parallel jobs. Downloads and tools are kept in ~
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from dev import native
+from dev import install, native
 from dev.language import Language
-from dev.languages import LANGUAGES, cpp
+from dev.languages import LANGUAGES, cpp, python
 from dev.shell import Failure
 
 
@@ -49,6 +54,10 @@ def test(arguments: Sequence[str]) -> None:
     if mode in ("asan", "tsan"):
         cpp.run_tests(arguments[1:], flavour=mode)
         return
+    if mode == "models":
+        install.pip(*python.EXPORTERS)
+        python.run_pytest("-m", "models", *arguments[1:])
+        return
     full = mode == "full"
     languages, rest = _select(arguments[1:] if full else arguments)
     if languages is LANGUAGES:
@@ -73,12 +82,28 @@ def package(arguments: Sequence[str]) -> None:
     _each("package", _select(arguments)[0], lambda language: language.package())
 
 
+def demo(arguments: Sequence[str]) -> None:
+    print("Setting up and building. The first time takes some minutes.", flush=True)
+    install.pip("tokenizers")
+    python.run_staged("examples/python/demo.py", *arguments)
+
+
+def bench(arguments: Sequence[str]) -> None:
+    install.pip(*python.EXPORTERS, "openvino")
+    python.run_staged("benchmarks/bench.py", *arguments)
+
+
 COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
+    "demo": demo,
     "build": build,
     "test": test,
     "lint": lint,
     "format": format_sources,
     "package": package,
+    "bench": bench,
+    "python": lambda arguments: python.run_staged(*arguments, cwd=Path.cwd()),
+    "pytest": lambda arguments: python.run_pytest(*arguments),
+    "omnifer": lambda arguments: python.run_staged("-m", "omnifer", *arguments, cwd=Path.cwd()),
 }
 
 

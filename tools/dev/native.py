@@ -1,6 +1,7 @@
 """The CMake builds under build/."""
 
 import shutil
+import sysconfig
 from pathlib import Path
 
 from dev import install
@@ -9,7 +10,7 @@ from dev.shell import BUILD, CACHE, JOBS, PYTHON, ROOT, output, run
 ONNX = "onnx==1.22.*"
 
 FLAVOURS = {
-    "dev": [],
+    "dev": ["-DOMNIFER_PYTHON=ON"],
     "asan": ["-DOMNIFER_SANITIZE=address,undefined"],
     "tsan": ["-DOMNIFER_SANITIZE=thread"],
     "no-contrib": ["-DOMNIFER_CONTRIB_OPS=OFF"],
@@ -19,24 +20,31 @@ FLAVOURS = {
 def set_up() -> None:
     install.apt({"g++": "g++", "cmake": "cmake", "ninja": "ninja-build", "/usr/include/gtest/gtest.h": "libgtest-dev"})
     install.apt({"ccache": "ccache", "protoc": "protobuf-compiler"}, optional=True)
-    install.pip(ONNX, "swig==4.*")
+    install.apt({f"{sysconfig.get_path('include')}/Python.h": "python3-dev"})
+    install.pip(ONNX, "swig==4.*", "numpy")
+
+
+def common_options() -> list[str]:
+    launchers = ["-DCMAKE_C_COMPILER_LAUNCHER=ccache", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    return [
+        "-GNinja",
+        "-DOMNIFER_WERROR=ON",
+        f"-DOMNIFER_DEV_CACHE={CACHE}",
+        *(launchers if shutil.which("ccache") else []),
+    ]
 
 
 def configure(flavour: str = "dev") -> Path:
     """Returns the build folder."""
+    set_up()
     folder = BUILD / flavour
     options = [
-        "-GNinja",
+        *common_options(),
         "-DOMNIFER_TESTS=ON",
-        "-DOMNIFER_WERROR=ON",
         "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
-        f"-DOMNIFER_DEV_CACHE={CACHE}",
         f"-DPython_EXECUTABLE={PYTHON}",
         *FLAVOURS[flavour],
     ]
-    set_up()
-    if shutil.which("ccache"):
-        options += ["-DCMAKE_C_COMPILER_LAUNCHER=ccache", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
     if shutil.which("ld.gold"):
         options += ["-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=gold"]
     record = folder / "options.txt"

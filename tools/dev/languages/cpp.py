@@ -1,10 +1,14 @@
 """The engine and the C API."""
 
+import platform
+import shutil
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from dev import includes, install, native, tidy
 from dev.language import Language
-from dev.shell import ROOT, run, source_files
+from dev.shell import DIST, ROOT, output, run, source_files, version
 
 SUFFIXES = (".c", ".cc", ".h", ".cu", ".cuh")
 NVRTC = "nvidia-cuda-nvrtc==13.*"
@@ -44,3 +48,18 @@ class Cpp(Language):
 
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         run_tests(arguments, full=full)
+
+    def package(self) -> None:
+        name = f"omnifer-{version()}-{platform.system().lower()}-{platform.machine()}"
+        with tempfile.TemporaryDirectory() as folder:
+            output(
+                "cmake",
+                "--install",
+                native.build("omnifer"),
+                "--component",
+                "c",
+                "--strip",
+                "--prefix",
+                Path(folder, name),
+            )
+            print(shutil.make_archive(str(DIST / name), "gztar", folder, name))

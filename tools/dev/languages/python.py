@@ -1,15 +1,67 @@
 """The Python package, and every Python script in the repository."""
 
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
-from dev import install
+from dev import install, native
 from dev.language import Language
-from dev.shell import run, source_files
+from dev.shell import BUILD, DIST, JOBS, PYTHON, ROOT, Word, run, source_files
 
-LINTERS = ("ruff==0.17.*", "mypy==2.5.*")
+# With this folder on PYTHONPATH, any Python from 3.8 on imports the package as it is in the tree.
+STAGE = BUILD / "python"
+
+RUNTIME = ("numpy", "ml_dtypes", "huggingface_hub")
+LINTERS = ("ruff==0.17.*", "mypy==2.5.*", "numpy", native.ONNX)
+BUILDERS = ("build", "scikit-build-core")
+TESTERS = ("pytest", "onnxruntime==1.26.*", "uv", *BUILDERS)
+# Large, so CI does without them.
+EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.26.*")
+
+
+def stage() -> None:
+    """Builds the extension, and gathers it, the library and the sources in STAGE."""
+    install.pip(*RUNTIME)
+    folder = native.build("python_extension")
+    sources = ROOT / "bindings" / "python"
+    files = {path.relative_to(sources): path for path in sources.glob("omnifer/**/*.py*") if path.suffix != ".pyc"}
+    for binary in (folder / "libomnifer.so", folder / "bindings" / "python" / "_raw.abi3.so"):
+        files[Path("omnifer", binary.name)] = binary
+    for stale in STAGE.glob("omnifer/**/*.py"):
+        if stale.relative_to(STAGE) not in files:
+            stale.unlink()
+    for name, source in files.items():
+        copy = STAGE / name
+        if not copy.exists() or copy.stat().st_mtime_ns != source.stat().st_mtime_ns:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.unlink(missing_ok=True)  # A running process may have it mapped.
+            shutil.copy2(source, copy)
+
+
+def run_staged(*arguments: Word, cwd: Path = ROOT) -> None:
+    """Runs Python with the package of this tree."""
+    stage()
+    run(PYTHON, *arguments, cwd=cwd, env={"PYTHONPATH": STAGE, "PYTHONDONTWRITEBYTECODE": "1"})
+
+
+def run_pytest(*arguments: str) -> None:
+    install.pip(*TESTERS)
+    run_staged("-m", "pytest", *arguments)
+
+
+def build_wheel(folder: Path) -> None:
+    """With the options of the development build, so that ccache already has every object."""
+    install.pip(*BUILDERS)
+    native.set_up()
+    settings = {"SKBUILD_BUILD_DIR": str(BUILD / "wheel"), "CMAKE_BUILD_PARALLEL_LEVEL": str(JOBS)}
+    options = {"SKBUILD_CMAKE_ARGS": ";".join(native.common_options())}
+    run(PYTHON, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, env=settings | options)
 
 
 class Python(Language):
+    def build(self) -> None:
+        stage()
+
     def format(self, paths: Sequence[str]) -> None:
         if files := source_files((".py", ".pyi"), paths):
             install.pip(*LINTERS)
@@ -21,4 +73,14 @@ class Python(Language):
             install.pip(*LINTERS)
             run("ruff", "check", "--quiet", *files)
             run("ruff", "format", "--quiet", "--check", *files)
-            run("mypy", "--strict", "tools/dev")
+        if sources := [path for path in files if path.parts[0] != "tests"]:
+            run("mypy", *sources)
+
+    def test(self, arguments: Sequence[str], *, full: bool) -> None:
+        if full:
+            install.pip(*EXPORTERS)
+        run_pytest("-q", "-m", "not models" if full else "not models and not full", *arguments)
+
+    def package(self) -> None:
+        build_wheel(DIST)
+        run(PYTHON, "-m", "build", "--sdist", "--no-isolation", "--outdir", DIST)

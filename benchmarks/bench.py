@@ -1,0 +1,54 @@
+"""Measures Omnifer beside its peers, and checks the answers. Exits with 1 if one is wrong."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+import catalog
+import cpu
+import gpu
+
+SUITES = {"cpu": cpu.models, "overhead": cpu.overhead, "gpu": gpu.models}
+
+
+def _default_suites() -> list[str]:
+    import omnifer
+
+    has_gpu = any(device["device"] != "cpu" for device in omnifer.devices()["devices"])
+    return [suite for suite in SUITES if suite != "gpu" or has_gpu]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help="cpu, overhead or gpu; by default all that this machine can run")
+    add("--models", nargs="+", default=catalog.MODELS, choices=catalog.EXPORTS, metavar="NAME", help="%(choices)s")
+    add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")
+    add("--rounds", type=int, default=5, help="the engines alternate, and each one's best round counts")
+    add("--seconds", type=float, default=1.0, help="the length of a round; a quarter of it on the GPU")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="on the CPU")
+    add(
+        "--peers",
+        nargs="+",
+        default=["onnxruntime", "openvino"],
+        choices=["onnxruntime", "openvino"],
+        help="on the CPU",
+    )
+    add("--precision", default="fp16", choices=gpu.PRECISIONS, help="on the GPU")
+    add("--no-peer", action="store_true", help="on the GPU: check against PyTorch, but do not compile or time it")
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    arguments = parser.parse_args()
+    for suite in set(arguments.suites) - set(SUITES):
+        parser.error(f"no suite is called {suite}")
+
+    tables = [table for suite in arguments.suites or _default_suites() for table in SUITES[suite](arguments)]
+    if arguments.json:
+        results = [{"title": table.title, "rows": table.rows, "faults": table.faults} for table in tables]
+        arguments.json.write_text(json.dumps(results, indent=2))
+    return 1 if any(table.faults for table in tables) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

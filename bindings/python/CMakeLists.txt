@@ -1,0 +1,35 @@
+# omnifer._raw: one extension for Python 3.8 and every later version.
+
+if(CMAKE_VERSION VERSION_LESS 3.26)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  set(python_abi Python::Module)
+else()
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+  set(python_abi Python::SABIModule)
+endif()
+execute_process(COMMAND "${Python_EXECUTABLE}" -c "import numpy; print(numpy.get_include())"
+                OUTPUT_VARIABLE numpy_include OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/raw.c")
+add_custom_command(OUTPUT "${wrapper}" VERBATIM
+                   COMMAND "${Python_EXECUTABLE}" -c "import swig; swig.swig()" -python -noproxy -Werror
+                           "-I${PROJECT_SOURCE_DIR}/capi/include" "-I${PROJECT_SOURCE_DIR}/bindings/swig"
+                           -o "${wrapper}" "${CMAKE_CURRENT_SOURCE_DIR}/src/raw.i"
+                   DEPENDS src/raw.i ../swig/omnifer.i "${PROJECT_SOURCE_DIR}/capi/include/omnifer.h")
+set_source_files_properties("${wrapper}" PROPERTIES COMPILE_OPTIONS -w)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.c)
+add_library(python_extension MODULE "${wrapper}" ${sources})
+target_include_directories(python_extension PRIVATE src)
+target_include_directories(python_extension SYSTEM PRIVATE "${numpy_include}")
+target_compile_definitions(python_extension PRIVATE Py_LIMITED_API=0x03080000 PY_SSIZE_T_CLEAN)
+target_compile_options(python_extension PRIVATE ${OMNIFER_WARNINGS} -O2)
+target_link_libraries(python_extension PRIVATE omnifer ${python_abi})
+# No run path: omnifer/_library.py chooses the copy of libomnifer, and loads it first.
+set_target_properties(python_extension PROPERTIES OUTPUT_NAME _raw PREFIX "" SUFFIX .abi3.so SKIP_BUILD_RPATH ON)
+if(WIN32)
+  set_target_properties(python_extension PROPERTIES SUFFIX .pyd)
+endif()
+
+install(TARGETS python_extension omnifer LIBRARY DESTINATION omnifer COMPONENT python EXCLUDE_FROM_ALL
+                                         RUNTIME DESTINATION omnifer COMPONENT python EXCLUDE_FROM_ALL)

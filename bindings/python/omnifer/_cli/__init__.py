@@ -1,0 +1,96 @@
+"""The `omnifer` command: its arguments, and how results and errors are printed."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from typing import Callable, Sequence
+
+import omnifer
+
+from . import commands
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a positive integer, got {text!r}")
+    return int(text)
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name or not size.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected NAME=SIZE, such as batch=8, got {text!r}")
+    return name, int(size)
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, shape = text.rpartition("=")
+    sizes = shape.split("x") if shape else []
+    if not name or not all(size.isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError(f"expected INPUT=SHAPE, such as image=1x3x224x224, got {text!r}")
+    return name, tuple(map(int, sizes))
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--json", action="store_true", help="print JSON instead of text")
+
+    model = argparse.ArgumentParser(add_help=False, parents=[common])
+    model.add_argument("model", help="an ONNX file, or hf://owner/name/file")
+
+    session = argparse.ArgumentParser(add_help=False, parents=[model])
+    add = session.add_argument
+    add("inputs", nargs="*", metavar="INPUT", help="NAME=FILE.npy, FILE.npy for the only input, or FILE.npz")
+    add("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+    add("--precision", default="model", help="model (the default), strict, fp16 or bf16")
+    add("--threads", type=_positive, default=0, help="CPU threads; all by default")
+    add("--no-optimize", action="store_true", help="no fusion, and only the plain CPU kernels")
+
+    timing = argparse.ArgumentParser(add_help=False, parents=[session])
+    add = timing.add_argument
+    add(
+        "--dim", type=_dimension, action="append", default=[], metavar="NAME=SIZE", help="a free size of made-up inputs"
+    )
+    add("--shape", type=_shape, action="append", default=[], metavar="INPUT=AxB", help="a made-up input's shape")
+    add("--runs", type=_positive, help="how many runs to time; by default as many as fit two seconds")
+
+    parser = argparse.ArgumentParser(prog="omnifer", description="Runs ONNX models on CPUs and NVIDIA GPUs.")
+    parser.add_argument("--version", action="version", version=f"omnifer {omnifer.__version__}")
+    subparsers = parser.add_subparsers(dest="name", metavar="COMMAND", required=True)
+
+    def command(function: Callable[..., commands.Result], parent: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(
+            function.__name__, parents=[parent], help=function.__doc__, description=function.__doc__
+        )
+        subparser.set_defaults(command=function, parser=subparser)
+        return subparser
+
+    command(commands.inspect, model)
+    command(commands.run, session).add_argument(
+        "-o", "--output", metavar="FILE", help="a .npz, or a .npy for one output"
+    )
+    command(commands.bench, timing)
+    command(commands.profile, timing).add_argument("--trace", metavar="FILE", help="write a trace that Perfetto opens")
+    command(commands.doctor, common)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else list(argv)
+    # Twice, because subcommands cannot take input files and options in any order.
+    arguments = _parser().parse_known_args(words)[0].parser.parse_intermixed_args(words[1:])
+    try:
+        result = arguments.command(arguments)
+        print(json.dumps(result.data, indent=2) if arguments.json else result.text.rstrip())
+    except BrokenPipeError:
+        return 1
+    except (omnifer.Error, OSError, MemoryError) as error:
+        if arguments.json:
+            print(json.dumps({"error": {"type": type(error).__name__, "message": str(error)}}, indent=2))
+        print(f"omnifer: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0 if result.ok else 1

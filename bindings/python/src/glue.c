@@ -1,0 +1,81 @@
+// Errors, text, sizes and handles between Python and the C API.
+#include "glue.h"
+
+#include <string.h>
+
+int glue_check(omf_error* error) {
+  if (!error) return 0;
+  PyObject* errors = PyImport_ImportModule("omnifer._errors");
+  PyObject* exception = errors ? PyObject_CallMethod(errors, "from_code", "iN", (int)omf_error_code(error),
+                                                     glue_decode(omf_error_message(error)))
+                               : NULL;
+  if (exception) PyErr_SetObject((PyObject*)Py_TYPE(exception), exception);
+  Py_XDECREF(exception);
+  Py_XDECREF(errors);
+  omf_error_release(error);
+  return -1;
+}
+
+PyObject* glue_decode(const char* text) {
+  if (!text) text = "";
+  return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+}
+
+PyObject* glue_encode(PyObject* text, char** out) {
+  PyObject* bytes = text;
+  if (PyUnicode_Check(text)) {
+    bytes = PyUnicode_AsEncodedString(text, NULL, "surrogateescape");
+  } else if (PyBytes_Check(text)) {
+    Py_INCREF(bytes);
+  } else {
+    return PyErr_Format(PyExc_TypeError, "expected a str, got %R", text);
+  }
+  if (bytes && PyBytes_AsStringAndSize(bytes, out, NULL) < 0) Py_CLEAR(bytes);
+  return bytes;
+}
+
+int glue_read_sizes(PyObject* sequence, int64_t sizes[GLUE_MAX_RANK], size_t* count) {
+  Py_ssize_t length = PySequence_Size(sequence);
+  if (length > GLUE_MAX_RANK) PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes", GLUE_MAX_RANK);
+  for (Py_ssize_t axis = 0; axis < length && !PyErr_Occurred(); ++axis) {
+    PyObject* size = PySequence_GetItem(sequence, axis);
+    if (size) sizes[axis] = PyLong_AsLongLong(size);
+    Py_XDECREF(size);
+  }
+  *count = (size_t)length;
+  return PyErr_Occurred() ? -1 : 0;
+}
+
+// Freeing a model takes a while, so other threads may run meanwhile.
+static void release_session(omf_session* session) {
+  PyThreadState* thread = PyEval_SaveThread();
+  omf_session_release(session);
+  PyEval_RestoreThread(thread);
+}
+
+#define DEFINE_OWNER(type, release)                                                                \
+  static void destroy_##type(PyObject* capsule) { release(PyCapsule_GetPointer(capsule, #type)); } \
+  PyObject* glue_own_##type(type* handle) {                                                        \
+    PyObject* capsule = PyCapsule_New(handle, #type, destroy_##type);                              \
+    if (!capsule) release(handle);                                                                 \
+    return capsule;                                                                                \
+  }
+
+DEFINE_OWNER(omf_value, omf_value_release)
+DEFINE_OWNER(omf_options, omf_options_release)
+DEFINE_OWNER(omf_session, release_session)
+DEFINE_OWNER(omf_run, omf_run_release)
+
+int glue_add_functions(PyObject* module) {
+  static PyMethodDef functions[] = {
+      {"borrow_array", glue_borrow_array, METH_VARARGS, "borrow_array(array, dtype): a tensor over its memory"},
+      {"view_tensor", glue_view_tensor, METH_VARARGS, "view_tensor(value, numpy_dtype, flat): an array over it"},
+      {"from_dlpack", glue_from_dlpack, METH_O, "from_dlpack(capsule): the tensor that takes it over"},
+      {"to_dlpack", glue_to_dlpack, METH_VARARGS, "to_dlpack(value, versioned, stream): a DLPack capsule"},
+      {"set_main_thread", glue_set_main_thread, METH_O, "set_main_thread(identifier): where signals are handled"},
+      {"set_inputs", glue_set_inputs, METH_VARARGS, "set_inputs(run, inputs, convert)"},
+      {"execute", glue_execute, METH_VARARGS, "execute(run, convert, warm_up): the outputs by name"},
+      {NULL, NULL, 0, NULL},
+  };
+  return glue_import_numpy() < 0 ? -1 : PyModule_AddFunctions(module, functions);
+}

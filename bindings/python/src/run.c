@@ -1,0 +1,85 @@
+// The hot path of Session.run. Plain arrays cross here; any other value goes through a Python `convert` function.
+#include "glue.h"
+
+static unsigned long main_thread;
+
+PyObject* glue_set_main_thread(PyObject* Py_UNUSED(module), PyObject* identifier) {
+  main_thread = PyLong_AsUnsignedLong(identifier);
+  return PyErr_Occurred() ? NULL : Py_BuildValue("");
+}
+
+static int set_input(omf_run* run, const char* name, PyObject* key, PyObject* object, PyObject* convert) {
+  omf_value* value = NULL;
+  int status = glue_try_borrow(object, &value);
+  if (status > 0) {
+    status = glue_check(omf_run_set_input(run, name, value));
+    omf_value_release(value);
+  } else if (status == 0) {
+    PyObject* handle = PyObject_CallFunctionObjArgs(convert, key, object, NULL);
+    value = handle ? PyCapsule_GetPointer(handle, "omf_value") : NULL;
+    status = value ? glue_check(omf_run_set_input(run, name, value)) : -1;
+    Py_XDECREF(handle);
+  }
+  return status;
+}
+
+PyObject* glue_set_inputs(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  PyObject *handle, *inputs, *convert, *key, *object;
+  if (!PyArg_ParseTuple(arguments, "OO!O", &handle, &PyDict_Type, &inputs, &convert)) return NULL;
+  omf_run* run = PyCapsule_GetPointer(handle, "omf_run");
+  if (!run) return NULL;
+  for (Py_ssize_t position = 0; PyDict_Next(inputs, &position, &key, &object);) {
+    char* name;
+    PyObject* encoded = glue_encode(key, &name);
+    int status = encoded ? set_input(run, name, key, object, convert) : -1;
+    Py_XDECREF(encoded);
+    if (status < 0) return NULL;
+  }
+  return Py_BuildValue("");
+}
+
+// What a signal's handler raised during a run.
+typedef struct {
+  PyObject *type, *value, *traceback;
+} Interruption;
+
+static int poll_signals(void* user_data) {
+  Interruption* raised = user_data;
+  PyGILState_STATE state = PyGILState_Ensure();
+  if (!raised->type && PyErr_CheckSignals() < 0) PyErr_Fetch(&raised->type, &raised->value, &raised->traceback);
+  PyGILState_Release(state);
+  return raised->type != NULL;
+}
+
+static int execute(omf_run* run, int warm_up) {
+  Interruption raised = {NULL, NULL, NULL};
+  // Only the main thread handles signals: any other would wait for the GIL for nothing.
+  omf_poll_callback poll = PyThread_get_thread_ident() == main_thread ? poll_signals : NULL;
+  if (glue_check(omf_run_set_poll(run, poll, &raised)) < 0) return -1;
+  PyThreadState* thread = PyEval_SaveThread();
+  omf_error* error = warm_up ? omf_run_warm_up(run) : omf_run_execute(run);
+  PyEval_RestoreThread(thread);
+  if (error && poll_signals(&raised) == 0) return glue_check(error);
+  omf_error_release(error);
+  if (!raised.type) return 0;
+  PyErr_Restore(raised.type, raised.value, raised.traceback);
+  return -1;
+}
+
+PyObject* glue_execute(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  PyObject *handle, *convert;
+  int warm_up;
+  if (!PyArg_ParseTuple(arguments, "OOp", &handle, &convert, &warm_up)) return NULL;
+  omf_run* run = PyCapsule_GetPointer(handle, "omf_run");
+  if (!run || execute(run, warm_up) < 0) return NULL;
+  PyObject* outputs = PyDict_New();
+  for (size_t index = 0, count = omf_run_output_count(run); outputs && index < count; ++index) {
+    omf_value* value = NULL;
+    PyObject* output = glue_check(omf_run_output(run, index, &value)) < 0 ? NULL : glue_to_python(value, convert);
+    PyObject* name = output ? glue_decode(omf_run_output_name(run, index)) : NULL;
+    if (!name || PyDict_SetItem(outputs, name, output) < 0) Py_CLEAR(outputs);
+    Py_XDECREF(name);
+    Py_XDECREF(output);
+  }
+  return outputs;
+}
