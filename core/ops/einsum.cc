@@ -108,7 +108,8 @@ Value einsum(Op& op) {
   const size_t arrow = equation.find("->");
   const std::string terms = equation.substr(0, arrow) + ',';
   const int64_t term_count = std::count(terms.begin(), terms.end(), ',');
-  if (term_count != op.input_count()) invalid("the equation has ", term_count, " terms for ", op.input_count(), " inputs");
+  if (term_count != op.input_count())
+    invalid("the equation has ", term_count, " terms for ", op.input_count(), " inputs");
 
   std::vector<Labelled> operands;
   std::map<char, int> uses;

@@ -92,7 +92,8 @@ Value tensor_scatter(Op& op) {
   const Value update = expect_shape(op.input(1), shape, "the update");
   graph.require(is_at_most(shape[axis], cache.shape[axis]), "the update is longer than the cache");
   Value place = extend_rank(iota(graph, shape[axis]), cache.rank() - axis);
-  if (op.has_input(2)) place = place + extend_rank(expect_shape(op.input(2), {shape[0]}, "write_indices"), cache.rank());
+  if (op.has_input(2))
+    place = place + extend_rank(expect_shape(op.input(2), {shape[0]}, "write_indices"), cache.rank());
   if (get_choice(op, "mode", {"linear", "circular"}) == "circular") {
     place = modulo(place, size_scalar(graph, cache.shape[axis]));
   }

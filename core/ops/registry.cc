@@ -21,6 +21,14 @@ Table normalization_operators();
 Table linear_algebra_operators();
 Table convolution_operators();
 Table pooling_operators();
+Table resize_operators();
+Table sampling_operators();
+Table selection_operators();
+Table suppression_operators();
+Table einsum_operators();
+Table signal_operators();
+Table loss_operators();
+Table attention_operators();
 
 // Control flow, sequences and recurrent layers.
 Table control_flow_operators();
@@ -48,6 +56,14 @@ struct Registry {
     add("", linear_algebra_operators());
     add("", convolution_operators());
     add("", pooling_operators());
+    add("", resize_operators());
+    add("", sampling_operators());
+    add("", selection_operators());
+    add("", suppression_operators());
+    add("", einsum_operators());
+    add("", signal_operators());
+    add("", loss_operators());
+    add("", attention_operators());
 
     // Control flow, sequences and recurrent layers.
     add("", control_flow_operators());

@@ -126,7 +126,8 @@ Value filtered(const Value& x, const Method& method, const Stretch& stretch, con
     distance = distance * size_as(graph, stretch.above, distance.dtype()) / size_as(graph, widening, distance.dtype());
   }
   Taps taps = {cast(around, DType::kInt64), cubic ? cubic_weight(distance, method.cubic_a) : linear_weight(distance)};
-  taps = method.exclude_outside ? zero_outside(taps, stretch.input) : Taps{clamped(taps.index, stretch.input), taps.weight};
+  taps = method.exclude_outside ? zero_outside(taps, stretch.input)
+                                : Taps{clamped(taps.index, stretch.input), taps.weight};
   if (method.antialias || method.exclude_outside) {
     const Value total = reduce(Reduction::kSum, taps.weight, {0});
     taps.weight = taps.weight / where(equal(total, 0), 1, total);

@@ -108,8 +108,10 @@ Value deform_conv(Op& op) {
 
 // The largest of some counts, or 1, as a size. A run stops to read it.
 Dim largest_count(const Value& counts) {
-  return read_sizes(maximum(reduce(Reduction::kMax, cast(counts, DType::kInt64), axes_between(0, counts.rank())), 1) - 1,
-                    false)[0] + 1;
+  return read_sizes(
+             maximum(reduce(Reduction::kMax, cast(counts, DType::kInt64), axes_between(0, counts.rank())), 1) - 1,
+             false)[0] +
+         1;
 }
 
 // The elements of x at rows and columns of the images numbered `batch`. All three broadcast, and end in an axis of size
@@ -129,8 +131,8 @@ Bins roi_bins(Op& op, const Value& corners, const Dim& size, int64_t bins) {
   Graph& graph = op.graph();
   const DType dtype = corners.dtype();
   const char* name = "coordinate_transformation_mode";
-  const bool centred = op.has(name) ? get_choice(op, name, {"half_pixel", "output_half_pixel"}) == "half_pixel"
-                                    : op.version() >= 16;
+  const bool centred =
+      op.has(name) ? get_choice(op, name, {"half_pixel", "output_half_pixel"}) == "half_pixel" : op.version() >= 16;
   const Value scaled = corners * op.get_float("spatial_scale", 1) - (centred ? 0.5 : 0);
   const Value start = slice(scaled, 1, 0, 1);
   const Value length = slice(scaled, 1, 1, 1) - start;

@@ -29,7 +29,8 @@ Value positions_of_nonzero(const Value& x) {
   const Dim count = read_sizes(reduce(kSum, ones, {0}), false)[0];
   // What is not chosen goes to slot 0, which is dropped.
   const Value slots = scan(kSum, ones, 0) * ones;
-  return slice(scatter(Combine::kAssign, full(graph, DType::kInt64, {count + 1}, 0), all, {slots}, {0}, {-1}), 0, 1, count);
+  return slice(scatter(Combine::kAssign, full(graph, DType::kInt64, {count + 1}, 0), all, {slots}, {0}, {-1}), 0, 1,
+               count);
 }
 
 Value non_zero(Op& op) {
@@ -65,7 +66,8 @@ Value string_keys(const Value& x) {
     std::iota(order.begin(), order.end(), 0);
     std::sort(order.begin(), order.end(), before);
     Ints keys(order.size());
-    for (size_t i = 1; i < order.size(); ++i) keys[order[i]] = keys[order[i - 1]] + (before(order[i - 1], order[i]) ? 1 : 0);
+    for (size_t i = 1; i < order.size(); ++i)
+      keys[order[i]] = keys[order[i - 1]] + (before(order[i - 1], order[i]) ? 1 : 0);
     return std::vector<Datum>{Tensor::of_ints(DType::kInt64, strings.shape, keys)};
   };
   return host_call(x.graph(), "compares strings", {x}, {Type::tensor(DType::kInt64, x.shape)}, body)[0];

@@ -29,7 +29,8 @@ Value complex_product(const Value& a, const Value& b) {
 // exp(-2 pi i power / n). The power is reduced as an integer, so long transforms lose nothing to large angles.
 Value roots_of_unity(const Value& power, const Dim& n, DType dtype) {
   Graph& graph = power.graph();
-  const Value turns = cast(apply(Fn::kRem, power, size_scalar(graph, n)), DType::kFloat64) / size_as(graph, n, DType::kFloat64);
+  const Value turns =
+      cast(apply(Fn::kRem, power, size_scalar(graph, n)), DType::kFloat64) / size_as(graph, n, DType::kFloat64);
   const Value angle = turns * (-2 * std::numbers::pi);
   return complex(cast(apply(Fn::kCos, angle), dtype), cast(apply(Fn::kSin, angle), dtype));
 }
@@ -72,8 +73,8 @@ Value by_chirp(const Value& x) {
   const Value distance = minimum(place, static_cast<double>(size) - place);
   const Value chirp = unsqueeze(roots_of_unity(distance * distance, 2 * n, x.dtype()), 0);
   const Value head = slice(chirp, 1, 0, n);
-  const Value spectrum = complex_product(fourier(with_length(complex_product(x, head), 1, size), size),
-                                         fourier(conjugate(chirp), size));
+  const Value spectrum =
+      complex_product(fourier(with_length(complex_product(x, head), 1, size), size), fourier(conjugate(chirp), size));
   const Value convolved = conjugate(slice(fourier(conjugate(spectrum), size), 1, 0, n)) / static_cast<double>(size);
   return complex_product(convolved, head);
 }

@@ -47,7 +47,8 @@ struct Suppression {
       if (heap.size() % 1024 == 0) executor.poll();
       std::pop_heap(heap.begin(), heap.end(), worse);
       const Box box = box_at(boxes + 4 * heap.back(), centred);
-      if (std::any_of(kept.begin(), kept.end(), [&](const Box& other) { return overlap(box, other) > most_overlap; })) continue;
+      if (std::any_of(kept.begin(), kept.end(), [&](const Box& other) { return overlap(box, other) > most_overlap; }))
+        continue;
       kept.push_back(box);
       chosen.push_back(heap.back());
     }
@@ -83,8 +84,8 @@ Value non_max_suppression(Op& op) {
                          setting(3, DType::kFloat32), setting(4, DType::kFloat32)};
   const auto body = [centred = op.get_flag("center_point_box"), has_least_score = op.has_input(4)](
                         Executor& executor, std::vector<Datum> given) {
-    const Suppression suppression = {centred, has_least_score, given[2].tensor.int_at(0), *given[3].tensor.data<float>(),
-                                     *given[4].tensor.data<float>()};
+    const Suppression suppression = {centred, has_least_score, given[2].tensor.int_at(0),
+                                     *given[3].tensor.data<float>(), *given[4].tensor.data<float>()};
     return std::vector<Datum>{suppression.run(given[0].tensor, given[1].tensor, executor)};
   };
   const Type rows = Type::tensor(DType::kInt64, {graph.late_symbol(), 3});

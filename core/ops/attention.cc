@@ -1,0 +1,110 @@
+// Attention and rotary embeddings.
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "ops/arrays.h"
+#include "ops/registry.h"
+
+namespace omnifer::ops {
+namespace {
+
+// [batch, heads, length, size], from that or from [batch, length, heads * size].
+Value with_heads(const Op& op, const Value& x, const char* heads, const char* what) {
+  if (x.rank() == 4) return x;
+  return move_axis(split_groups(expect_rank(x, 3, what), 2, get_count(op, heads), "the hidden size"), 2, 1);
+}
+
+Value without_heads(const Value& x) { return merge_axes(move_axis(x, 1, 2), 2, 4); }
+
+// What is added to scores of that shape, or null.
+Value attention_bias(Op& op, const Shape& shape, const Dim& past, DType dtype) {
+  Graph& graph = op.graph();
+  const Dim& keys = shape[3];
+  Value bias;
+  const auto allow_only = [&](const Value& allowed) {
+    bias = where(allowed, bias ? bias : scalar(graph, dtype, 0), -kInfinity);
+  };
+  if (op.has_input(3)) {
+    const Value mask = expect_least_rank(op.input(3), 1, "the mask");
+    if (mask.dtype() == DType::kBool) {
+      allow_only(mask);
+    } else {
+      bias = cast(mask, dtype);
+    }
+    // A mask that is too short hides the keys beyond it.
+    if (!graph.decide(is_at_most(keys, mask.dim(-1)), true)) bias = pad(bias, -1, 0, keys - mask.dim(-1), -kInfinity);
+  }
+  if (op.get_flag("is_causal")) allow_only(less_equal(iota(graph, keys), unsqueeze(iota(graph, shape[2], past), 1)));
+  if (op.has_input(6)) {
+    allow_only(less(iota(graph, keys), extend_rank(expect_shape(op.input(6), {shape[0]}, "nonpad_kv_seqlen"), 4)));
+  }
+  return bias ? broadcast_to(bias, shape) : bias;
+}
+
+Values attention(Op& op) {
+  Graph& graph = op.graph();
+  const Value q = with_heads(op, float_input(op, 0), "q_num_heads", "Q");
+  Value k = with_heads(op, float_input(op, 1), "kv_num_heads", "K");
+  Value v = with_heads(op, float_input(op, 2), "kv_num_heads", "V");
+  if (op.has_input(4) != op.has_input(5)) invalid("past_key and past_value must be given together");
+  const Dim past = op.has_input(4) ? expect_rank(op.input(4), 4, "past_key").dim(2) : 0;
+  if (op.has_input(4)) {
+    k = concat({op.input(4), k}, 2);
+    v = concat({op.input(5), v}, 2);
+  }
+  k = expect_shape(k, {q.dim(0), k.dim(1), k.dim(2), q.dim(3)}, "K");
+  v = expect_shape(v, {q.dim(0), k.dim(1), k.dim(2), v.dim(3)}, "V");
+  const Shape shape = {q.dim(0), q.dim(1), q.dim(2), k.dim(2)};
+
+  // Heads that share keys get an axis of their own, along which the keys broadcast.
+  const bool grouped = !graph.decide(is_equal(q.dim(1), k.dim(1)), true);
+  const auto by_group = [&](const Value& x) { return grouped ? split_groups(x, 1, k.dim(1), "the heads of Q") : x; };
+  const auto shared = [&](const Value& x) { return grouped ? unsqueeze(x, 2) : x; };
+  const auto by_head = [&](const Value& x) { return grouped ? merge_axes(x, 1, 3) : x; };
+
+  const double scale =
+      op.has("scale") ? op.get_float("scale") : 1 / std::sqrt(static_cast<double>(graph.pin(q.dim(3))));
+  const Value scaled = widen(matmul(by_group(q), shared(move_axis(k, 2, 3)))) * scale;
+  const double cap = op.get_float("softcap", 0);
+  const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
+  const Value bias = attention_bias(op, shape, past, scaled.dtype());
+  const Value masked = bias ? capped + by_group(bias) : capped;
+  const Value weights = softmax(masked, -1);
+  const Value y = cast(by_head(matmul(cast(weights, v.dtype()), shared(v))), q.dtype());
+
+  Values outputs = {op.input(0).rank() == 3 ? without_heads(y) : y, k, v};
+  if (op.wants_output(3)) {
+    const int64_t stage = op.get_int("qk_matmul_output_mode", 0);
+    if (stage < 0 || stage > 3) invalid("attribute \"qk_matmul_output_mode\" must be from 0 to 3, got ", stage);
+    outputs.push_back(cast(by_head(Values{scaled, capped, masked, weights}[stage]), q.dtype()));
+  }
+  return outputs;
+}
+
+Value rotary_embedding(Op& op) {
+  const Value input = float_input(op, 0);
+  // [batch, length, heads, size]
+  const Value x = move_axis(with_heads(op, input, "num_heads", "the input"), 1, 2);
+  const int64_t given = get_count(op, "rotary_embedding_dim", 0, 0);
+  const Dim turned = given == 0 ? x.dim(3) : given;
+  const Dim pairs = floor_div(turned, 2);
+  const int pair_axis = op.get_flag("interleaved") ? 4 : 3;
+  const auto table = [&](int index, const char* what) {
+    Value rows = float_input(op, index);
+    if (op.has_input(3)) rows = take(expect_rank(rows, 2, what), 0, expect_rank(op.input(3), 2, "position_ids"));
+    rows = broadcast_to(expect_shape(rows, sub_shape(rows.shape, 0, -1) + Shape{pairs}, what),
+                        {x.dim(0), x.dim(1), pairs});
+    return widen(unsqueeze(unsqueeze(rows, 2), pair_axis));
+  };
+  const Value points = widen(split_axis(slice(x, 3, 0, turned), 3, pair_axis == 4 ? Shape{pairs, 2} : Shape{2, pairs}));
+  const Value signs = extend_rank(op.graph().constant(Tensor::of_ints(points.dtype(), {2}, {-1, 1})), 5 - pair_axis);
+  const Value rotated = points * table(1, "cos_cache") + flip(points, pair_axis) * signs * table(2, "sin_cache");
+  const Value y = concat({merge_axes(cast(rotated, x.dtype()), 3, 5), slice(x, 3, turned, x.dim(3) - turned)}, 3);
+  return input.rank() == 3 ? merge_axes(y, 2, 4) : move_axis(y, 2, 1);
+}
+
+}  // namespace
+
+Table attention_operators() { return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}}; }
+
+}  // namespace omnifer::ops
