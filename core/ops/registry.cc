@@ -29,6 +29,8 @@ Table einsum_operators();
 Table signal_operators();
 Table loss_operators();
 Table attention_operators();
+Table linear_attention_operators();
+Table dropout_operators();
 
 // Control flow, sequences and recurrent layers.
 Table control_flow_operators();
@@ -64,6 +66,8 @@ struct Registry {
     add("", signal_operators());
     add("", loss_operators());
     add("", attention_operators());
+    add("", linear_attention_operators());
+    add("", dropout_operators());
 
     // Control flow, sequences and recurrent layers.
     add("", control_flow_operators());
