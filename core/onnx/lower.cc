@@ -66,11 +66,12 @@ class Lowering : public ops::Op {
 
   Shape sizes(int index) override {
     const Value x = input(index);
-    if (!is_integer(x.dtype())) fail(Code::kInvalidArgument, "input ", index, " must hold integers, not ", x.dtype());
     if (std::optional<Shape> known = known_sizes(x)) return *std::move(known);
+    Shape shape;
+    for (const Dim& size : x.shape) shape.emplace_back(graph_.pin(size));
     Shape read = read_sizes(x);
     // From here on the value is its symbols, so neither another node nor this one, once resumed, reads it again.
-    bind(node().inputs[index], reshape(cast(size_vector(graph_, read), x.dtype()), x.shape));
+    bind(node().inputs[index], reshape(cast(size_vector(graph_, read), x.dtype()), shape));
     return read;
   }
 

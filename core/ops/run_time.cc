@@ -38,11 +38,6 @@ Stacker::Stacker(Graph& graph, int64_t axis) {
 }
 
 Tensor Stacker::stack(Executor& executor, const std::vector<Tensor>& tensors) const {
-  for (const Tensor& tensor : tensors) {
-    if (tensor.dtype != tensors[0].dtype || tensor.shape != tensors[0].shape) {
-      fail(Code::kInvalidArgument, "cannot stack ", tensors[0], " with ", tensor);
-    }
-  }
   if (tensors[0].rank() >= kMaxRank) fail(Code::kUnsupported, "a tensor may have at most ", kMaxRank, " axes");
   return place(executor, executor.stack(tensors));
 }
