@@ -22,7 +22,6 @@ def cases():
 
 
 @pytest.mark.parametrize("name", list(cases()))
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_case(device, name):
     case = all_cases()[name]
     model, data_sets = load(case)

@@ -72,7 +72,8 @@ class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
         name = device.lower()
-        return name == "cpu" or ("cuda:0" if name == "cuda" else name) in devices()
+        wanted = "cuda:0" if name == "cuda" else name
+        return name == "cpu" or any(found["device"] == wanted for found in devices()["devices"])
 
 
 is_compatible = Backend.is_compatible
