@@ -11,6 +11,7 @@ set(uses_onnx omnifer_onnx omnifer_reference onnx_schema)
 set(uses_passes omnifer_passes omnifer_ops)
 set(uses_cpu omnifer_cpu)
 set(uses_cuda omnifer_cuda)
+set(uses_cuda_loader omnifer_cuda)
 set(uses_capi omnifer omnifer_base onnx_schema)
 set(uses_all omnifer_cpu omnifer_cuda onnx_schema)
 

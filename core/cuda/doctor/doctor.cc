@@ -39,7 +39,6 @@ void add_problem(Report& report, const std::optional<Problem>& problem) {
 Trial try_out(const Gpu& gpu, Library library, const Audience& audience, Report& report) {
   const Candidate* chosen = report.choice.chosen(library);
   if (chosen == nullptr || !serves(*chosen, gpu)) {
-    add_problem(report, library_problem(report.choice, library, audience));
     return {library, Trial::Outcome::kSkipped, cat("there is no ", name_of(library), " for this GPU")};
   }
   try {
@@ -60,6 +59,7 @@ Trial try_out(const Gpu& gpu, Library library, const Audience& audience, Report&
 GpuReport check_gpu(const Gpu& gpu, const Audience& audience, Report& report) {
   GpuReport result{gpu, report.choice.can_use(gpu), {}};
   add_problem(report, gpu_problem(report.choice, gpu, audience));
+  if (result.usable) add_problem(report, library_problem(report.choice, Library::kCudnn, audience));
   for (const Library library : kLibraries) {
     if (!result.usable) break;
     result.trials.push_back(try_out(gpu, library, audience, report));

@@ -38,6 +38,12 @@ std::string toolkit_of_nvcc() {
   return "";
 }
 
+// A notebook's kernel or a service runs a conda environment's programs without activating it.
+std::string conda_environment_of_executable() {
+  const std::string prefix = folder_of(folder_of(executable_path()));
+  return is_folder(path_in(prefix, "conda-meta")) ? prefix : "";
+}
+
 class Collector {
  public:
   explicit Collector(Findings& findings) : findings_(findings) {}
@@ -150,6 +156,7 @@ void search(const std::vector<std::string>& added, Findings& findings) {
   collector.add_roots({folder_of(executable_path())}, {Rank::kProgram, "beside the executable"});
   collector.add_roots({folder_of(own_module_path())}, {Rank::kProgram, "beside Omnifer"});
   collector.add_variable("VIRTUAL_ENV", Rank::kEnvironment);
+  collector.add_roots({conda_environment_of_executable()}, {Rank::kEnvironment, "the executable's conda environment"});
   collector.add_variable("CONDA_PREFIX", Rank::kEnvironment);
   collector.add_roots({download_folder()}, {Rank::kEnvironment, "Omnifer's cache folder"});
   collector.add_variable("CUDA_PATH", Rank::kSystem);

@@ -1,0 +1,71 @@
+"""A bare user of the C API, which adds no folders of its own. `Machine.run` runs code with these names in scope."""
+
+import ctypes
+import json
+import os
+import sys
+
+library = ctypes.CDLL(sys.argv[1])
+library.omf_error_message.restype = library.omf_text_data.restype = library.omf_session_device.restype = ctypes.c_char_p
+
+
+class OmniferError(Exception):
+    pass
+
+
+def call(name, *arguments):
+    function = getattr(library, name)
+    function.restype = ctypes.c_void_p
+    if error := function(*(word.encode() if isinstance(word, str) else word for word in arguments)):
+        raise OmniferError(library.omf_error_message(ctypes.c_void_p(error)).decode())
+
+
+def make(name, *arguments):
+    out = ctypes.c_void_p()
+    call(name, *arguments, ctypes.byref(out))
+    return out
+
+
+def add_path(folder):
+    call("omf_add_cuda_path", folder)
+
+
+def devices():
+    return json.loads(library.omf_text_data(make("omf_devices")))
+
+
+def doctor(language="python"):
+    return json.loads(library.omf_text_data(make("omf_doctor", language)))
+
+
+def open_on(device):
+    """Where the model runs, or the error."""
+    options = make("omf_options_create")
+    call("omf_options_set_device", options, device)
+    try:
+        return library.omf_session_device(make("omf_session_open", sys.argv[2], options)).decode()
+    except OmniferError as error:
+        return str(error)
+
+
+def mapped():
+    """The files of CUDA's libraries in this process."""
+    with open("/proc/self/maps") as maps:
+        paths = {line.split(maxsplit=5)[-1].strip() for line in maps}
+    return sorted(path for path in paths if os.path.basename(path).startswith(("libcu", "libnvrtc")))
+
+
+def in_fork(work):
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        os.write(writer, json.dumps(work()).encode())
+        os._exit(0)
+    os.close(writer)
+    with os.fdopen(reader) as pipe:
+        return json.load(pipe)
+
+
+if __name__ == "__main__":
+    for expression in sys.argv[3:]:
+        result = eval(expression)
+    print(json.dumps(result))

@@ -1,0 +1,102 @@
+"""Small libraries that answer the loader's questions as NVIDIA's do, and compute nothing."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+LISTS = Path(__file__).resolve().parents[2] / "core/cuda/loader/api"
+CUDNN_PARTS = ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled", "engines_runtime_compiled", "future")
+
+DRIVER = """
+static const int capabilities[] = {0, CAPABILITIES};
+int cuInit(unsigned flags) { return INIT_RESULT; }
+int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
+int cuGetErrorName(int result, const char** name) { *name = "CUDA_ERROR_OF_A_STAND_IN"; return 0; }
+int cuGetErrorString(int result, const char** text) { *text = "not a real driver"; return 0; }
+int cuDeviceGetCount(int* count) { *count = sizeof capabilities / sizeof(int) - 1; return 0; }
+int cuDeviceGet(int* device, int ordinal) { *device = ordinal; return 0; }
+int cuDeviceGetName(char* name, int size, int device) { strcpy(name, "Stand-in"); return 0; }
+int cuDeviceTotalMem_v2(size_t* bytes, int device) { *bytes = 8ul << 30; return 0; }
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  *value = attribute == 75 ? capabilities[device + 1] / 10 : attribute == 76 ? capabilities[device + 1] % 10 : 0;
+  return 0;
+}
+int contexts_asked_for;
+int cuDevicePrimaryCtxRetain(void** context, int device) { ++contexts_asked_for; return 801; }
+"""
+
+NVRTC = """
+static const int known[] = {ARCHITECTURES};
+const char* nvrtcGetErrorString(int result) { return "not a real NVRTC"; }
+int nvrtcVersion(int* major, int* minor) { *major = MAJOR; *minor = MINOR; return 0; }
+int nvrtcGetNumSupportedArchs(int* count) { *count = sizeof known / sizeof(int); return 0; }
+int nvrtcGetSupportedArchs(int* list) { memcpy(list, known, sizeof known); return 0; }
+"""
+
+CUBLAS_LT = "size_t cublasLtGetVersion(void) { return MAJOR * 10000 + 405; }"
+
+CUDNN = """
+size_t cudnnGetVersion(void) { return VERSION; }
+size_t cudnnGetCudartVersion(void) { return MAJOR * 1000; }
+void* dlopen(const char*, int);
+int open_by_name(const char* name) { return dlopen(name, 1) != 0; }
+"""
+
+
+def symbols(list_name, kinds="FUNCTION|OPTIONAL_FUNCTION|EARLIER_FUNCTION"):
+    """The exported names in one of the loader's lists."""
+    entries = re.findall(rf"^OMF_(?:{kinds})\([^,]+,\s*(\w+),\s*(\w*),", (LISTS / f"{list_name}.inc").read_text(), re.M)
+    return [name + suffix for name, suffix in entries]
+
+
+class StandIns:
+    """Writes libraries into folders, compiling each different one once."""
+
+    def __init__(self, store):
+        self._store = store
+        self._built = {}
+
+    def _write(self, path, source="", list_name=None, without=None, flags=(), **macros):
+        # Every other function answers "not supported".
+        rest = [name for name in symbols(list_name) if f" {name}(" not in source] if list_name else []
+        text = "#include <string.h>\n" + source + "".join(f"int {name}() {{ return 801; }}\n" for name in rest)
+        text = text.replace(f" {without}(", " left_out(")
+        soname = re.sub(r"^libcuda\.so.*", "libcuda.so.1", path.name)
+        options = (f"-Wl,-soname,{soname}", *flags, *(f"-D{name}={value}" for name, value in macros.items()))
+        if (text, options) not in self._built:
+            built = self._built[text, options] = self._store / str(len(self._built))
+            command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", built, *options]
+            subprocess.run(command, input=text, text=True, check=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(self._built[text, options], path)
+        return path.parent
+
+    def driver(self, folder, cuda=13000, gpus=(90,), init_result=0):
+        release = folder / f"libcuda.so.{ {11: 470, 12: 550, 13: 580}[cuda // 1000] }.57.02"
+        macros = {"VERSION": cuda, "CAPABILITIES": ",".join(map(str, gpus)), "INIT_RESULT": init_result}
+        self._write(release, DRIVER, "driver", "cuGraphAddKernelNode_v2" if cuda < 12000 else None, **macros)
+        (folder / "libcuda.so.1").symlink_to(release.name)
+        return folder
+
+    def nvrtc(self, folder, major):
+        known = "75,80,90,100,120" if major >= 13 else "50,61,70,75,80,90"
+        self._write(folder / f"libnvrtc-builtins.so.{major}.4")
+        return self._write(folder / f"libnvrtc.so.{major}", NVRTC, "nvrtc", MAJOR=major, MINOR=4, ARCHITECTURES=known)
+
+    def cublas_lt(self, folder, major, without=None):
+        return self._write(folder / f"libcublasLt.so.{major}", CUBLAS_LT, "cublas_lt", without, MAJOR=major)
+
+    def cudnn(self, folder, major, version=91002):
+        """As the real one, it has a run path, which yields to LD_LIBRARY_PATH, and its graph library stays loaded."""
+        flags = ("-Wl,--enable-new-dtags,-rpath,$ORIGIN",)
+        for part in CUDNN_PARTS[1:]:
+            self._write(folder / f"libcudnn_{part}.so.9")
+        graph = folder / "libcudnn_graph.so.9"
+        self._write(graph, CUDNN, flags=(*flags, "-Wl,-z,nodelete"), MAJOR=major, VERSION=version)
+        return self._write(folder / "libcudnn.so.9", CUDNN, "cudnn", flags=flags, MAJOR=major, VERSION=version)
+
+    def toolkit(self, folder, major):
+        self.nvrtc(folder, major)
+        self.cublas_lt(folder, major)
+        return self.cudnn(folder, major)
