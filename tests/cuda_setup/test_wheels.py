@@ -66,7 +66,7 @@ def test_our_declarations_agree_with_nvidias_headers(major):
     folders = [f"{major}", f"{major}-large"] if FULL else [f"{major}"]
     includes = [f"-isystem{path}" for folder in folders for path in (WHEELS / folder).glob("nvidia/*/include")]
     macros = [f"-DEXPECTED_CUDA_MAJOR={major}", *(["-DWITH_LARGE_LIBRARIES"] if FULL else [])]
-    source = ROOT / "tests/cuda_setup/declarations.cpp"
+    source = ROOT / "tests/cuda_setup/declarations.cc"
     command = ["g++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/core", *includes, *macros, source]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -1,0 +1,43 @@
+"""Finding CUDA: the loader and the doctor on stand-in libraries and on NVIDIA's wheels. Needs no GPU."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+
+from dev import install, native
+from dev.language import Language
+from dev.shell import CACHE, PYTHON, run
+
+WHEELS = CACHE / "cuda-wheels"
+# Each set has a folder of its own, since the wheels of cuDNN for the two majors hold the same files.
+SMALL = {
+    "12.0": ["nvidia-cuda-runtime-cu12==12.0.*"],
+    "12": ["nvidia-cuda-nvrtc-cu12==12.9.*", "nvidia-cuda-runtime-cu12==12.9.*"],
+    "13": ["nvidia-cuda-nvrtc==13.*", "nvidia-cuda-runtime==13.*"],
+}
+# The last two of each hold headers that cublasLt.h includes.
+LARGE = {
+    "12-large": ["nvidia-cublas-cu12", "nvidia-cudnn-cu12==9.*", "nvidia-cuda-nvcc-cu12", "nvidia-cuda-cccl-cu12"],
+    "13-large": ["nvidia-cublas==13.*", "nvidia-cudnn-cu13==9.*", "nvidia-cuda-crt==13.*", "nvidia-cuda-cccl==13.*"],
+}
+
+
+def _unpack(sets: Mapping[str, Sequence[str]]) -> None:
+    for name, requirements in sets.items():
+        folder = WHEELS / name
+        done = folder / "installed.txt"
+        if not done.exists() or done.read_text().split() != list(requirements):
+            shutil.rmtree(folder, ignore_errors=True)
+            options = ["--quiet", "--disable-pip-version-check", "--no-compile", "--no-deps", "--target"]
+            run(PYTHON, "-m", "pip", "install", *options, folder, *requirements)
+            done.write_text(" ".join(requirements))
+
+
+class CudaSetup(Language):
+    def test(self, arguments: Sequence[str], *, full: bool) -> None:
+        library = native.library()
+        install.pip("pytest")
+        _unpack(SMALL | LARGE if full else SMALL)
+        variables = {"OMNIFER_LIBRARY": str(library), "OMNIFER_TEST_WHEELS": str(WHEELS)}
+        if full:
+            variables["OMNIFER_TEST_FULL"] = "1"
+        run(PYTHON, "-m", "pytest", "-q", "tests/cuda_setup", *arguments, env=variables)
