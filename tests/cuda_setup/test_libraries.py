@@ -88,6 +88,8 @@ def test_a_cudnn_for_the_other_major_costs_only_convolutions(machine, standins):
 def test_a_cudnn_that_was_turned_down_does_not_answer_to_its_name(machine, standins):
     wrong = standins.cudnn(machine.root / "wrong", 12)
     right = standins.toolkit(machine.root / "right", 13)
+    (reason,) = reasons(machine.run("doctor()", OMNIFER_CUDA_PATH=f"{wrong}:{right}", OMNIFER_CACHE_DIR=wrong))
+    assert reason == "is built for CUDA 12, but the libraries chosen are for CUDA 13"
     by_name = "ctypes.CDLL('libcudnn_graph.so.9').cudnnGetCudartVersion()"
     assert machine.run("doctor()", by_name, OMNIFER_CUDA_PATH=f"{wrong}:{right}") == 13000
     # The answer is remembered, so it is not even opened again.

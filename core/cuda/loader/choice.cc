@@ -52,6 +52,11 @@ class Chooser {
         std::count_if(gpus().begin(), gpus().end(), [&](auto& gpu) { return serves(candidate, gpu); }));
   }
 
+  bool is_in_use(Library library) const {
+    return std::any_of(choice_.candidates.begin(), choice_.candidates.end(),
+                       [&](const Candidate& one) { return one.library == library && one.in_use; });
+  }
+
   // What rules a candidate out whatever else was found, as far as it is known; or "".
   std::string objection(const Candidate& candidate) const {
     if (candidate.library == Library::kCudnn) {
@@ -89,6 +94,7 @@ class Chooser {
       if (!candidate.examined) examine_(candidate);
       candidate.examined = true;
       if (candidate.cuda_major != cuda_major || !objection(candidate).empty()) continue;
+      if (is_in_use(library) && !candidate.in_use) continue;
       if (served_by(candidate) > most) std::tie(best, most) = std::tuple(own_index, served_by(candidate));
       if (candidate.in_use || most == static_cast<int>(gpus().size())) break;
     }
@@ -132,8 +138,9 @@ class Chooser {
     }
     const Candidate* chosen = choice_.chosen(candidate.library);
     if (chosen == nullptr) return "was not examined";
-    return chosen < &candidate ? "comes later in the search than the copy that was chosen"
-                               : "serves fewer GPUs than the copy that was chosen";
+    if (chosen < &candidate) return "comes later in the search than the copy that was chosen";
+    return served_by(candidate) < served_by(*chosen) ? "serves fewer GPUs than the copy that was chosen"
+                                                     : "was found after another copy had been loaded";
   }
 
   const Candidate& at(int index) const { return choice_.candidates.at(static_cast<size_t>(index)); }

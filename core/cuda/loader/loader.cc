@@ -105,13 +105,9 @@ class Selection {
 
  private:
   Shared choose_again(Findings findings, bool with_cudnn) {
-    search(added_, findings);
-    std::vector<Candidate>& candidates = findings.candidates;
-    for (const auto& [library, taken] : taken_) {
-      const std::string file = real_path(taken.path);
-      std::erase_if(candidates, [&](const Candidate& other) { return real_path(other.path) == file; });
-      candidates.insert(candidates.begin(), taken);
-    }
+    std::vector<Candidate> in_use;
+    for (const auto& [library, candidate] : taken_) in_use.push_back(candidate);
+    search(added_, in_use, findings);
     const auto examine_once = [&](Candidate& candidate) {
       examine(candidate);
       if (const auto found = defects_.find(candidate.path); found != defects_.end()) candidate.defect = found->second;

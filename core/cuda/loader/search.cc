@@ -46,7 +46,8 @@ std::string conda_environment_of_executable() {
 
 class Collector {
  public:
-  explicit Collector(Findings& findings) : findings_(findings) {}
+  explicit Collector(Findings& findings, std::vector<Candidate> in_use = {})
+      : findings_(findings), in_use_(std::move(in_use)) {}
 
   void add_loaded() {
     const Origin origin{Rank::kLoaded, "already loaded"};
@@ -90,6 +91,9 @@ class Collector {
     }
   }
 
+  // Those whose files are gone, or no longer on the way.
+  void add_rest_in_use() { findings_.candidates.insert(findings_.candidates.begin(), in_use_.begin(), in_use_.end()); }
+
  private:
   bool has_cudnn(int major) const {
     return std::any_of(findings_.candidates.begin(), findings_.candidates.end(), [&](const Candidate& candidate) {
@@ -99,7 +103,17 @@ class Collector {
 
   void add_file(const LibraryFile& file, const Origin& origin) {
     const std::optional<Library> library = library_of(file);
-    if (!library || !seen_.insert(real_path(file.path)).second) return;
+    if (!library) return;
+    const std::string real = real_path(file.path);
+    const auto ours =
+        std::find_if(in_use_.begin(), in_use_.end(), [&](const Candidate& one) { return real_path(one.path) == real; });
+    const bool loaded_by_us = ours != in_use_.end() && ours->origin.rank != Rank::kLoaded;
+    if ((loaded_by_us && origin.rank == Rank::kLoaded) || !seen_.insert(real).second) return;
+    if (ours != in_use_.end()) {
+      findings_.candidates.push_back(*ours);
+      in_use_.erase(ours);
+      return;
+    }
     findings_.candidates.push_back({.library = *library,
                                     .path = file.path,
                                     .origin = origin,
@@ -108,7 +122,8 @@ class Collector {
   }
 
   Findings& findings_;
-  std::set<std::string> seen_;  // real paths of folders and files
+  std::vector<Candidate> in_use_;  // that have not been met yet
+  std::set<std::string> seen_;     // real paths of folders and files
 };
 
 }  // namespace
@@ -147,8 +162,8 @@ std::vector<std::string> named_folders() {
   return findings.folders;
 }
 
-void search(const std::vector<std::string>& added, Findings& findings) {
-  Collector collector(findings);
+void search(const std::vector<std::string>& added, const std::vector<Candidate>& in_use, Findings& findings) {
+  Collector collector(findings, in_use);
   collector.add_loaded();
   collector.add_setting(folders_of_variable, "OMNIFER_CUDA_PATH");
   collector.add_setting(folders_of_config_file, "the config file");
@@ -164,6 +179,7 @@ void search(const std::vector<std::string>& added, Findings& findings) {
   collector.add_roots({toolkit_of_nvcc()}, {Rank::kSystem, "the toolkit of nvcc"});
   collector.add_roots(install_folders(), {Rank::kSystem, "a usual install folder"});
   collector.add_folders(system_library_folders(), {Rank::kSystem, "the system's search path"});
+  collector.add_rest_in_use();
 }
 
 }  // namespace omnifer::cuda

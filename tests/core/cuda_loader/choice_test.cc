@@ -148,6 +148,8 @@ TEST(Choice, TakesOneConsistentSet) {
       {"the major in use",
        machine(13000, {90}, Candidates{in_use(nvrtc_in("/a", 12, 4, system))} + set_in("/b", 13, loaded)),
        "12: /a - -"},
+      {"the copy in use", machine(13000, {90}, set_in("/a", 13) + Candidates{in_use(cublas_in("/b", 13))}),
+       "13: /a /b /a"},
       {"NVRTC alone, with no driver", Findings{.candidates = {nvrtc_in("/a", 13, 0)}}, "13: /a - -"},
   };
   for (const Case& one : cases) {
