@@ -14,7 +14,7 @@ STAGE = BUILD / "python"
 RUNTIME = ("numpy", "ml_dtypes", "huggingface_hub")
 LINTERS = ("ruff==0.17.*", "mypy==2.5.*", "numpy", native.ONNX)
 BUILDERS = ("build", "scikit-build-core")
-TESTERS = ("pytest", "onnxruntime==1.26.*", "uv", *BUILDERS)
+TESTERS = ("pytest", "tokenizers", "onnxruntime==1.26.*", "uv", *BUILDERS)
 # Large, so CI does without them.
 EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.26.*")
 
@@ -46,6 +46,7 @@ def run_staged(*arguments: Word, cwd: Path = ROOT) -> None:
 
 def run_pytest(*arguments: str) -> None:
     install.pip(*TESTERS)
+    install.apt({"pkg-config": "pkgconf"})
     run_staged("-m", "pytest", *arguments)
 
 

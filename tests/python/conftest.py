@@ -1,0 +1,22 @@
+"""The devices that tests run on."""
+
+import functools
+
+import pytest
+
+import omnifer
+
+
+@functools.cache
+def has_gpu():
+    return any(device["device"] != "cpu" for device in omnifer.devices()["devices"])
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no usable NVIDIA GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param

@@ -1,0 +1,86 @@
+"""Tensors on the GPU: where outputs go, and DLPack with PyTorch."""
+
+import numpy as np
+import pytest
+import samples
+from numpy.testing import assert_array_equal
+from samples import ARITHMETIC, operands
+
+import omnifer
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "output_device", "stays"),
+    [("", None, False), ("a", None, True), ("ab", None, True), ("", "cuda", True), ("ab", "cpu", False)],
+)
+def test_outputs_stay_on_the_gpu_if_an_input_was_there(on_gpu, output_device, stays):
+    arrays = operands()
+    inputs = {name: omnifer.Tensor(array).to("cuda") if name in on_gpu else array for name, array in arrays.items()}
+    session = samples.session(ARITHMETIC, "cuda")
+    total = session.run(inputs, output_device=output_device)["sum"]
+    assert isinstance(total, omnifer.Tensor if stays else np.ndarray)
+    assert omnifer.Tensor(total).device == ("cuda:0" if stays else "cpu")
+    assert_array_equal(np.asarray(total), arrays["a"] + arrays["b"])
+    assert session.placement() == []
+
+
+def test_a_cpu_session_takes_inputs_from_the_gpu():
+    inputs = {name: omnifer.Tensor(array).to("cuda") for name, array in operands().items()}
+    assert samples.session(ARITHMETIC, "cpu").run(inputs)["sum"][1, 2] == 11
+
+
+def test_shares_memory_with_pytorch(torch):
+    original = torch.arange(12.0, device="cuda").reshape(3, 4).T
+    tensor = omnifer.Tensor(original)
+    assert (tensor.address, tensor.strides, tensor.device) == (original.data_ptr(), (1, 4), "cuda:0")
+    assert torch.from_dlpack(tensor).data_ptr() == original.data_ptr()
+
+    total = samples.session(ARITHMETIC, "cuda").run({"a": original, "b": original})["sum"]
+    back = torch.from_dlpack(total)
+    assert back.data_ptr() == total.address
+    del total
+    assert torch.equal(back, 2 * original)
+
+
+def test_writes_into_a_pytorch_tensor(torch):
+    target = torch.empty(2, 3, device="cuda")
+    samples.session(ARITHMETIC, "cuda").run(operands(), ["sum"], into={"sum": target})
+    assert target[1, 2].item() == 11
+
+
+def test_repeated_runs_read_new_addresses_and_keep_old_outputs(torch):
+    session = samples.session(ARITHMETIC, "cuda")
+    inputs = [torch.full((2, 3), float(index), device="cuda") for index in range(20)]
+    outputs = [session.run({"a": x, "b": x})["product"] for x in inputs]
+    assert [output.numpy()[1, 2] for output in outputs] == [index**2 for index in range(20)]
+
+
+@pytest.mark.parametrize("named", [False, True], ids=["through dlpack", "by the stream option"])
+def test_waits_for_the_work_that_writes_an_input(torch, named):
+    session, stream = samples.session(ARITHMETIC, "cuda"), torch.cuda.Stream()
+    x = torch.zeros(2, 3, device="cuda")
+    given = omnifer.Tensor(x) if named else x
+    session.run({"a": given, "b": given})
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(200_000_000)
+        x.fill_(3)
+        outputs = session.run({"a": given, "b": given}, stream=stream.cuda_stream if named else None)
+    assert outputs["product"].numpy()[1, 2] == 9
+
+
+@pytest.mark.parametrize("order", [("use_omnifer", "use_torch"), ("use_torch", "use_omnifer")])
+def test_either_library_may_use_the_gpu_first(torch, order):
+    steps = {
+        "use_omnifer": "import omnifer, samples; session = omnifer.Session(samples.DIGITS, device='cuda');"
+        "print(session.run({'pixels': samples.SEVEN})['probabilities'].argmax())",
+        "use_torch": "import torch; x = torch.ones(7, 7, device='cuda'); print(int((x @ x)[0, 0]))",
+    }
+    done = samples.python("\n".join(steps[name] for name in order))
+    assert done.stdout == "7\n7\n", done.stderr

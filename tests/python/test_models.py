@@ -1,0 +1,77 @@
+"""Real architectures against onnxruntime and PyTorch. The models are exported once, into the cache."""
+
+import catalog
+import export
+import numpy as np
+import onnxruntime
+import pytest
+
+import omnifer
+
+pytestmark = pytest.mark.models
+
+TOLERANCE = 1e-4
+TEXT_SIZES = [(1, 128), (3, 17), (2, 1), (1, 65)]
+IMAGE_SIZES = [(1,), (3,)]
+
+
+def check_against_onnxruntime(path, cases, device):
+    # A GPU uses TF32 unless told not to.
+    session = omnifer.Session(path, device=device, precision="model" if device == "cpu" else "strict")
+    oracle = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    for inputs in cases:
+        for actual, expected in zip(session.run(inputs).values(), oracle.run(None, inputs), strict=True):
+            assert catalog.relative_error(actual, expected) < TOLERANCE, expected.shape
+    assert session.statistics()["programs"] == 1
+    assert device == "cpu" or session.placement() == []
+
+
+@pytest.mark.parametrize("name", [name for name in catalog.EXPORTS if name != "gpt2_cache"])
+def test_an_exported_model_matches_onnxruntime(name, device):
+    export.ensure([name])
+    sizes = TEXT_SIZES if catalog.model_of(name) in catalog.TEXT_MODELS else IMAGE_SIZES
+    check_against_onnxruntime(catalog.path(name), [catalog.inputs(name, *size) for size in sizes], device)
+
+
+def test_the_published_minilm_matches_onnxruntime(device):
+    from huggingface_hub import hf_hub_download
+
+    cases = [catalog.inputs("minilm", *size) for size in TEXT_SIZES]
+    cases = [{**inputs, "token_type_ids": inputs["input_ids"] % 2} for inputs in cases]
+    check_against_onnxruntime(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), cases, device)
+
+
+PROMPTS = np.array([[464, 2068, 7586, 21831, 18045], [15496, 11, 616, 1438, 318]])
+STEPS = 40
+
+
+@pytest.fixture(scope="module")
+def pytorch_tokens():
+    import torch
+    import zoo
+
+    prompts = torch.from_numpy(PROMPTS)
+    options = {"do_sample": False, "max_new_tokens": STEPS, "eos_token_id": None, "pad_token_id": 0}
+    return zoo.build("gpt2_cache").model.generate(prompts, attention_mask=torch.ones_like(prompts), **options).numpy()
+
+
+def test_gpt2_generates_pytorchs_tokens_without_planning_each_step(pytorch_tokens, device):
+    export.ensure(["gpt2_cache"])
+    session = omnifer.Session(catalog.path("gpt2_cache"), device=device, precision="strict")
+    empty = np.zeros((len(PROMPTS), export.HEADS, 0, export.HEAD_SIZE), np.float32)
+    cache = {f"past_key_values.{name}": empty for name in export.CACHE_NAMES}
+    tokens = new = PROMPTS
+    for _ in range(STEPS):
+        positions = np.broadcast_to(np.arange(tokens.shape[1])[-new.shape[1] :], new.shape)
+        inputs = {"input_ids": new, "attention_mask": np.ones_like(tokens), "position_ids": positions, **cache}
+        outputs = session.run(inputs, output_device=device)
+        new = np.asarray(outputs.pop("logits"))[:, -1:].argmax(axis=-1)
+        tokens = np.concatenate([tokens, new], axis=1)
+        cache = {name.replace("present", "past_key_values"): tensor for name, tensor in outputs.items()}
+
+    assert len(np.unique(pytorch_tokens)) > STEPS, "repeated tokens would prove little"
+    assert tokens.tolist() == pytorch_tokens.tolist()
+    statistics = session.statistics()
+    assert statistics["programs"] <= 2
+    assert statistics["plans"] <= STEPS // 5
+    assert device == "cpu" or session.placement() == []
