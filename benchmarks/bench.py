@@ -24,7 +24,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help="cpu, overhead or gpu; by default all that this machine can run")
-    add("--models", nargs="+", default=catalog.MODELS, choices=catalog.EXPORTS, metavar="NAME", help="%(choices)s")
+    add(
+        "--models",
+        nargs="+",
+        default=catalog.MODELS,
+        choices=[name for name in catalog.EXPORTS if name != "gpt2_cache"],
+        metavar="NAME",
+        help="%(choices)s",
+    )
     add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")
     add("--rounds", type=int, default=5, help="the engines alternate, and each one's best round counts")
     add("--seconds", type=float, default=1.0, help="the length of a round; a quarter of it on the GPU")

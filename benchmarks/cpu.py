@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable
@@ -51,6 +52,7 @@ OPENERS = {"omnifer": _omnifer, "onnxruntime": _onnxruntime, "openvino": _openvi
 
 class CpuEngine(Engine):
     def __init__(self, name: str, path: Path, inputs: catalog.Arrays, threads: int) -> None:
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Or importing OpenVINO reports home.
         module = importlib.import_module(name)
         start = time.perf_counter()
         self.run = OPENERS[name](module, path, inputs, threads)  # type: ignore[method-assign]
