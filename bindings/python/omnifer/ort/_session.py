@@ -1,0 +1,201 @@
+"""InferenceSession."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import time
+import warnings
+from dataclasses import dataclass
+from typing import Any, Callable, Mapping, Sequence
+
+import omnifer
+
+from ._options import RunOptions, SessionOptions
+from ._providers import CPU, CUDA, Provider, cuda_session_options, preferences
+from ._values import IOBinding, OrtValue, to_device, unwrap
+from .capi.onnxruntime_pybind11_state import translate
+
+
+@dataclass
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def _describe(port: omnifer.Port) -> NodeArg:
+    return NodeArg(port.name, port.type, list(port.shape or ()) if port.kind == "tensor" else [])
+
+
+def _has_default(port: omnifer.Port) -> bool:
+    return not port.required and not port.type.startswith("optional")
+
+
+class InferenceSession:
+    """An ONNX model, ready to run. `providers` is a preference, and `get_providers()` says what came of it."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **ignored: Any,
+    ) -> None:
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
+        self._sess_options = sess_options or SessionOptions()
+        self._enable_fallback = True
+        if self._sess_options.optimized_model_filepath:
+            warnings.warn("Omnifer writes no optimized model: optimized_model_filepath is ignored", stacklevel=2)
+        self._open(providers, provider_options)
+
+    def _open_on(self, device_options: Mapping[str, Any]) -> omnifer.Session:
+        options = self._sess_options
+        settings = {
+            "threads": max(options.intra_op_num_threads, 0),
+            "profile": options.enable_profiling,
+            **device_options,
+        }
+        if "omnifer.precision" in options._entries:
+            settings["precision"] = options._entries["omnifer.precision"]
+        return omnifer.Session(self._model_path or self._model_bytes or b"", **settings)
+
+    def _open(self, providers: Sequence[Provider] | None, options: Sequence[Mapping[str, Any]] | None) -> None:
+        wanted = preferences(providers, options)
+        session = None
+        try:
+            if next(iter(wanted)) == CUDA:
+                try:
+                    session = self._open_on(cuda_session_options(wanted[CUDA]))
+                except omnifer.DeviceError as error:
+                    if not self._enable_fallback:
+                        raise
+                    warnings.warn(f"{CUDA} cannot be used, so the model runs on the CPU: {error}", stacklevel=3)
+            self._omnifer = session or self._open_on({"device": "cpu"})
+        except omnifer.Error as error:
+            raise translate(error) from None
+        self._provider_options = {CUDA: {"device_id": "0", **wanted[CUDA]}} if session else {}
+        self._provider_options[CPU] = wanted[CPU]
+        self._providers = list(self._provider_options)
+        # Raw pointers say nothing of the work that fills them, so runs wait for this stream.
+        self._stream = int(wanted[CUDA].get("user_compute_stream", 0)) if session else None
+
+    def get_providers(self) -> list[str]:
+        return self._providers
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return self._provider_options
+
+    def set_providers(
+        self, providers: Sequence[Provider] | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None
+    ) -> None:
+        self._open(providers, provider_options)
+
+    def disable_fallback(self) -> None:
+        self._enable_fallback = False
+
+    def enable_fallback(self) -> None:
+        self._enable_fallback = True
+
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_describe(port) for port in self._omnifer.inputs if not _has_default(port)]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [_describe(port) for port in self._omnifer.inputs if _has_default(port)]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_describe(port) for port in self._omnifer.outputs]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        custom = dict(self._omnifer.metadata)
+        names = ("producer_name", "graph_name", "graph_description", "domain", "description")
+        texts = {name: custom.pop(f"onnx.{name}", "") for name in names}
+        custom.pop("onnx.producer_version", None)
+        return ModelMetadata(**texts, version=int(custom.pop("onnx.model_version", 0)), custom_metadata_map=custom)
+
+    def _run(
+        self, names: Sequence[str] | None, feed: Mapping[str, Any], run_options: RunOptions | None, **options: Any
+    ) -> list[Any]:
+        inputs = {name: unwrap(value) for name, value in feed.items()}
+        cancellation = run_options._cancellation if run_options else None
+        try:
+            outputs = self._omnifer.run(
+                inputs, names or None, stream=self._stream, cancellation=cancellation, **options
+            )
+        except omnifer.Error as error:
+            raise translate(error) from None
+        return [outputs[name] for name in names] if names else list(outputs.values())
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
+    ) -> list[Any]:
+        return self._run(output_names, input_feed, run_options, output_device="cpu")
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(output) for output in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], None],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls `callback(outputs, user_data, error_message)` on another thread."""
+
+        def work() -> None:
+            try:
+                outputs, message = self.run(output_names, input_feed, run_options), ""
+            except Exception as error:
+                outputs, message = [], str(error)
+            callback(outputs, user_data, message)
+
+        threading.Thread(target=work).start()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        targets = iobinding._targets
+        if not targets:
+            raise ValueError("no output is bound")
+        into = {name: target for name, target in targets.items() if not isinstance(target, str)}
+        # Outputs come to the host by themselves only if all of them are wanted there.
+        device = max((target for target in targets.values() if isinstance(target, str)), default=None)
+        outputs = self._run(list(targets), iobinding._inputs, run_options, into=into, output_device=device)
+        iobinding._outputs = [
+            to_device(output, target) if isinstance(target, str) else output
+            for output, target in zip(outputs, targets.values())
+        ]
+
+    def end_profiling(self) -> str:
+        """Writes the trace, and returns the file's name."""
+        if not self._sess_options.enable_profiling:
+            return ""
+        path = f"{self._sess_options.profile_file_prefix}_{time.strftime('%Y-%m-%d_%H-%M-%S')}.json"
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump(self._omnifer.profile()["traceEvents"], file)
+        return path
