@@ -1,0 +1,64 @@
+// The steps of the expression interpreter, each of which works on a small two-dimensional block.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "graph/expr.h"
+
+namespace omnifer::cpu {
+
+// Steps read and write whole chunks of this many elements. What lies past a row's end is arbitrary.
+constexpr int64_t kChunk = 16;
+
+// Where a value lies. One that is the same along a row is a single chunk for each row, and one that is the same in
+// every row is a single row, so that either is computed once.
+struct Register {
+  std::byte* data = nullptr;
+  int64_t row_bytes = 0;  // 0 if all rows are the same
+  int64_t size = 0;       // of an element; 0 if it is the same along a row
+
+  template <class T>
+  T* at(int64_t row, int64_t column) const {
+    return reinterpret_cast<T*>(data + row * row_bytes + column * size);
+  }
+};
+
+// What a step knows beyond its function.
+struct StepData {
+  Instr instr;
+  DType from = DType::kUndefined;  // the first argument's type
+  float constants[3] = {};
+};
+
+// `out` overlaps no argument, except that it may be `a` itself, with one row for all.
+struct Block {
+  Register out, a, b, c;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  const StepData* data = nullptr;
+};
+
+using StepFunction = void (*)(const Block&);
+
+// Several float32 instructions as one step. k0, k1 and k2 are its constants.
+enum class Form : uint8_t {
+  kMulAdd,         // a * b + c, rounded twice
+  kClamp,          // min(max(a, k0), k1)
+  kErfGate,        // k0 a (1 + erf(k1 a))
+  kTanhGate,       // k0 a (1 + tanh(k1 a + k2 a^3))
+  kSigmoidGate,    // k0 a sigmoid(k1 a)
+  kRowMeanSquare,  // the row's mean of a * a
+};
+
+// Each of these gives null where it has no vector code. `from` is the type of the first argument.
+StepFunction float_step(Fn fn);
+StepFunction form_step(Form form);
+StepFunction typed_step(Fn fn, DType from, DType to);  // kCast also converts float32 to and from the 16-bit floats
+
+// Any instruction that is not a row function, through the reference's arithmetic.
+void plain_step(const Block& block);
+// From the element type `from` to the element type `instr.type`, where one is the other's compute type.
+void plain_conversion(const Block& block);
+
+}  // namespace omnifer::cpu

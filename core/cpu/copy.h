@@ -1,0 +1,40 @@
+// Moving blocks of elements between strided layouts.
+#pragma once
+
+#include "cpu/program.h"
+
+namespace omnifer::cpu {
+
+// Strides in elements. The data may have any alignment.
+struct Plane {
+  const std::byte* data;
+  int64_t row_stride;
+  int64_t step;
+
+  // The plane that starts at this element.
+  Plane from(int64_t row, int64_t column, int size) const {
+    return {data + (row * row_stride + column * step) * size, row_stride, step};
+  }
+};
+
+// Writes `rows` rows of `columns` elements of `size` bytes, `pitch` elements apart.
+void copy_plane(const Plane& from, int size, int64_t rows, int64_t columns, std::byte* to, int64_t pitch);
+
+inline void copy_from(const View& view, const Region& region, void* to, int64_t pitch) {
+  for (int64_t done = 0, rows = 0; done < region.rows; done += rows) {
+    rows = view.rows.run(region.row + done, region.rows - done);
+    copy_plane({view.at(region.row + done, region.column), view.rows.stride(), view.step}, view.size, rows,
+               region.columns, static_cast<std::byte*>(to) + done * pitch * view.size, pitch);
+  }
+}
+
+// `view` has unit steps.
+inline void copy_to(const Plane& from, const View& view, const Region& region) {
+  for (int64_t done = 0, rows = 0; done < region.rows; done += rows) {
+    rows = view.rows.run(region.row + done, region.rows - done);
+    copy_plane({from.data + done * from.row_stride * view.size, from.row_stride, from.step}, view.size, rows,
+               region.columns, view.at(region.row + done, region.column), view.rows.stride());
+  }
+}
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,114 @@
+// The CPU device and its streams, which run each step to its end on the calling thread and the pool.
+#include "cpu/device.h"
+
+#include <cstring>
+
+#include "base/immortal.h"
+#include "cpu/kernel.h"
+#include "reference/reference.h"
+#include "runtime/interrupt.h"
+
+namespace omnifer::cpu {
+namespace {
+
+class PlainKernel final : public CpuKernel {
+ public:
+  explicit PlainKernel(const Node& node) : CpuKernel("plain", Denormals::kKeep), primitive_(*node.primitive) {}
+
+  void run(const Call& call, Team& /*team*/) const override {
+    const FloatMode mode(denormals());
+    reference::run(primitive_, call);
+  }
+
+ private:
+  const Primitive& primitive_;
+};
+
+KernelPointer make_tuned(const Node& node, const KernelOptions& /*options*/, Weights& weights) {
+  switch (node.kind()) {
+    case Kind::kMap:
+    case Kind::kRows: return make_map(node);
+    case Kind::kConcat: return make_concat(node);
+    case Kind::kReduce: return make_reduce(node);
+    case Kind::kGather: return make_gather(node);
+    case Kind::kPool: return make_pooling(node);
+    case Kind::kAttention: return make_attention(node);
+    case Kind::kMatMul: return make_matmul(node, weights);
+    case Kind::kConv:
+      if (KernelPointer kernel = make_depthwise(node, weights)) return kernel;
+      return make_conv(node, weights);
+    default: return nullptr;
+  }
+}
+
+[[noreturn]] void fail_in(const Node& node, const Error& error) {
+  if (node.origin.empty() || error.code() == Code::kCancelled || error.code() == Code::kTimedOut) throw error;
+  fail(error.code(), node.origin, ": ", error.what());
+}
+
+class CpuStream final : public Stream {
+ public:
+  explicit CpuStream(int threads) : team_(threads) {}
+
+  Memory allocate(int64_t bytes) override { return allocate_pages(bytes); }
+  void copy(const Tensor& from, const Tensor& to) override { copy_to_dense(from, to.data()); }
+  void finish() override {}
+
+  void run(std::span<Step> steps, std::unique_ptr<Replay>& /*replay*/, RunMode mode, Interrupt& interrupt) override {
+    team_.interrupt = &interrupt;
+    for (Step& step : steps) {
+      if (step.empty) continue;
+      interrupt.poll();
+      const auto& kernel = static_cast<const CpuKernel&>(*step.kernel);
+      const double start = mode == RunMode::kTimed ? seconds_now() : 0;
+      team_.denormals = kernel.denormals();
+      try {
+        kernel.run(step.call, team_);
+      } catch (const Error& error) {
+        fail_in(*step.node, error);
+      }
+      if (mode == RunMode::kTimed) step.seconds = seconds_now() - start;
+    }
+  }
+
+ private:
+  Team team_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  Place place() const override { return kHost; }
+  bool has_half_arithmetic() const override { return false; }
+  Memory allocate(int64_t bytes) override { return allocate_pages(bytes); }
+
+  std::unique_ptr<Stream> open_stream(const KernelOptions& options) override {
+    return std::make_unique<CpuStream>(options.threads);
+  }
+
+  std::vector<std::unique_ptr<Kernel>> prepare(std::span<const Node* const> nodes, const KernelOptions& options,
+                                               Weights& weights) override {
+    // Reading and packing the weights is nearly all of the work.
+    double bytes = 0;
+    for (const Node* node : nodes) {
+      for (const Value& input : node->inputs)
+        bytes += input.constant() ? static_cast<double>(input.constant()->bytes()) : 0;
+    }
+    std::vector<std::unique_ptr<Kernel>> kernels(nodes.size());
+    Team team(options.threads);
+    team.run(std::ssize(nodes), team.threads_for(bytes / 64), 0, [&](int64_t i, std::byte* /*scratch*/) {
+      try {
+        kernels[i] = make_tuned(*nodes[i], options, weights);
+      } catch (const Error& error) {
+        fail_in(*nodes[i], error);
+      }
+      if (!kernels[i]) kernels[i] = std::make_unique<PlainKernel>(*nodes[i]);
+    });
+    return kernels;
+  }
+};
+
+}  // namespace
+
+Device& device() { return immortal<CpuDevice>(); }
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,107 @@
+// Splitting an epilogue between the inner kernel and the interpreter.
+#include "cpu/epilogue.h"
+
+#include "cpu/forms.h"
+#include "graph/graph.h"
+
+namespace omnifer::cpu {
+namespace {
+
+// The only instruction that uses `at`, or -1.
+int sole_user(const Expr& expr, const std::vector<int>& uses, int at) {
+  for (int user = at + 1; uses[at] == 1 && user < std::ssize(expr); ++user) {
+    if (expr[user].a == at || expr[user].b == at || expr[user].c == at) return user;
+  }
+  return -1;
+}
+
+Expr epilogue_of(const Node& node) {
+  if (!node.primitive->expr.empty()) return node.primitive->expr;
+  return {{Fn::kAccumulator, compute_type(node.outputs[0].dtype)}};
+}
+
+}  // namespace
+
+Finish Ending::finish_at(int64_t row, int64_t column) const {
+  Finish moved = finish;
+  if (moved.residual != nullptr) moved.residual += row * moved.residual_stride + column;
+  return moved;
+}
+
+void Ending::run_rest(const Region& region, const float* sums, int64_t pitch, std::byte* scratch) const {
+  const int64_t width = std::min(region.columns, kBlockElements / 4);
+  const int64_t height = kBlockElements / padded(width);
+  for (int64_t row = 0; row < region.rows; row += height) {
+    for (int64_t column = 0; column < region.columns; column += width) {
+      const Region block{region.row + row, std::min(height, region.rows - row), region.column + column,
+                         std::min(width, region.columns - column)};
+      auto* first = reinterpret_cast<std::byte*>(const_cast<float*>(sums + row * pitch + column));
+      rest->run(inputs, output, block, kBlockElements, scratch, {first, pitch * 4, 4});
+    }
+  }
+}
+
+Epilogue::Epilogue(const Node& node, Residual residual) : residual_(residual), whole_(epilogue_of(node), node) {
+  Expr expr = epilogue_of(node);
+  const std::vector<int> uses = count_uses(expr);
+  const auto is_sum = [](const Instr& instr) { return instr.fn == Fn::kAccumulator; };
+  if (std::ranges::count_if(expr, is_sum) != 1) {
+    rest_ = whole_;
+    return;
+  }
+  int at = static_cast<int>(std::ranges::find_if(expr, is_sum) - expr.begin());
+  const DType type = expr[at].type;
+  const size_t most_addends = type != DType::kFloat32 ? 0 : residual == Residual::kInKernel ? 2 : 1;
+  for (int user = sole_user(expr, uses, at); user >= 0 && expr[user].fn == Fn::kAdd && addends_.size() < most_addends;
+       user = sole_user(expr, uses, at)) {
+    const Instr& other = expr[expr[user].a == at ? expr[user].b : expr[user].a];
+    if (other.fn != Fn::kLoad || node.inputs[other.integer].dtype() != DType::kFloat32) break;
+    addends_.push_back(static_cast<int>(other.integer));
+    at = user;
+  }
+  for (const Fn fn : {Fn::kMax, Fn::kMin}) {
+    const int user = sole_user(expr, uses, at);
+    const auto bound = user < 0 ? std::nullopt : as_bound(expr, user, fn);
+    if (!bound) continue;
+    (fn == Fn::kMax ? bounds_.low : bounds_.high) = bound->second;
+    bounds_.clamps = true;
+    at = user;
+  }
+  if (at + 1 == std::ssize(expr) && node.outputs[0].dtype == type) return;
+  expr[at] = {Fn::kAccumulator, type};
+  rest_.emplace(prune(expr, static_cast<int>(expr.size()) - 1), node);
+}
+
+bool Epilogue::place_addends(Ending& ending) const {
+  for (const int input : addends_) {
+    const View& view = ending.inputs[input];
+    if (view.step != 1 || !view.rows.is_linear()) return false;
+    const auto* data = reinterpret_cast<const float*>(view.data);
+    if (view.rows.stride() == 0 && ending.bias == nullptr) {
+      ending.bias = data;
+    } else if (residual_ == Residual::kInKernel && ending.finish.residual == nullptr) {
+      ending.finish.residual = data;
+      ending.finish.residual_stride = view.rows.stride();
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+Ending Epilogue::bind(const Call& call, Team& team) const {
+  const int split = call.outputs[0].rank() - 1;
+  Ending ending;
+  ending.inputs = team.views_of(call.inputs, split, 2);
+  ending.output = View(call.outputs[0], split);
+  ending.finish = bounds_;
+  ending.rest = rest_ ? &*rest_ : nullptr;
+  if (!place_addends(ending)) {
+    ending.bias = nullptr;
+    ending.finish = {};
+    ending.rest = &whole_;
+  }
+  return ending;
+}
+
+}  // namespace omnifer::cpu

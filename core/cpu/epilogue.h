@@ -1,0 +1,45 @@
+// A product's epilogue, split into what the inner kernel does in registers and what the interpreter does afterwards.
+#pragma once
+
+#include <optional>
+
+#include "cpu/program.h"
+#include "cpu/team.h"
+#include "cpu/tile.h"
+
+namespace omnifer::cpu {
+
+// An epilogue for one call. The output is a matrix whose columns are its last axis.
+struct Ending {
+  const float* bias = nullptr;    // one for each column
+  Finish finish;                  // for the whole output
+  const Program* rest = nullptr;  // if null, the inner kernel writes the output itself
+  std::span<const View> inputs;
+  View output;
+
+  Finish finish_at(int64_t row, int64_t column) const;
+  float* output_at(int64_t row, int64_t column) const { return reinterpret_cast<float*>(output.at(row, column)); }
+  int64_t scratch_bytes() const { return rest == nullptr ? 0 : rest->scratch_bytes(kBlockElements); }
+  // Runs `rest` on a region's sums, whose rows are padded and `pitch` apart.
+  void run_rest(const Region& region, const float* sums, int64_t pitch, std::byte* scratch) const;
+};
+
+class Epilogue {
+ public:
+  enum class Residual : uint8_t { kInKernel, kInProgram };
+
+  explicit Epilogue(const Node& node, Residual residual = Residual::kInKernel);
+  // It uses the team's views.
+  Ending bind(const Call& call, Team& team) const;
+
+ private:
+  bool place_addends(Ending& ending) const;
+
+  Residual residual_;
+  std::vector<int> addends_;  // the inputs that are added to the sums first
+  Finish bounds_;
+  std::optional<Program> rest_;  // what follows those two
+  Program whole_;                // for a call whose addends do not lie as the inner kernel needs them
+};
+
+}  // namespace omnifer::cpu

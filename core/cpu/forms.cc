@@ -1,0 +1,163 @@
+// Finding the stretches of an expression that one step can compute.
+#include "cpu/forms.h"
+
+#include <cmath>
+#include <utility>
+
+namespace omnifer::cpu {
+namespace {
+
+// Bounds the search, which would be exponential in an expression that shares much.
+constexpr int kMaxDepth = 6;
+
+// A product's factors: a number, and the instructions that are not products.
+struct Factors {
+  double number = 1;
+  std::vector<int> others;
+
+  void collect(const Expr& expr, int at, int depth = 0) {
+    const Instr& instr = expr[at];
+    if (const auto literal = float_literal(expr, at)) {
+      number *= *literal;
+    } else if (depth < kMaxDepth && instr.fn == Fn::kMul) {
+      collect(expr, instr.a, depth + 1);
+      collect(expr, instr.b, depth + 1);
+    } else if (depth < kMaxDepth && instr.fn == Fn::kDiv && float_literal(expr, instr.b)) {
+      number /= *float_literal(expr, instr.b);
+      collect(expr, instr.a, depth + 1);
+    } else {
+      others.push_back(at);
+    }
+  }
+};
+
+struct Cubic {
+  double terms[4] = {};  // by power
+};
+
+// Instruction `at` as a polynomial in instruction `x`.
+std::optional<Cubic> as_cubic(const Expr& expr, int at, int x, int depth = 0) {
+  if (at == x) return Cubic{{0, 1}};
+  if (const auto literal = float_literal(expr, at)) return Cubic{{*literal}};
+  const Instr& instr = expr[at];
+  const bool divides = instr.fn == Fn::kDiv && float_literal(expr, instr.b);
+  if (depth > kMaxDepth || (instr.fn != Fn::kAdd && instr.fn != Fn::kMul && !divides)) return std::nullopt;
+  const auto a = as_cubic(expr, instr.a, x, depth + 1);
+  auto b = a ? as_cubic(expr, instr.b, x, depth + 1) : std::nullopt;
+  if (!b) return std::nullopt;
+  if (divides) b->terms[0] = 1 / b->terms[0];
+  Cubic result;
+  for (int i = 0; i < 4; ++i) {
+    if (instr.fn == Fn::kAdd) result.terms[i] = a->terms[i] + b->terms[i];
+    for (int j = 0; instr.fn != Fn::kAdd && j < 4; ++j) {
+      if (a->terms[i] == 0 || b->terms[j] == 0) continue;
+      if (i + j > 3) return std::nullopt;
+      result.terms[i + j] += a->terms[i] * b->terms[j];
+    }
+  }
+  return result;
+}
+
+// Folding constants together must not move where the arithmetic overflows by much.
+bool is_moderate(double number) { return std::abs(number) > 1e-3 && std::abs(number) < 1e3; }
+
+// scale * x * gate, where the gate is 1 + erf(u), 1 + tanh(u) or sigmoid(u), and u is an odd polynomial in x.
+std::optional<Fused> as_gate(const Expr& expr, double scale, int x, int gate) {
+  const bool plus_one = expr[gate].fn == Fn::kAdd;
+  if (plus_one) {
+    const Instr& sum = expr[gate];
+    if (float_literal(expr, sum.a) != 1.F && float_literal(expr, sum.b) != 1.F) return std::nullopt;
+    gate = float_literal(expr, sum.a) == 1.F ? sum.b : sum.a;
+  }
+  const Fn fn = expr[gate].fn;
+  if (plus_one ? fn != Fn::kErf && fn != Fn::kTanh : fn != Fn::kSigmoid) return std::nullopt;
+  const auto u = as_cubic(expr, expr[gate].a, x);
+  if (!u || u->terms[0] != 0 || u->terms[2] != 0 || !is_moderate(u->terms[1])) return std::nullopt;
+  if (fn == Fn::kTanh ? !is_moderate(u->terms[3]) : u->terms[3] != 0) return std::nullopt;
+  const Form form = fn == Fn::kErf ? Form::kErfGate : fn == Fn::kTanh ? Form::kTanhGate : Form::kSigmoidGate;
+  return Fused{
+      form, {x, -1, -1}, {static_cast<float>(scale), static_cast<float>(u->terms[1]), static_cast<float>(u->terms[3])}};
+}
+
+std::optional<Fused> find_gate(const Expr& expr, int at) {
+  Factors factors;
+  factors.collect(expr, at);
+  if (factors.others.size() != 2 || !is_moderate(factors.number)) return std::nullopt;
+  const auto gate = as_gate(expr, factors.number, factors.others[0], factors.others[1]);
+  return gate ? gate : as_gate(expr, factors.number, factors.others[1], factors.others[0]);
+}
+
+Fused as_clamp(const Expr& expr, int at) {
+  const auto high = as_bound(expr, at, Fn::kMin);
+  if (high) at = high->first;
+  const auto low = as_bound(expr, at, Fn::kMax);
+  return {
+      Form::kClamp, {low ? low->first : at, -1, -1}, {low ? low->second : -HUGE_VALF, high ? high->second : HUGE_VALF}};
+}
+
+}  // namespace
+
+std::vector<int> count_uses(const Expr& expr) {
+  std::vector<int> uses(expr.size());
+  for (const Instr& instr : expr) {
+    for (const int argument : {instr.a, instr.b, instr.c}) {
+      if (argument >= 0) ++uses[argument];
+    }
+  }
+  ++uses.back();
+  return uses;
+}
+
+std::optional<float> float_literal(const Expr& expr, int at) {
+  const Instr& instr = expr[at];
+  if (instr.fn != Fn::kLiteral || instr.type != DType::kFloat32 || std::isnan(instr.real)) return std::nullopt;
+  return static_cast<float>(instr.real);
+}
+
+std::optional<std::pair<int, float>> as_bound(const Expr& expr, int at, Fn fn) {
+  const Instr& instr = expr[at];
+  if (instr.fn != fn) return std::nullopt;
+  if (const auto bound = float_literal(expr, instr.b)) return std::pair(instr.a, *bound);
+  if (const auto bound = float_literal(expr, instr.a)) return std::pair(instr.b, *bound);
+  return std::nullopt;
+}
+
+std::optional<Fused> find_form(const Expr& expr, const std::vector<int>& uses, int at) {
+  const Instr& instr = expr[at];
+  if (instr.type != DType::kFloat32) return std::nullopt;
+  switch (instr.fn) {
+    case Fn::kMul:
+    case Fn::kDiv: return find_gate(expr, at);
+    case Fn::kMin:
+    case Fn::kMax: return as_bound(expr, at, instr.fn) ? std::optional(as_clamp(expr, at)) : std::nullopt;
+    case Fn::kRowMean:
+      if (expr[instr.a].fn != Fn::kMul || expr[instr.a].a != expr[instr.a].b) return std::nullopt;
+      return Fused{Form::kRowMeanSquare, {expr[instr.a].a, -1, -1}};
+    case Fn::kAdd:
+      for (const auto& [product, other] : {std::pair(instr.a, instr.b), std::pair(instr.b, instr.a)}) {
+        if (expr[product].fn != Fn::kMul || uses[product] > 1 || find_gate(expr, product)) continue;
+        return Fused{Form::kMulAdd, {expr[product].a, expr[product].b, other}};
+      }
+      return std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+Expr without_small_powers(const Expr& expr) {
+  Expr result;
+  std::vector<int> moved;
+  for (Instr instr : expr) {
+    const float power = instr.fn == Fn::kPow ? float_literal(expr, instr.b).value_or(0) : 0;
+    for (int* argument : {&instr.a, &instr.b, &instr.c}) {
+      if (*argument >= 0) *argument = moved[*argument];
+    }
+    if (power == 2 || power == 3) {
+      instr = {Fn::kMul, instr.type, instr.a, instr.a};
+      if (power == 3) instr.b = emit(result, instr);
+    }
+    moved.push_back(emit(result, instr));
+  }
+  return prune(result, moved.back());
+}
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,37 @@
+// The CPU's kernels, and how each is made. A maker gives null for what it leaves to the reference.
+#pragma once
+
+#include <memory>
+
+#include "cpu/team.h"
+#include "runtime/device.h"
+
+namespace omnifer::cpu {
+
+class CpuKernel : public Kernel {
+ public:
+  // Sums of products flush denormals, which would slow them many times over. The rest keep them.
+  CpuKernel(const char* name, Denormals denormals) : name_(name), denormals_(denormals) {}
+
+  virtual void run(const Call& call, Team& team) const = 0;
+  std::string name() const override { return name_; }
+  Denormals denormals() const { return denormals_; }
+
+ private:
+  const char* name_;
+  Denormals denormals_;
+};
+
+using KernelPointer = std::unique_ptr<CpuKernel>;
+
+KernelPointer make_map(const Node& node);  // also for row programs
+KernelPointer make_concat(const Node& node);
+KernelPointer make_reduce(const Node& node);
+KernelPointer make_gather(const Node& node);
+KernelPointer make_pooling(const Node& node);
+KernelPointer make_attention(const Node& node);
+KernelPointer make_matmul(const Node& node, Weights& weights);
+KernelPointer make_conv(const Node& node, Weights& weights);
+KernelPointer make_depthwise(const Node& node, Weights& weights);
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,35 @@
+// Running a program over whole operands, on the team's threads.
+#pragma once
+
+#include "cpu/program.h"
+#include "cpu/team.h"
+
+namespace omnifer::cpu {
+
+void run_program(const Program& program, std::span<const View> inputs, const View& output, int64_t rows,
+                 int64_t columns, Team& team);
+
+// Runs a program of one input into memory that has the input's shape, with these strides and elements of `size` bytes.
+void convert_into(const Program& program, const Operand& from, std::byte* to, int size,
+                  std::span<const int64_t> strides, Team& team);
+
+// An operand of four axes as float32 with unit steps along the last.
+struct FloatOperand {
+  const float* data;
+  int64_t strides[3];
+};
+// In place if it can be, and otherwise converted by `widen` into `buffer`.
+FloatOperand float_operand(const Program& widen, const Operand& operand, Buffer& buffer, Team& team);
+
+// Strides that need no allocation.
+struct Strides {
+  // Row-major, with the last axis taking up `last_size` elements.
+  Strides(const Ints& shape, int64_t last_size);
+  operator std::span<const int64_t>() const { return {of_axis, rank}; }  // NOLINT(google-explicit-constructor)
+
+  size_t rank;
+  int64_t count;  // of the elements that they span
+  int64_t of_axis[2 * kMaxRank + 2];
+};
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,96 @@
+// MatMul, with a right side that is packed once if it is a weight, and otherwise as it is needed.
+#include <cstring>
+
+#include "cpu/kernel.h"
+#include "cpu/map.h"
+#include "cpu/product.h"
+#include "runtime/weights.h"
+
+namespace omnifer::cpu {
+namespace {
+
+// Sets `right.plain`. Anything but float32 is converted, with the depth as its last axis so that it fills words.
+void find_words(const WordFormat& format, const Operand& b, RightSide& right, Team& team) {
+  const int rank = b.rank();
+  if (b.dtype == DType::kFloat32) {
+    right.plain = {b.data, b.strides[rank - 2], b.strides[rank - 1]};
+    right.batches = Axes(b, 0, rank - 2);
+    return;
+  }
+  View from(b.data, size_of(b.dtype), 1, 0);
+  from.rows = Axes(b, 0, rank - 2);
+  right.batches.add(from.rows.count(), right.columns * right.depth);
+  from.rows.add(right.columns, b.strides[rank - 1]);
+  from.step = b.strides[rank - 2];
+  const int64_t rows = from.rows.count();
+  const int64_t pitch = right.depth * 4 / format.size;
+  auto* words = team.right.hold<float>(checked_mul(rows, right.depth));
+  if (pitch > b.shape[rank - 2]) std::memset(words, 0, rows * right.depth * 4);
+  run_program(format.convert_right, {&from, 1}, View(words, format.size, rows, pitch), rows, b.shape[rank - 2], team);
+  right.plain = {reinterpret_cast<std::byte*>(words), 1, right.depth};
+}
+
+class MatMulKernel final : public CpuKernel {
+ public:
+  MatMulKernel(const Node& node, WordFormat format, bool packs, Weights& weights)
+      : CpuKernel(format.size == 4 ? "matmul" : "integer matmul", Denormals::kFlush),
+        format_(std::move(format)),
+        epilogue_(node) {
+    if (!packs) return;
+    const Value& weight = node.inputs[1];
+    right_ = RightSide(format_.multiplier, 1, format_.words(weight.shape[0].constant()), weight.shape[1].constant());
+    const std::string name = cat("panels ", right_.width, ' ', format_.size, ' ', int{format_.shifts_left});
+    packed_ = weights.packed(weight, name, [&](const Tensor& tensor) {
+      Team alone(1);
+      RightSide plain = right_;
+      find_words(format_, Operand::of(tensor), plain, alone);
+      return plain.pack(format_, weights);
+    });
+    right_.use_packed(format_, packed_);
+  }
+
+  bool owns(size_t input) const override { return input == 1 && packed_ != nullptr; }
+
+  void run(const Call& call, Team& team) const override {
+    const LeftSide left = find_left(call.inputs[0], team);
+    const Ending ending = epilogue_.bind(call, team);
+    if (packed_) return run_product(format_.multiplier, left, right_, ending, team);
+    RightSide right(format_.multiplier, 1, left.segment_depth, call.inputs[1].shape.back());
+    find_words(format_, call.inputs[1], right, team);
+    // Batches that share their right side are more rows of one product.
+    if (right.batches.is_linear() && right.batches.stride() == 0) right.batches = Axes();
+    run_product(format_.multiplier, left, right, ending, team);
+  }
+
+ private:
+  LeftSide find_left(const Operand& a, Team& team) const {
+    const int64_t depth = a.shape.back();
+    LeftSide left{.data = a.data, .segments = kWholeRow, .segment_depth = format_.words(depth)};
+    const int64_t* strides = a.strides.data();
+    const Strides dense(a.shape, left.segment_depth * 4 / format_.size);
+    if (!format_.convert_left.is_copy() || (a.strides.back() != 1 && depth > 1) || depth * format_.size % 4 != 0) {
+      std::byte* converted = team.left.hold(checked_mul(dense.count, format_.size));
+      convert_into(format_.convert_left, a, converted, format_.size, dense, team);
+      left.data = converted;
+      strides = dense.of_axis;
+    }
+    for (int axis = 0; axis + 1 < a.rank(); ++axis) left.rows.add(a.shape[axis], strides[axis] * format_.size);
+    return left;
+  }
+
+  WordFormat format_;
+  Epilogue epilogue_;
+  Memory packed_;
+  RightSide right_;
+};
+
+}  // namespace
+
+KernelPointer make_matmul(const Node& node, Weights& weights) {
+  const Value& right = node.inputs[1];
+  const bool packs = right.rank() == 2 && is_fixed_weight(right);
+  auto format = WordFormat::of(node.inputs[0].dtype(), right.dtype(), packs);
+  return format ? std::make_unique<MatMulKernel>(node, std::move(*format), packs, weights) : nullptr;
+}
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,102 @@
+// Bringing a product's operands into the inner kernel's form.
+#include <cstring>
+
+#include "cpu/product.h"
+#include "runtime/weights.h"
+
+namespace omnifer::cpu {
+namespace {
+
+bool is_byte(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
+
+Program cast_program(DType from, DType to) { return {{{Fn::kLoad, from}, {Fn::kCast, to, 0}}, {&from, 1}, to}; }
+
+Program flip_sign_bit() {
+  const DType type = DType::kInt8;
+  return {{{Fn::kLoad, type}, {.fn = Fn::kLiteral, .type = type, .integer = -128}, {Fn::kXor, type, 0, 1}},
+          {&type, 1},
+          type};
+}
+
+// -128 times each column's sum, wrapping as the sums themselves do.
+void undo_shift(const RightSide& right, const float* packed, uint32_t* start) {
+  for (int64_t group = 0; group < right.groups; ++group) {
+    for (int64_t first = 0; first < right.columns; first += right.width, packed += right.depth * right.width) {
+      uint32_t sums[4 * kMaxPanelWidth] = {};
+      for (int64_t k = 0; k < right.depth; ++k) {
+        const auto* bytes = reinterpret_cast<const int8_t*>(packed + k * right.width);
+        for (int64_t i = 0; i < 4 * right.width; ++i) sums[i] -= static_cast<uint32_t>(bytes[i] * 128);
+      }
+      for (int64_t i = 0; i < 4 * std::min(right.width, right.columns - first); i += 4) {
+        *start++ = sums[i] + sums[i + 1] + sums[i + 2] + sums[i + 3];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<WordFormat> WordFormat::of(DType left, DType right, bool right_is_packed) {
+  WordFormat format;
+  if (compute_type(left) == DType::kFloat32) {
+    format.convert_left = Program::conversion(left, DType::kFloat32);
+    format.convert_right = Program::conversion(right, DType::kFloat32);
+  } else if (!is_byte(left) || !is_byte(right)) {
+    return std::nullopt;
+  } else if (cpu::multiplier(Arithmetic::kBytes).run != nullptr && right == DType::kInt8 &&
+             (left == DType::kUint8 || right_is_packed)) {
+    format.arithmetic = Arithmetic::kBytes;
+    format.size = 1;
+    format.shifts_left = left == DType::kInt8;
+    format.convert_left = format.shifts_left ? flip_sign_bit() : Program::conversion(left, left);
+    format.convert_right = Program::conversion(right, right);
+  } else {
+    // Widened, so that no partial sum saturates.
+    format.arithmetic = Arithmetic::kShorts;
+    format.size = 2;
+    format.convert_left = cast_program(left, DType::kInt16);
+    format.convert_right = cast_program(right, DType::kInt16);
+  }
+  format.multiplier = cpu::multiplier(format.arithmetic);
+  return format;
+}
+
+RightSide::RightSide(const Multiplier& multiplier, int64_t group_count, int64_t word_count, int64_t column_count)
+    : groups(group_count),
+      depth(word_count),
+      columns(column_count),
+      width(even_part(columns, multiplier.widest, multiplier.lanes)) {}
+
+void pack_panel(const Plane& from, int64_t depth, int64_t columns, float* panel, int64_t width) {
+  if (columns < width) std::memset(panel, 0, depth * width * 4);
+  copy_plane(from, 4, depth, columns, reinterpret_cast<std::byte*>(panel), width);
+}
+
+void RightSide::pack(float* to) const {
+  // A few rows of every panel at a time, if that is the order in which they lie.
+  const int64_t height = plain.step == 1 ? 16 : std::max<int64_t>(depth, 1);
+  for (int64_t k = 0; k < depth; k += height) {
+    float* panel = to + k * width;
+    for (int64_t group = 0; group < groups; ++group) {
+      for (int64_t first = 0; first < columns; first += width, panel += depth * width) {
+        pack_panel(plain.from(k, group * columns + first, 4), std::min(height, depth - k),
+                   std::min(width, columns - first), panel, width);
+      }
+    }
+  }
+}
+
+Memory RightSide::pack(const WordFormat& format, Weights& weights) const {
+  Memory memory = weights.allocate(checked_mul(packed_words() + (format.shifts_left ? groups * columns : 0), 4));
+  auto* words = reinterpret_cast<float*>(memory.get());
+  pack(words);
+  if (format.shifts_left) undo_shift(*this, words, reinterpret_cast<uint32_t*>(words + packed_words()));
+  return memory;
+}
+
+void RightSide::use_packed(const WordFormat& format, const Memory& memory) {
+  packed = reinterpret_cast<const float*>(memory.get());
+  start = format.shifts_left ? packed + packed_words() : nullptr;
+}
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,182 @@
+// Cutting a product into tasks and strips.
+//
+// A task is a block of rows times a few panels. It goes through the depth in slices, so that a slice of a panel stays
+// in the cache for all of its rows, and meanwhile fetches the slice that comes next. Each sum is one chain in the order
+// of the depth, so a result does not depend on how the work was cut.
+#include "cpu/product.h"
+
+namespace omnifer::cpu {
+namespace {
+
+constexpr int64_t kSliceDepth = 384;
+constexpr int64_t kBlockRows = 216;
+constexpr int64_t kTaskColumns = 64;
+// A right side this small stays in the cache, so a task takes a few whole rows and writes them in order.
+constexpr int64_t kSmallWords = 32768;
+constexpr int64_t kFewRows = 24;
+constexpr int64_t kTasksPerThread = 4;
+
+class Product {
+ public:
+  Product(const Multiplier& multiplier, const LeftSide& left, const RightSide& right, const Ending& ending, int threads)
+      : multiplier_(multiplier), left_(left), right_(right), ending_(ending), batches_(right.batches.count()) {
+    rows_ = left.rows.count() / batches_;
+    slice_depth_ = even_part(left.segment_depth, kSliceDepth);
+    slice_segments_ =
+        left.segment_depth > kSliceDepth ? 1 : even_part(std::ssize(left.segments), kSliceDepth / slice_depth_);
+
+    const bool small = right.packed != nullptr && right.depth * right.columns <= kSmallWords &&
+                       rows_ >= kFewRows * kTasksPerThread * threads && right.columns <= 1024;
+    task_columns_ = right.width * (small ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));
+    across_ = ceil_div(right.columns, task_columns_);
+    const int64_t others = batches_ * right.groups * across_;
+    int64_t blocks =
+        ceil_div(rows_, small ? kFewRows * std::max<int64_t>(1, 4096 / (right.depth * right.columns + 1)) : kBlockRows);
+    if (threads > 1) {
+      const int64_t wanted = ceil_div(kTasksPerThread * threads, others);
+      blocks = std::max(blocks, std::min(wanted, std::max(rows_ / kFewRows, ceil_div(threads, others))));
+    }
+    task_rows_ = std::min(round_up(ceil_div(rows_, blocks), kTileRows), rows_);
+    down_ = ceil_div(rows_, task_rows_);
+
+    const bool sliced = slice_segments_ * slice_depth_ < right.depth;
+    offsets_ = plan_.add<int64_t>(task_rows_);
+    sums_ = plan_.add<float>(sliced || ending.rest != nullptr ? task_rows_ * padded(task_columns_) : 0);
+    panel_ = plan_.add<float>(right.packed == nullptr ? slice_segments_ * slice_depth_ * right.width : 0);
+    rest_ = plan_.add<std::byte>(ending.scratch_bytes());
+  }
+
+  int64_t tasks() const { return batches_ * down_ * right_.groups * across_; }
+  int64_t scratch_bytes() const { return plan_.bytes(); }
+
+  void run(int64_t number, std::byte* scratch) const {
+    const Task task = task_of(number);
+    int64_t* offsets = offsets_.in(scratch);
+    left_.rows.list(task.row, task.rows, offsets);
+    Strip strip{.row_offsets = offsets, .rows = task.rows};
+    const int64_t segments = std::ssize(left_.segments);
+    int64_t k = 0;
+    for (int64_t segment = 0; segment < segments; segment += slice_segments_) {
+      strip.segment_offsets = &left_.segments[segment];
+      strip.segments = std::min(slice_segments_, segments - segment);
+      for (int64_t done = 0; done == 0 || done < left_.segment_depth; done += slice_depth_) {
+        strip.left = left_.data + task.group * left_.group_offset + 4 * done;
+        strip.depth = std::min(slice_depth_, left_.segment_depth - done);
+        for (int64_t column = task.begin; column < task.end; column += right_.width) {
+          strip.columns = static_cast<int>(std::min(right_.width, task.end - column));
+          find_panel(strip, task, k, column, scratch);
+          multiply(strip, task, k, column, scratch);
+        }
+        k += strip.segments * strip.depth;
+      }
+    }
+    if (ending_.rest == nullptr) return;
+    const Region region{left_.first_output_row + task.row, task.rows, task.group * right_.columns + task.begin,
+                        task.end - task.begin};
+    ending_.run_rest(region, sums_.in(scratch), padded(task_columns_), rest_.in(scratch));
+  }
+
+ private:
+  struct Task {
+    int64_t batch, row, rows, group;
+    int64_t begin, end;  // columns in the group
+  };
+
+  Task task_of(int64_t number) const {
+    const int64_t begin = number % across_ * task_columns_;
+    const int64_t group = number / across_ % right_.groups;
+    const int64_t block = number / (across_ * right_.groups);
+    const int64_t batch = block / down_;
+    const int64_t row = block % down_ * task_rows_;
+    return {batch,
+            batch * rows_ + row,
+            std::min(task_rows_, rows_ - row),
+            group,
+            begin,
+            std::min(begin + task_columns_, right_.columns)};
+  }
+
+  // `column` may be the group's end, where the next group begins.
+  const float* packed_at(int64_t group, int64_t k, int64_t column) const {
+    return right_.packed +
+           ((group * right_.panels() + ceil_div(column, right_.width)) * right_.depth + k) * right_.width;
+  }
+
+  void find_panel(Strip& strip, const Task& task, int64_t k, int64_t column, std::byte* scratch) const {
+    const int64_t depth = strip.segments * strip.depth;
+    strip.panel_stride = right_.width;
+    if (right_.packed != nullptr) {
+      strip.panel = packed_at(task.group, k, column);
+      const float* next = column + right_.width < task.end ? packed_at(task.group, k, column + right_.width)
+                          : k + depth < right_.depth       ? packed_at(task.group, k + depth, task.begin)
+                                                           : packed_at(task.group, 0, task.end);
+      strip.ahead = next == right_.packed + right_.packed_words() ? right_.packed : next;
+      strip.ahead_bytes = right_.packed_words() > kSmallWords || down_ == 1 ? depth * right_.width * 4 : 0;
+      return;
+    }
+    Plane plain = right_.plain.from(k, task.group * right_.columns + column, 4);
+    plain.data += right_.batches.offset(task.batch) * 4;
+    if (plain.step == 1 && strip.columns % multiplier_.lanes == 0 && strip.rows <= 2 * kTileRows) {
+      strip.panel = reinterpret_cast<const float*>(plain.data);
+      strip.panel_stride = plain.row_stride;
+    } else {
+      pack_panel(plain, depth, strip.columns, panel_.in(scratch), right_.width);
+      strip.panel = panel_.in(scratch);
+    }
+  }
+
+  void multiply(Strip& strip, const Task& task, int64_t k, int64_t column, std::byte* scratch) const {
+    const int64_t row = left_.first_output_row + task.row;
+    const int64_t output_column = task.group * right_.columns + column;
+    strip.start = strip.out = sums_.in(scratch) + column - task.begin;
+    strip.start_stride = strip.out_stride = padded(task_columns_);
+    float ragged_start[kMaxPanelWidth];
+    if (k == 0) {
+      const float* start = ending_.bias != nullptr ? ending_.bias : right_.start;
+      strip.start = start == nullptr ? nullptr : start + output_column;
+      strip.start_stride = 0;
+      if (start != nullptr && strip.columns % multiplier_.lanes != 0) {
+        pack_panel({reinterpret_cast<const std::byte*>(strip.start), 0, 1}, 1, strip.columns, ragged_start,
+                   right_.width);
+        strip.start = ragged_start;
+      }
+    }
+    if (k + strip.segments * strip.depth == right_.depth) {
+      strip.finish = ending_.finish_at(row, output_column);
+      if (ending_.rest == nullptr) {
+        strip.out = ending_.output_at(row, output_column);
+        strip.out_stride = ending_.output.rows.stride();
+      }
+    }
+    multiplier_.run(strip);
+  }
+
+  const Multiplier& multiplier_;
+  const LeftSide& left_;
+  const RightSide& right_;
+  const Ending& ending_;
+  int64_t batches_;
+  int64_t rows_;  // in a batch
+  int64_t slice_segments_, slice_depth_;
+  int64_t task_rows_, task_columns_;
+  int64_t down_, across_;  // tasks in a batch and group
+  ScratchPlan plan_;
+  ScratchPlan::Part<int64_t> offsets_;
+  ScratchPlan::Part<float> sums_, panel_;
+  ScratchPlan::Part<std::byte> rest_;
+};
+
+}  // namespace
+
+void run_product(const Multiplier& multiplier, const LeftSide& left, const RightSide& right, const Ending& ending,
+                 Team& team) {
+  // A thin product takes as long as reading its right side does.
+  const auto rows = static_cast<double>(std::max<int64_t>(left.rows.count(), 8 * right.batches.count()));
+  const auto columns = static_cast<double>(right.groups * right.panels() * right.width);
+  const int threads = team.threads_for(rows * columns * static_cast<double>(right.depth + 8) / (2 * multiplier.lanes));
+  const Product product(multiplier, left, right, ending, threads);
+  team.run(product.tasks(), threads, product.scratch_bytes(),
+           [&](int64_t task, std::byte* scratch) { product.run(task, scratch); });
+}
+
+}  // namespace omnifer::cpu

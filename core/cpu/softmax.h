@@ -1,0 +1,37 @@
+// The inner kernels of attention, other than its two products.
+#pragma once
+
+#include <cstdint>
+
+namespace omnifer::cpu {
+
+// A softmax under way over one row's keys.
+struct RunningSoftmax {
+  float top;    // the highest score so far
+  float total;  // of exp(score - top)
+};
+
+// Some rows of scores for the next keys. The rows of `scores` and `sums` are padded.
+struct ScoreRows {
+  float* scores = nullptr;
+  int64_t score_stride = 0;
+  int64_t rows = 0;
+  int64_t keys = 0;
+  float scale = 1;
+  const float* mask = nullptr;
+  int64_t mask_stride = 0;
+  RunningSoftmax* running = nullptr;
+  float* sums = nullptr;  // the weighted values so far, or null for the first keys
+  int64_t sum_stride = 0;
+};
+
+// Turns scores into exp(score * scale + mask - top), and brings what earlier keys gave to the new top.
+void weigh_scores(const ScoreRows& rows);
+
+// to = sums / total, for `count` elements.
+void divide_row(const float* sums, float total, int64_t count, float* to);
+
+// The products of one query with keys that are read in place, `stride` elements apart.
+void dot_keys(const float* query, const float* keys, int64_t stride, int64_t count, int64_t depth, float* scores);
+
+}  // namespace omnifer::cpu

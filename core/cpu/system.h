@@ -1,0 +1,44 @@
+// What the CPU device needs of the operating system and of the processor's control registers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/tensor.h"
+
+namespace omnifer::cpu {
+
+// How many threads can run at once: the affinity mask, cut to the cgroup's quota.
+int usable_cores();
+// The whole cores that the tightest quota allows, or 0 if there is none. `membership` is the text of /proc/self/cgroup,
+// and `root` is where the hierarchy is mounted.
+int cgroup_cores(const std::string& membership, const std::string& root);
+
+void call_in_forked_child(void (*handler)());
+// Names the calling thread, and keeps the host program's signals away from it.
+void become_worker();
+
+// As allocate_host. A large block comes straight from the system, in huge pages where those are offered.
+Memory allocate_pages(int64_t bytes);
+
+// Asked only where AVX-512 is known to work.
+bool has_avx512_vnni();
+
+// A hint inside a spin loop.
+void relax();
+
+enum class Denormals : uint8_t { kKeep, kFlush };
+
+// While it lives, the thread rounds to nearest and traps on nothing.
+class FloatMode {
+ public:
+  explicit FloatMode(Denormals denormals);
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+  ~FloatMode();
+
+ private:
+  uint64_t saved_;
+};
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,60 @@
+// The register-blocked kernel under every product, convolution and attention.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+namespace omnifer::cpu {
+
+// The kernel takes its operands in words of 4 bytes, which it types as floats whatever they hold.
+enum class Arithmetic : uint8_t {
+  kFloats,
+  kShorts,  // a word is two int16, and sums are int32
+  kBytes,   // a word is four uint8 on the left and four int8 on the right, and sums are int32
+};
+
+constexpr int kTileRows = 6;
+constexpr int kMaxPanelWidth = 64;
+
+// What is done to float sums while they are still in registers.
+struct Finish {
+  const float* residual = nullptr;  // added first
+  int64_t residual_stride = 0;
+  bool clamps = false;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+// Some rows of the left side times one panel of the right side. A left row is read in place, as `segments` runs of
+// `depth` words: run s of row r starts row_offsets[r] + segment_offsets[s] bytes after `left`. The panel has one row
+// for each of those words. Its rows, and those of `start`, are read in whole vectors.
+struct Strip {
+  const std::byte* left = nullptr;
+  const int64_t* row_offsets = nullptr;
+  int64_t rows = 0;
+  const int64_t* segment_offsets = nullptr;
+  int64_t segments = 1;
+  int64_t depth = 0;
+  const float* panel = nullptr;
+  int64_t panel_stride = 0;
+  int columns = 0;
+  const float* start = nullptr;  // what the sums start from, if not zero
+  int64_t start_stride = 0;
+  Finish finish;
+  float* out = nullptr;
+  int64_t out_stride = 0;
+  // What will be needed next, and is fetched into the cache at an even pace meanwhile.
+  const void* ahead = nullptr;
+  int64_t ahead_bytes = 0;
+};
+
+struct Multiplier {
+  void (*run)(const Strip&) = nullptr;  // null if this processor lacks the arithmetic
+  int lanes = 0;
+  int widest = 0;  // a panel's most columns
+};
+
+Multiplier multiplier(Arithmetic arithmetic);
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,109 @@
+// float32 vectors and their functions. Included once for each instruction set, as Highway's -inl.h headers are.
+#if defined(OMNIFER_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef OMNIFER_MATH_INL
+#undef OMNIFER_MATH_INL
+#else
+#define OMNIFER_MATH_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <limits>
+
+HWY_BEFORE_NAMESPACE();
+namespace omnifer::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::CappedTag<float, 16>;
+using Ints32 = hn::RebindToSigned<Floats>;
+using F = hn::Vec<Floats>;
+constexpr Floats kF;
+constexpr Ints32 kI;
+constexpr int kLanes = hn::MaxLanes(kF);
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE F splat(float x) { return hn::Set(kF, x); }
+HWY_INLINE F zeros() { return hn::Zero(kF); }
+HWY_INLINE F load(const float* from) { return hn::LoadU(kF, from); }
+HWY_INLINE void store(F x, float* to) { hn::StoreU(x, kF, to); }
+// The first `count` lanes, which may be more than there are.
+HWY_INLINE F load_some(const float* from, int64_t count) {
+  return count >= kLanes ? load(from) : hn::LoadN(kF, from, count);
+}
+HWY_INLINE void store_some(F x, float* to, int64_t count) {
+  count >= kLanes ? store(x, to) : hn::StoreN(x, kF, to, count);
+}
+
+// A NaN in x stays. x86 gives its second operand if either is NaN.
+HWY_INLINE F at_least(F x, F low) { return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x); }
+HWY_INLINE F at_most(F x, F high) { return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x); }
+HWY_INLINE F clamp(F x, F low, F high) { return at_most(at_least(x, low), high); }
+// NaN if either is.
+HWY_INLINE F larger(F a, F b) { return hn::IfThenElse(hn::IsNaN(a), a, at_least(b, a)); }
+HWY_INLINE F smaller(F a, F b) { return hn::IfThenElse(hn::IsNaN(a), a, at_most(b, a)); }
+HWY_INLINE F plus(F a, F b) { return a + b; }
+
+// first + x * (second + x * ...)
+HWY_INLINE F polynomial(F /*x*/, float last) { return splat(last); }
+template <class... Rest>
+HWY_INLINE F polynomial(F x, float first, float second, Rest... rest) {
+  return hn::MulAdd(polynomial(x, second, rest...), x, splat(first));
+}
+
+// The coefficients below are minimax fits of the relative error.
+
+// exp(x) is the result times 2^n, where n is left in the low bits of `shifted`.
+HWY_INLINE F exp_fraction(F x, F& shifted) {
+  const F magic = splat(0x1.8p23F);
+  shifted = hn::MulAdd(x, splat(1.44269504F), magic);
+  const F n = shifted - magic;
+  const F r = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
+  return polynomial(r, 1.F, 1.F, 0.49999994F, 0.166664317F, 0.0416680016F, 0.00837416202F, 0.00138436467F);
+}
+
+HWY_INLINE F power_of_two(hn::Vec<Ints32> n) { return hn::BitCast(kF, hn::ShiftLeft<23>(n + hn::Set(kI, 127))); }
+
+// Scales in two halves, so that it overflows and fades as the true function does.
+HWY_INLINE F exp_of(F x) {
+  F shifted;
+  const F fraction = exp_fraction(clamp(x, splat(-104), splat(89)), shifted);
+  const auto n = hn::BitCast(kI, shifted) - hn::Set(kI, 0x4B400000);
+  const auto half = hn::ShiftRight<1>(n);
+  // A large negative x is common, and must not take the processor's slow path for underflow.
+  const F kept = hn::IfThenZeroElse(hn::Le(x, splat(-104)), fraction);
+  return kept * power_of_two(half) * power_of_two(n - half);
+}
+
+// For x <= 0. Below -87.7 it is 0.
+HWY_INLINE F exp_of_negative(F x) {
+  F shifted;
+  const F fraction = exp_fraction(at_least(x, splat(-88)), shifted);
+  return fraction * power_of_two(hn::BitCast(kI, shifted));
+}
+
+HWY_INLINE F sigmoid_of(F x) {
+  const F small = exp_of_negative(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(hn::Lt(x, zeros()), small, splat(1)) / (small + splat(1));
+}
+
+// Both are odd rational functions, which are cut to [-1, 1] and so reach the ends exactly.
+HWY_INLINE F erf_of(F any) {
+  const F x = clamp(any, splat(-4.5F), splat(4.5F));
+  const F t = at_most(x * x, splat(3.9F * 3.9F));
+  const F p = polynomial(t, 1.12837911F, 0.189668164F, 0.0526682585F, 0.00373840402F, 0.00028506355F, 2.06646337e-6F);
+  const F q = polynomial(t, 1.F, 0.501421809F, 0.11381951F, 0.0149143925F, 0.0011573903F, 3.82699909e-5F);
+  return clamp(x * p / q, splat(-1), splat(1));
+}
+
+HWY_INLINE F tanh_of(F any) {
+  const F x = clamp(any, splat(-10), splat(10));
+  const F t = at_most(x * x, splat(81));
+  const F p = polynomial(t, 1.F, 0.133810222F, 0.00349558471F, 2.06090299e-5F, 1.33545957e-8F);
+  const F q = polynomial(t, 1.F, 0.467143387F, 0.0258769691F, 0.00032856295F, 7.77653042e-7F);
+  return clamp(x * p / q, splat(-1), splat(1));
+}
+
+}  // namespace omnifer::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

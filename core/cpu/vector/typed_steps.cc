@@ -1,0 +1,215 @@
+// The interpreter's common steps on other types than float32, and its casts. Most are loops over one chunk, which the
+// compiler turns into each instruction set's vectors.
+#include <limits>
+#include <type_traits>
+
+#include "base/narrow_float.h"
+#include "cpu/block.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/typed_steps.cc"
+#include <hwy/foreach_target.h>
+// Only after foreach_target.h:
+#include "cpu/vector/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace omnifer::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Out, class A, class B, void (*kOnChunk)(Out*, const A*, const B*, const B*)>
+void each_chunk(const Block& given) {
+  const Block block = given;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for (int64_t i = 0; i < block.columns; i += kChunk) {
+      kOnChunk(block.out.at<Out>(row, 0) + i, block.a.at<A>(row, i), block.b.at<B>(row, i), block.c.at<B>(row, i));
+    }
+  }
+}
+
+template <Fn kFn, class T>
+HWY_INLINE auto compute(T x, [[maybe_unused]] T y) {
+  if constexpr (kFn == Fn::kAdd) return static_cast<T>(x + y);
+  if constexpr (kFn == Fn::kSub) return static_cast<T>(x - y);
+  if constexpr (kFn == Fn::kMul) return static_cast<T>(x * y);
+  if constexpr (kFn == Fn::kDiv) return x / y;
+  if constexpr (kFn == Fn::kMin) return x < y ? x : y;
+  if constexpr (kFn == Fn::kMax) return x > y ? x : y;
+  if constexpr (kFn == Fn::kAnd) return static_cast<T>(x & y);
+  if constexpr (kFn == Fn::kOr) return static_cast<T>(x | y);
+  if constexpr (kFn == Fn::kXor) return static_cast<T>(x ^ y);
+  if constexpr (kFn == Fn::kNot) return static_cast<T>(x ^ 1);
+  if constexpr (kFn == Fn::kEqual) return static_cast<uint8_t>(x == y);
+  if constexpr (kFn == Fn::kLess) return static_cast<uint8_t>(x < y);
+  if constexpr (kFn == Fn::kLessEqual) return static_cast<uint8_t>(x <= y);
+}
+
+template <Fn kFn, class Out, class T>
+HWY_INLINE void binary_chunk(Out* out, const T* a, const T* b, const T* /*c*/) {
+#pragma GCC ivdep
+  for (int i = 0; i < kChunk; ++i) out[i] = compute<kFn>(a[i], b[i]);
+}
+
+template <Fn kFn, class T, class Out = decltype(compute<kFn>(T{}, T{}))>
+constexpr StepFunction kBinary = each_chunk<Out, T, T, binary_chunk<kFn, Out, T>>;
+
+template <class T>
+HWY_INLINE void select_chunk(T* HWY_RESTRICT out, const uint8_t* a, const T* b, const T* c) {
+  for (int i = 0; i < kChunk; ++i) {
+    const T mask = a[i] != 0 ? static_cast<T>(~T{0}) : T{0};
+    out[i] = (b[i] & mask) | (c[i] & ~mask);
+  }
+}
+
+template <class T>
+constexpr StepFunction kSelect = each_chunk<T, uint8_t, T, select_chunk<T>>;
+
+template <class To, class From>
+HWY_INLINE To convert(From x) {
+  using Limits = std::numeric_limits<To>;
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    if (x >= static_cast<From>(Limits::max())) return Limits::max();
+    if (x <= static_cast<From>(Limits::lowest())) return Limits::lowest();
+    if (__builtin_isnan(x)) return 0;
+  }
+  return static_cast<To>(x);
+}
+
+template <class To, class From>
+HWY_INLINE void cast_chunk(To* HWY_RESTRICT out, const From* a, const From* /*b*/, const From* /*c*/) {
+  if constexpr (sizeof(From) <= 4 && sizeof(To) <= 4 && sizeof(To) != 2 && !std::is_same_v<From, To>) {
+    // By way of int32 lanes.
+    for (int i = 0; i < kChunk; i += kLanes) {
+      const auto x = hn::LoadU(hn::Rebind<From, Floats>(), a + i);
+      hn::Vec<Ints32> wide;
+      if constexpr (std::is_same_v<From, float>) {
+        wide = hn::ConvertTo(kI, hn::IfThenZeroElse(hn::IsNaN(x), x));
+      } else if constexpr (sizeof(From) == 1) {
+        wide = hn::PromoteTo(kI, x);
+      } else {
+        wide = x;
+      }
+      if constexpr (std::is_same_v<To, float>) {
+        store(hn::ConvertTo(kF, wide), out + i);
+      } else if constexpr (sizeof(To) == 4) {
+        hn::StoreU(wide, kI, out + i);
+      } else if constexpr (std::is_same_v<From, float>) {
+        hn::StoreU(hn::DemoteTo(hn::Rebind<To, Floats>(), wide), hn::Rebind<To, Floats>(), out + i);
+      } else {
+        const hn::Rebind<uint8_t, Floats> bytes;
+        const auto low = hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), wide));
+        hn::StoreU(low, bytes, reinterpret_cast<uint8_t*>(out + i));
+      }
+    }
+  } else {
+    for (int i = 0; i < kChunk; ++i) out[i] = convert<To>(a[i]);
+  }
+}
+
+template <class From>
+HWY_INLINE void truth_chunk(uint8_t* HWY_RESTRICT out, const From* a, const From* /*b*/, const From* /*c*/) {
+  for (int i = 0; i < kChunk; ++i) out[i] = a[i] != 0 ? 1 : 0;
+}
+
+template <class To, class From, To (*kConvert)(From), bool kIsFloat16>
+HWY_INLINE void half_chunk(To* HWY_RESTRICT out, const From* a, const From* /*b*/, const From* /*c*/) {
+  if constexpr (kIsFloat16 && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) {
+    const hn::Rebind<uint16_t, Floats> bits;
+    const hn::Rebind<hwy::float16_t, Floats> halves;
+    for (int i = 0; i < kChunk; i += kLanes) {
+      if constexpr (std::is_same_v<To, float>) {
+        store(hn::PromoteTo(kF, hn::BitCast(halves, hn::LoadU(bits, a + i))), out + i);
+      } else {
+        hn::StoreU(hn::BitCast(bits, hn::DemoteTo(halves, load(a + i))), bits, out + i);
+      }
+    }
+  } else {
+    for (int i = 0; i < kChunk; ++i) out[i] = kConvert(a[i]);
+  }
+}
+
+template <class To, class From, To (*kConvert)(From), bool kIsFloat16>
+constexpr StepFunction kHalfCast = each_chunk<To, From, From, half_chunk<To, From, kConvert, kIsFloat16>>;
+template <class To, class From>
+constexpr StepFunction kCast = each_chunk<To, From, From, cast_chunk<To, From>>;
+
+template <class From>
+StepFunction cast_from(DType to) {
+  switch (to) {
+    case DType::kBool: return each_chunk<uint8_t, From, From, truth_chunk<From>>;
+    case DType::kUint8: return kCast<uint8_t, From>;
+    case DType::kInt8: return kCast<int8_t, From>;
+    case DType::kInt16: return kCast<int16_t, From>;
+    case DType::kInt32: return kCast<int32_t, From>;
+    case DType::kInt64: return kCast<int64_t, From>;
+    case DType::kFloat32: return kCast<float, From>;
+    case DType::kFloat64: return kCast<double, From>;
+    default: return nullptr;
+  }
+}
+
+template <class T>
+StepFunction step_on(Fn fn, DType to) {
+  switch (fn) {
+    case Fn::kCast: return cast_from<T>(to);
+    case Fn::kEqual: return kBinary<Fn::kEqual, T>;
+    case Fn::kLess: return kBinary<Fn::kLess, T>;
+    case Fn::kLessEqual: return kBinary<Fn::kLessEqual, T>;
+    default: break;
+  }
+  if constexpr (std::is_integral_v<T>) {
+    using Bits = std::make_unsigned_t<T>;  // which wraps
+    if (fn == Fn::kAdd) return kBinary<Fn::kAdd, Bits>;
+    if (fn == Fn::kSub) return kBinary<Fn::kSub, Bits>;
+    if (fn == Fn::kMul) return kBinary<Fn::kMul, Bits>;
+    if (fn == Fn::kAnd) return kBinary<Fn::kAnd, Bits>;
+    if (fn == Fn::kOr) return kBinary<Fn::kOr, Bits>;
+    if (fn == Fn::kXor) return kBinary<Fn::kXor, Bits>;
+    if (fn == Fn::kMin) return kBinary<Fn::kMin, T>;
+    if (fn == Fn::kMax) return kBinary<Fn::kMax, T>;
+  } else if constexpr (std::is_same_v<T, double>) {
+    if (fn == Fn::kAdd) return kBinary<Fn::kAdd, T>;
+    if (fn == Fn::kSub) return kBinary<Fn::kSub, T>;
+    if (fn == Fn::kMul) return kBinary<Fn::kMul, T>;
+    if (fn == Fn::kDiv) return kBinary<Fn::kDiv, T>;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+StepFunction find_typed_step(Fn fn, DType from, DType to) {
+  if (fn == Fn::kSelect) {
+    const int size = size_of(to);
+    return size == 1 ? kSelect<uint8_t> : size == 4 ? kSelect<uint32_t> : size == 8 ? kSelect<uint64_t> : nullptr;
+  }
+  if (fn == Fn::kCast && from == DType::kFloat32) {
+    if (to == DType::kFloat16) return kHalfCast<uint16_t, float, to_float16, true>;
+    if (to == DType::kBfloat16) return kHalfCast<uint16_t, float, to_bfloat16, false>;
+  }
+  switch (from) {
+    case DType::kFloat16: return kHalfCast<float, uint16_t, from_float16, true>;
+    case DType::kBfloat16: return kHalfCast<float, uint16_t, from_bfloat16, false>;
+    case DType::kBool:
+      if (fn == Fn::kNot) return kBinary<Fn::kNot, uint8_t>;
+      return fn == Fn::kAdd || fn == Fn::kSub ? nullptr : step_on<uint8_t>(fn, to);
+    case DType::kUint8: return step_on<uint8_t>(fn, to);
+    case DType::kInt8: return step_on<int8_t>(fn, to);
+    case DType::kInt32: return step_on<int32_t>(fn, to);
+    case DType::kInt64: return step_on<int64_t>(fn, to);
+    case DType::kFloat32: return step_on<float>(fn, to);
+    case DType::kFloat64: return step_on<double>(fn, to);
+    default: return nullptr;
+  }
+}
+
+}  // namespace omnifer::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace omnifer::cpu {
+
+HWY_EXPORT(find_typed_step);
+StepFunction typed_step(Fn fn, DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_typed_step)(fn, from, to); }
+
+}  // namespace omnifer::cpu
+#endif
