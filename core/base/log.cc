@@ -1,6 +1,7 @@
 // The process's log: standard error, or the host program's callback.
 #include "base/log.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
@@ -8,11 +9,19 @@
 #include <utility>
 
 #include "base/immortal.h"
+#include "base/platform.h"
 
 namespace omnifer {
 namespace {
 
-std::atomic<LogLevel> threshold{LogLevel::kWarning};
+constexpr std::array<std::string_view, 5> kNames = {"debug", "info", "warning", "error", "off"};
+
+LogLevel level_from_environment() {
+  const auto* found = std::find(kNames.begin(), kNames.end(), environment("OMNIFER_LOG"));
+  return found != kNames.end() ? static_cast<LogLevel>(found - kNames.begin()) : LogLevel::kWarning;
+}
+
+std::atomic<LogLevel> threshold{level_from_environment()};
 
 struct Log {
   std::recursive_mutex mutex;  // a sink may call back into the library
@@ -32,13 +41,12 @@ void set_log_sink(std::function<void(LogLevel, const char*)> sink) {
 bool log_enabled(LogLevel level) { return level >= threshold.load(std::memory_order_relaxed); }
 
 void write_log(LogLevel level, const std::string& message) {
-  constexpr std::array kNames = {"debug", "info", "warning", "error"};
   Log& log = immortal<Log>();
   const std::scoped_lock lock(log.mutex);
   if (const auto sink = log.sink) {
     sink(level, message.c_str());
   } else {
-    std::fprintf(stderr, "omnifer %s: %s\n", kNames.at(static_cast<size_t>(level)), message.c_str());
+    std::fputs(cat("omnifer ", kNames.at(static_cast<size_t>(level)), ": ", message, '\n').c_str(), stderr);
   }
 }
 

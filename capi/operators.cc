@@ -1,0 +1,191 @@
+// The C API: custom operators, each lowered to a host call.
+#include <algorithm>
+
+#include "base/platform.h"
+#include "ops/op.h"
+#include "session_handles.h"
+#include "transfer.h"
+
+using namespace omnifer;
+using namespace omnifer::capi;
+
+struct omf_call {
+  struct Port {
+    DType dtype = DType::kUndefined;
+    Ints shape;
+    Tensor tensor;  // in `compute`
+  };
+
+  bool computes = false;
+  const std::vector<ops::Attribute>* attributes = nullptr;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+namespace {
+
+// In a shape rule -1 is a free size, and -2, -3, ... stand for the inputs' symbolic sizes.
+constexpr int64_t kFree = -1;
+
+struct Callbacks {
+  omf_operator_callback shape_rule = nullptr;
+  omf_operator_callback compute = nullptr;
+  void* user_data = nullptr;
+  Lease lease;
+};
+
+Datum datum_of(const ops::Attribute& attribute) {
+  using enum ops::Attribute::Form;
+  const auto shape = [&](size_t count) { return attribute.form >= kInts ? Ints{static_cast<int64_t>(count)} : Ints{}; };
+  switch (attribute.form) {
+    case kInt:
+    case kInts: return Tensor::of_ints(DType::kInt64, shape(attribute.ints.size()), attribute.ints);
+    case kFloat:
+    case kFloats: return Tensor::of_doubles(DType::kFloat32, shape(attribute.floats.size()), attribute.floats);
+    case kString:
+    case kStrings: return Tensor::of_strings(shape(attribute.strings.size()), attribute.strings);
+    case kTensor: return to_caller(attribute.tensor->load().clone(), kHost);
+    default: fail(Code::kUnsupported, "attribute ", quote(attribute.name), " is a graph or a type, which a custom operator cannot read");
+  }
+}
+
+int64_t encode(const Dim& size, Shape& symbolic) {
+  if (size.is_constant()) return size.constant();
+  const int64_t number = std::find(symbolic.begin(), symbolic.end(), size) - symbolic.begin();
+  if (number == std::ssize(symbolic)) symbolic.push_back(size);
+  return kFree - 1 - number;
+}
+
+Dim decode(int64_t size, const Shape& symbolic, Graph& graph) {
+  if (size >= 0) return size;
+  if (size == kFree) return graph.late_symbol();
+  if (size < kFree - std::ssize(symbolic)) fail(Code::kInvalidArgument, "the shape rule gave the size ", size, ", which no input has");
+  return symbolic[kFree - 1 - size];
+}
+
+std::vector<Datum> compute(const Callbacks& callbacks, omf_call call, const std::vector<Datum>& inputs) {
+  auto next = inputs.begin();
+  for (omf_call::Port& input : call.inputs) {
+    if (input.dtype == DType::kUndefined) continue;
+    input.tensor = to_caller(*next++, kHost).tensor;
+    // The caller may keep it, and only a copy owns its strings.
+    if (input.dtype == DType::kString) input.tensor = input.tensor.clone();
+    input.shape = input.tensor.shape;
+  }
+  call.computes = true;
+  rethrow(callbacks.compute(callbacks.user_data, &call));
+  std::vector<Datum> results;
+  for (const omf_call::Port& output : call.outputs) {
+    if (output.tensor.memory == nullptr) fail(Code::kInvalidArgument, "the operator did not set output ", results.size());
+    results.push_back(to_engine(output.tensor, kHost));
+  }
+  return results;
+}
+
+Values lower(const std::shared_ptr<Callbacks>& callbacks, ops::Op& op) {
+  const auto attributes = std::make_shared<const std::vector<ops::Attribute>>(op.attributes());
+  omf_call call{false, attributes.get(), {}, std::vector<omf_call::Port>(op.output_count())};
+  Values inputs;
+  Shape symbolic;
+  for (int i = 0; i < op.input_count(); ++i) {
+    omf_call::Port& port = call.inputs.emplace_back();
+    const Value input = op.optional_input(i);
+    if (!input) continue;
+    port.dtype = input.dtype();
+    for (const Dim& size : input.shape) port.shape.push_back(encode(size, symbolic));
+    inputs.push_back(whole(input));
+  }
+  rethrow(callbacks->shape_rule(callbacks->user_data, &call));
+  std::vector<Type> types;
+  for (const omf_call::Port& output : call.outputs) {
+    if (output.dtype == DType::kUndefined) fail(Code::kInvalidArgument, "the shape rule did not declare output ", types.size());
+    Type& type = types.emplace_back(Type::tensor(output.dtype, {}));
+    for (const int64_t size : output.shape) type.shape.push_back(decode(size, symbolic, op.graph()));
+  }
+  return host_call(op.graph(), "a custom operator", inputs, std::move(types),
+                   [callbacks, attributes, call](Executor& /*executor*/, const std::vector<Datum>& arguments) {
+                     return compute(*callbacks, call, arguments);
+                   });
+}
+
+void check_phase(const omf_call* call, bool computes) {
+  if (required(call, "call")->computes != computes) {
+    fail(Code::kInvalidArgument, "this function is for an operator's ", computes ? "compute callback" : "shape rule");
+  }
+}
+
+omf_call::Port& output_of(omf_call* call, size_t index, bool computes) {
+  check_phase(call, computes);
+  if (index >= call->outputs.size()) fail(Code::kInvalidArgument, "there is no output ", index, ": the node has ", call->outputs.size());
+  return call->outputs[index];
+}
+
+}  // namespace
+
+omf_error* omf_options_add_operator(omf_options* options, const char* domain, const char* name,
+                                    omf_operator_callback shape_rule, omf_operator_callback compute,
+                                    omf_release_callback release, void* user_data) {
+  return guarded([&] {
+    const auto callbacks = std::make_shared<Callbacks>();
+    callbacks->shape_rule = required(shape_rule, "shape_rule");
+    callbacks->compute = required(compute, "compute");
+    callbacks->user_data = user_data;
+    required(options, "options")
+        ->operators.push_back({required(domain, "domain"), required(name, "name"), [callbacks](ops::Op& op) { return lower(callbacks, op); }});
+    callbacks->lease.arm(release, user_data);
+  });
+}
+
+omf_error* omf_options_load_operators(omf_options* options, const char* path) {
+  return guarded([&] {
+    constexpr const char* kEntry = "omnifer_register_operators";
+    required(options, "options");
+    void* entry = find_symbol(open_library(required(path, "path")), kEntry);
+    if (entry == nullptr) fail(Code::kInvalidArgument, quote(path), " does not export ", kEntry);
+    rethrow(reinterpret_cast<omf_error* (*)(omf_options*)>(entry)(options));
+  });
+}
+
+size_t omf_call_input_count(const omf_call* call) { return call != nullptr ? call->inputs.size() : 0; }
+size_t omf_call_output_count(const omf_call* call) { return call != nullptr ? call->outputs.size() : 0; }
+
+omf_dtype omf_call_input_dtype(const omf_call* call, size_t index) {
+  return index < omf_call_input_count(call) ? static_cast<omf_dtype>(call->inputs[index].dtype) : OMF_UNDEFINED;
+}
+
+size_t omf_call_input_rank(const omf_call* call, size_t index) {
+  return index < omf_call_input_count(call) ? call->inputs[index].shape.size() : 0;
+}
+
+int64_t omf_call_input_dim(const omf_call* call, size_t index, size_t axis) {
+  return axis < omf_call_input_rank(call, index) ? call->inputs[index].shape[axis] : 0;
+}
+
+omf_error* omf_call_attribute(const omf_call* call, const char* name, omf_value** out) {
+  return guarded([&] {
+    const std::string_view wanted = required(name, "name");
+    const std::vector<ops::Attribute>& all = *required(call, "call")->attributes;
+    const auto found = std::find_if(all.begin(), all.end(), [&](const ops::Attribute& one) { return one.name == wanted; });
+    hand_over(out, found != all.end() ? datum_of(*found) : Datum());
+  });
+}
+
+omf_error* omf_call_declare_output(omf_call* call, size_t index, omf_dtype dtype, const int64_t* shape, size_t rank) {
+  return guarded([&] {
+    if (rank > kMaxRank) fail(Code::kInvalidArgument, "a tensor has ", rank, " axes, and the limit is ", kMaxRank);
+    output_of(call, index, false) = {parse_dtype(dtype), rank > 0 ? Ints(required(shape, "shape"), shape + rank) : Ints(), {}};
+  });
+}
+
+omf_error* omf_call_input(const omf_call* call, size_t index, omf_value** out) {
+  return guarded([&] {
+    check_phase(call, true);
+    if (index >= call->inputs.size()) fail(Code::kInvalidArgument, "there is no input ", index, ": the node has ", call->inputs.size());
+    const omf_call::Port& input = call->inputs[index];
+    hand_over(out, input.dtype != DType::kUndefined ? Datum(input.tensor) : Datum());
+  });
+}
+
+omf_error* omf_call_set_output(omf_call* call, size_t index, const omf_value* value) {
+  return guarded([&] { output_of(call, index, true).tensor = tensor_of(value); });
+}

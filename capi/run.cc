@@ -1,0 +1,183 @@
+// The C API: runs.
+#include <algorithm>
+
+#include "cuda/device.h"
+#include "session_handles.h"
+#include "transfer.h"
+
+using namespace omnifer;
+using namespace omnifer::capi;
+
+namespace {
+
+// An execution holds it, so the handle may be released meanwhile.
+struct RunState {
+  std::shared_ptr<Session> session;
+  std::vector<Datum> inputs;  // as the caller gave them
+  std::vector<int> wanted;
+  std::vector<Tensor> bound;  // empty, or one for each of the model's outputs
+  std::optional<Place> output_place;
+  std::optional<uint64_t> stream;
+  Interrupt interrupt;
+  std::vector<Datum> outputs;
+  std::vector<int> output_numbers;  // of `outputs`; empty if they are all of the model's
+};
+
+}  // namespace
+
+struct omf_run {
+  std::shared_ptr<RunState> state;
+};
+
+namespace {
+
+RunState& state_of(omf_run* run) { return *required(run, "run")->state; }
+
+int find_port(const std::vector<onnx::Port>& ports, const char* name, const char* what) {
+  constexpr size_t kMostListed = 20;
+  const std::string_view wanted = required(name, "name");
+  const auto found = std::find_if(ports.begin(), ports.end(), [&](const onnx::Port& port) { return port.name == wanted; });
+  if (found != ports.end()) return static_cast<int>(found - ports.begin());
+  std::vector<std::string> names;
+  for (size_t i = 0; i < std::min(ports.size(), kMostListed); ++i) names.push_back(quote(ports[i].name));
+  if (ports.size() > kMostListed) names.push_back(cat("and ", ports.size() - kMostListed, " more"));
+  fail(Code::kInvalidArgument, "the model has no ", what, ' ', quote(wanted), ": its ", what, "s are ",
+       names.empty() ? "none" : join(names, ", "));
+}
+
+size_t output_number(const std::vector<int>& numbers, size_t index) { return numbers.empty() ? index : numbers[index]; }
+
+// The session writes a bound tensor itself if it can reach it as it is.
+bool is_direct(const Tensor& tensor, Place place) {
+  return tensor.memory != nullptr && !is_packed(tensor.dtype) && (tensor.place == kHost || tensor.place == place) &&
+         reinterpret_cast<uintptr_t>(tensor.data()) % size_of(tensor.dtype) == 0;
+}
+
+void execute(omf_run* run, bool warm_up) {
+  const std::shared_ptr<RunState> state = required(run, "run")->state;
+  Session& session = *state->session;
+  const Place place = session.place();
+  state->outputs.clear();  // so that their memory serves again
+
+  Request request{{}, state->wanted, {}, kHost, {}, warm_up};
+  const bool from_gpu = std::any_of(state->inputs.begin(), state->inputs.end(), is_on_gpu);
+  const Place output_place = state->output_place.value_or(from_gpu ? place : kHost);
+  if (output_place == place) request.output_place = place;
+  if (place != kHost) {
+    if (from_gpu || !state->bound.empty()) request.streams.push_back(cuda::intake_stream(place));
+    if (state->stream) request.streams.push_back(*state->stream);
+  }
+  request.inputs.reserve(state->inputs.size());
+  for (const Datum& input : state->inputs) request.inputs.push_back(to_engine(input, place, state->stream));
+  const size_t count = state->wanted.empty() ? session.model().outputs.size() : state->wanted.size();
+  for (size_t i = 0; i < count && !state->bound.empty(); ++i) {
+    const Tensor& tensor = state->bound[output_number(state->wanted, i)];
+    request.destinations.push_back(is_direct(tensor, place) ? tensor : Tensor());
+  }
+
+  std::vector<Datum> outputs = session.run(request, state->interrupt);
+  for (size_t i = 0; i < count; ++i) {
+    const size_t number = output_number(state->wanted, i);
+    if (state->bound.empty() || state->bound[number].memory == nullptr) {
+      outputs[i] = to_caller(std::move(outputs[i]), output_place);
+    } else if (const Tensor& to = state->bound[number]; !is_direct(to, place)) {
+      check_destination(session.model().outputs[number], outputs[i], to);
+      copy_into(to_caller(outputs[i], outputs[i].tensor.place).tensor, to);
+      outputs[i] = to;
+    }
+  }
+  state->output_numbers = state->wanted;
+  state->outputs = std::move(outputs);
+}
+
+}  // namespace
+
+omf_error* omf_run_create(omf_session* session, omf_run** out) {
+  return guarded([&] {
+    auto state = std::make_shared<RunState>();
+    state->session = required(session, "session")->session;
+    state->inputs.resize(session->inputs.size());
+    hand_over(out, std::move(state));
+  });
+}
+
+omf_error* omf_run_set_input(omf_run* run, const char* name, const omf_value* value) {
+  return guarded([&] {
+    RunState& state = state_of(run);
+    state.inputs[find_port(state.session->model().inputs, name, "input")] = required(value, "value")->datum;
+  });
+}
+
+omf_error* omf_run_want_output(omf_run* run, const char* name) {
+  return guarded([&] {
+    RunState& state = state_of(run);
+    const int number = find_port(state.session->model().outputs, name, "output");
+    if (std::find(state.wanted.begin(), state.wanted.end(), number) == state.wanted.end()) state.wanted.push_back(number);
+  });
+}
+
+omf_error* omf_run_bind_output(omf_run* run, const char* name, omf_value* value) {
+  return guarded([&] {
+    RunState& state = state_of(run);
+    const std::vector<onnx::Port>& ports = state.session->model().outputs;
+    const int number = find_port(ports, name, "output");
+    const Tensor& tensor = tensor_of(value);
+    if (!tensor.dense() || tensor.dtype == DType::kString) {
+      fail(Code::kInvalidArgument, "the tensor given for output ", quote(name), " must be row-major and hold numbers");
+    }
+    state.bound.resize(ports.size());
+    state.bound[number] = tensor;
+  });
+}
+
+omf_error* omf_run_set_output_device(omf_run* run, const char* device) {
+  return guarded([&] { state_of(run).output_place = parse_place(device); });
+}
+
+omf_error* omf_run_set_stream(omf_run* run, uint64_t stream) {
+  return guarded([&] { state_of(run).stream = stream; });
+}
+
+omf_error* omf_run_set_timeout(omf_run* run, double seconds) {
+  return guarded([&] {
+    if (!(seconds >= 0)) fail(Code::kInvalidArgument, "a timeout must be 0 or more seconds, not ", seconds);
+    state_of(run).interrupt.set_timeout(seconds);
+  });
+}
+
+omf_error* omf_run_set_poll(omf_run* run, omf_poll_callback poll, void* user_data) {
+  return guarded([&] {
+    std::function<bool()> should_stop;
+    if (poll != nullptr) should_stop = [poll, user_data] { return poll(user_data) != 0; };
+    state_of(run).interrupt.set_callback(std::move(should_stop));
+  });
+}
+
+omf_error* omf_run_execute(omf_run* run) {
+  return guarded([&] { execute(run, false); });
+}
+
+omf_error* omf_run_warm_up(omf_run* run) {
+  return guarded([&] { execute(run, true); });
+}
+
+void omf_run_cancel(omf_run* run) {
+  if (run != nullptr) run->state->interrupt.cancel();
+}
+
+size_t omf_run_output_count(const omf_run* run) { return run != nullptr ? run->state->outputs.size() : 0; }
+
+const char* omf_run_output_name(const omf_run* run, size_t index) {
+  if (index >= omf_run_output_count(run)) return "";
+  return run->state->session->model().outputs[output_number(run->state->output_numbers, index)].name.c_str();
+}
+
+omf_error* omf_run_output(const omf_run* run, size_t index, omf_value** out) {
+  return guarded([&] {
+    const std::vector<Datum>& outputs = required(run, "run")->state->outputs;
+    if (index >= outputs.size()) fail(Code::kInvalidArgument, "there is no output ", index, ": the run has ", outputs.size());
+    hand_over(out, outputs[index]);
+  });
+}
+
+void omf_run_release(omf_run* run) { destroy(run); }

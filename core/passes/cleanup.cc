@@ -1,0 +1,143 @@
+// The passes that remove what is needless: dead nodes, duplicates, copies and axes.
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/build.h"
+#include "graph/views.h"
+#include "passes/rewrite.h"
+
+namespace omnifer::passes {
+namespace {
+
+uint64_t hash_of(const Node& node) {
+  if (node.kind() == Kind::kConstant) return node.constant->id;
+  uint64_t hash = hash_text(describe(*node.primitive));
+  const auto mix = [&](const Shape& sizes) {
+    for (const Dim& size : sizes) hash = hash * 31 + size.hash();
+  };
+  for (const Value& input : node.inputs) {
+    hash = hash * 31 + reinterpret_cast<uintptr_t>(input.node) + input.offset.hash();
+    mix(input.strides);
+  }
+  mix(node.sizes);
+  mix(node.outputs[0].shape);
+  return hash;
+}
+
+bool same_result(const Node& a, const Node& b) {
+  if (a.kind() != b.kind() || a.outputs[0].dtype != b.outputs[0].dtype || a.outputs[0].shape != b.outputs[0].shape)
+    return false;
+  if (a.kind() == Kind::kConstant) return a.constant->id == b.constant->id;
+  return a.inputs == b.inputs && a.sizes == b.sizes && describe(*a.primitive) == describe(*b.primitive);
+}
+
+// Whether a kernel is as well off with `direct` as with the copy that it reads now.
+bool reads_as_well(const Node& reader, size_t operand, const Value& copied, const Value& direct) {
+  if (reader.kind() == Kind::kMap) return true;
+  if (direct.node->kind() == Kind::kIndex) return reader.kind() == Kind::kRows;
+  if (!is_kernel(reader.kind())) return is_whole(direct);
+  if (reader.kind() == Kind::kMatMul && operand == 1 && direct.strides[direct.rank() - 2] == 1) return true;
+  for (int axis = 0; axis < copied.rank(); ++axis) {
+    if (copied.shape[axis] != 1 && copied.strides[axis] == 1 && direct.strides[axis] != 1) return false;
+  }
+  return true;
+}
+
+std::optional<Value> behind_copy(const Value& view) {
+  return is_copy(*view.node) ? compose(view, view.node->inputs[0]) : std::nullopt;
+}
+
+}  // namespace
+
+void remove_dead_nodes(Graph& graph) {
+  std::unordered_set<const Node*> live;
+  for (const Value& output : graph.outputs) live.insert(output.node);
+  for (auto node = graph.nodes.end(); node != graph.nodes.begin();) {
+    --node;
+    if (!live.contains(&*node) && node->kind() != Kind::kInput && !node->binds_symbols) {
+      node = graph.nodes.erase(node);
+      continue;
+    }
+    if (node->kind() != Kind::kConstant) node->constant = nullptr;  // A pass that changes the node would outdate it.
+    for (const Value& input : node->inputs) live.insert(input.node);
+  }
+}
+
+// A size reaches a kernel as the offset of a view of the index buffer, so nothing is uploaded for it.
+void expand_sizes(Graph& graph) {
+  std::unordered_map<const Node*, Node*> computed;
+  for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
+    if (!is_kernel(node->kind())) continue;
+    for (Value& input : node->inputs) {
+      if (input.node->kind() != Kind::kSizes) continue;
+      Node*& kernel = computed[input.node];
+      if (kernel == nullptr) {
+        const InsertBefore insert(graph, node);
+        auto map = std::make_shared<Primitive>(Kind::kMap);
+        map->expr = {{Fn::kLoad, DType::kInt64}};
+        if (input.dtype() != DType::kInt64) map->expr.push_back({Fn::kCast, compute_type(input.dtype()), 0});
+        Values parts;
+        for (const Dim& size : input.node->sizes) {
+          parts.push_back(graph.add(map, {iota(graph, 1, size)}, {Type::tensor(input.dtype(), {1})})[0]);
+        }
+        kernel = concat(parts, 0).node;
+      }
+      input.node = kernel;
+    }
+  }
+}
+
+void merge_duplicates(Graph& graph) {
+  std::unordered_multimap<uint64_t, Node*> seen;
+  std::unordered_map<const Node*, Node*> twins;
+  const auto redirect = [&](std::vector<Value>& values) {
+    for (Value& value : values) {
+      if (const auto twin = twins.find(value.node); twin != twins.end()) value.node = twin->second;
+    }
+  };
+  for (Node& node : graph.nodes) {
+    redirect(node.inputs);
+    if (node.kind() == Kind::kInput || node.kind() >= Kind::kReadSizes) continue;
+    const uint64_t hash = hash_of(node);
+    const auto [begin, end] = seen.equal_range(hash);
+    const auto twin = std::find_if(begin, end, [&](const auto& entry) { return same_result(*entry.second, node); });
+    if (twin != end) {
+      twins.emplace(&node, twin->second);
+    } else {
+      seen.emplace(hash, &node);
+    }
+  }
+  redirect(graph.outputs);
+}
+
+void forward_copies(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::optional<Value> direct = behind_copy(node.inputs[i]);
+      if (direct && reads_as_well(node, i, node.inputs[i], *direct)) node.inputs[i] = *direct;
+    }
+  }
+  for (Value& output : graph.outputs) {
+    if (const std::optional<Value> direct = behind_copy(output); direct && is_whole(*direct)) output = *direct;
+  }
+}
+
+void simplify_kernels(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (!is_kernel(node.kind())) continue;
+    Type& output = node.outputs[0];
+    const Expr& expr = node.primitive->expr;
+    // The store rounds anyway.
+    if (!expr.empty() && expr.back().fn == Fn::kRound && expr.back().integer == static_cast<int64_t>(output.dtype)) {
+      set_expr(node, prune(expr, expr.back().a));
+    }
+    const int rank = static_cast<int>(output.shape.size());
+    if (node.kind() == Kind::kMap || node.kind() == Kind::kGather || node.kind() == Kind::kReduce) {
+      coalesce(output.shape, node.inputs, 0, rank);
+    } else if (node.kind() == Kind::kRows) {
+      coalesce(output.shape, node.inputs, 0, rank - 1);
+    }
+  }
+}
+
+}  // namespace omnifer::passes

@@ -1,0 +1,106 @@
+// The making and finding of programs.
+#include "runtime/engine.h"
+
+#include "base/log.h"
+#include "passes/passes.h"
+#include "reference/reference.h"
+
+namespace omnifer {
+namespace {
+
+constexpr size_t kMostPrograms = 32;  // for one function
+
+std::shared_ptr<const Program> find(Specializations& known, std::span<const Datum> arguments, Ints& symbols) {
+  const std::scoped_lock lock(known.mutex);
+  for (auto entry = known.entries.begin(); entry != known.entries.end(); ++entry) {
+    if (!entry->program->bind(arguments, symbols)) continue;
+    if (!entry->checked || symbols != entry->last_symbols) {
+      if (!entry->program->guards_hold(symbols)) continue;
+      entry->last_symbols = symbols;
+      entry->checked = true;
+    }
+    known.entries.splice(known.entries.begin(), known.entries, entry);
+    return entry->program;
+  }
+  return nullptr;
+}
+
+passes::Options pass_options(const Device& device, const SessionOptions& options) {
+  passes::Options chosen;
+  chosen.fuse = options.optimize;
+  chosen.widen = !device.has_half_arithmetic();
+  if (!chosen.widen && &device != &reference_device()) {
+    if (options.kernels.precision == Precision::kFloat16) chosen.narrow = DType::kFloat16;
+    if (options.kernels.precision == Precision::kBfloat16) chosen.narrow = DType::kBfloat16;
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Engine::Engine(Device& target, const SessionOptions& settings)
+    : device(target),
+      options(settings),
+      budget(std::make_shared<Budget>(settings.memory_limit)),
+      weights_(target, budget) {}
+
+std::shared_ptr<const Program> Engine::program_for(const Function& function, Specializations& known,
+                                                   std::span<const Datum> arguments, Ints& symbols) {
+  if (auto program = find(known, arguments, symbols)) return program;
+  const std::scoped_lock lock(known.building);
+  if (auto program = find(known, arguments, symbols)) return program;
+  symbols.resize(function.inherited_symbols);
+  std::shared_ptr<const Program> program;
+  try {
+    program = build(function, known, arguments, symbols);
+  } catch (const Postponed&) {
+    fail(Code::kInternal, "a function could not be built for its arguments");
+  }
+  if (!program->bind(arguments, symbols) || !program->guards_hold(symbols)) {
+    fail(Code::kInternal, "a program does not fit the arguments that it was built for");
+  }
+  return program;
+}
+
+void Engine::build_ahead(const Function& function, Specializations& known) {
+  try {
+    build(function, known, {}, {});
+  } catch (const Postponed&) {
+    log_message(LogLevel::kInfo, "the model's declared inputs tell too little, so it is compiled in its first run");
+  }
+}
+
+std::shared_ptr<const Program> Engine::build(const Function& function, Specializations& known,
+                                             std::span<const Datum> arguments, Symbols inherited) {
+  auto graph = std::make_unique<Graph>(reference::run, inherited);
+  function.build(*graph, arguments);
+  passes::optimize(*graph, pass_options(device, options));
+  if (log_enabled(LogLevel::kDebug)) write_log(LogLevel::kDebug, "a program:\n" + describe(*graph));
+  auto program = std::make_shared<const Program>(std::move(graph), device, options.kernels, weights_);
+  ++programs;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const Stage& stage : program->stages) {
+      if (stage.host == nullptr) continue;
+      const Primitive& step = *stage.host->primitive;
+      host_steps_.emplace(stage.host->origin, step.kind == Kind::kHostCall ? step.as<HostCall>().reason
+                                                                           : "reads sizes that only a run tells");
+    }
+  }
+  const std::scoped_lock lock(known.mutex);
+  known.entries.push_front({program, {}, false});
+  if (known.entries.size() > kMostPrograms) {
+    known.entries.pop_back();
+    ++evictions;
+  }
+  return program;
+}
+
+std::string Engine::placement() const {
+  std::vector<Json> steps;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [node, reason] : host_steps_) steps.push_back(Json::object({{"node", node}, {"reason", reason}}));
+  return Json::array(steps).text();
+}
+
+}  // namespace omnifer

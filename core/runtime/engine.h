@@ -1,0 +1,57 @@
+// What all runs of a session share: the device, the weights, and the making of programs.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "runtime/budget.h"
+#include "runtime/profile.h"
+#include "runtime/program.h"
+#include "runtime/weights.h"
+
+namespace omnifer {
+
+struct SessionOptions {
+  KernelOptions kernels;
+  int64_t memory_limit = 0;
+  int max_concurrent_runs = 0;
+  bool optimize = true;
+  bool profile = false;
+};
+
+// Thread-safe.
+class Engine {
+ public:
+  Engine(Device& target, const SessionOptions& settings);
+
+  // The program for these arguments, built if none fits them. `symbols` comes with those that the function inherits,
+  // and leaves with the program's.
+  std::shared_ptr<const Program> program_for(const Function& function, Specializations& known,
+                                             std::span<const Datum> arguments, Ints& symbols);
+  // Builds the function for no arguments, if that tells enough.
+  void build_ahead(const Function& function, Specializations& known);
+
+  std::string placement() const;
+
+  Device& device;
+  const SessionOptions options;
+  const std::shared_ptr<Budget> budget;
+  Profile profile;
+  std::atomic<int64_t> programs{0};
+  std::atomic<int64_t> plans{0};
+  std::atomic<int64_t> evictions{0};
+
+ private:
+  std::shared_ptr<const Program> build(const Function& function, Specializations& known,
+                                       std::span<const Datum> arguments, Symbols inherited);
+
+  Weights weights_;
+  mutable std::mutex mutex_;
+  std::set<std::pair<std::string, std::string>> host_steps_;  // each node, and why
+};
+
+}  // namespace omnifer

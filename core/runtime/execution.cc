@@ -1,0 +1,218 @@
+// One run: walking a function's programs, stage by stage.
+#include "runtime/execution.h"
+
+#include <utility>
+
+namespace omnifer {
+
+struct Execution::Frame {
+  struct Slot {
+    Datum datum;
+    Tensor uploaded;  // a host tensor's copy on the device
+  };
+
+  std::shared_ptr<const Program> program;
+  Ints symbols;
+  std::vector<Slot> slots;
+  std::vector<std::byte*> addresses;  // on the device, for each slot
+};
+
+namespace {
+
+// The caller's tensor for the output that is this slot, if it suits.
+const Tensor* destination_of(int slot, const Program& program, Symbols symbols, std::span<const Tensor> destinations,
+                             Place place) {
+  for (size_t i = 0; program.graph->rest == nullptr && i < destinations.size(); ++i) {
+    const Tensor& tensor = destinations[i];
+    const Fetch& output = program.outputs[i];
+    if (output.slot == slot && tensor.place == place && tensor.dtype == output.value.dtype() &&
+        tensor.shape == evaluate(output.value.shape, symbols)) {
+      return &tensor;
+    }
+  }
+  return nullptr;
+}
+
+// The requirement's message, with the value of each symbol that it names.
+std::string explain(const Graph::Requirement& requirement, Symbols symbols) {
+  std::vector<std::string> values;
+  for (int symbol = 0; symbol <= requirement.condition.last_symbol(); ++symbol) {
+    const std::string name = cat(Dim::symbol(symbol));
+    if (requirement.message.find(name) != std::string::npos) values.push_back(cat(name, " = ", symbols[symbol]));
+  }
+  return values.empty() ? requirement.message : cat(requirement.message, ", where ", join(values, ", "));
+}
+
+}  // namespace
+
+Execution::Execution(Engine& engine, Lane& lane, Interrupt& interrupt, RunMode mode)
+    : engine_(engine), lane_(lane), interrupt_(interrupt), mode_(mode) {}
+
+std::vector<Datum> Execution::run(const Function& function, Specializations& known, std::vector<Datum> arguments,
+                                  std::span<const Tensor> destinations) {
+  return invoke(function, known, std::move(arguments), {}, destinations);
+}
+
+std::vector<Datum> Execution::call(const Function& function, std::vector<Datum> arguments) {
+  Frame* const caller = caller_;
+  std::vector<Datum> results =
+      invoke(function, caller->program->specializations_of(function), std::move(arguments), caller->symbols, {});
+  caller_ = caller;
+  return results;
+}
+
+std::vector<Datum> Execution::invoke(const Function& function, Specializations& known, std::vector<Datum> arguments,
+                                     Ints symbols, std::span<const Tensor> destinations) {
+  Frame frame{nullptr, std::move(symbols), {}, {}};
+  // The postponed rest of a graph takes over from it, so that a chain of them needs no stack. The lane keeps each
+  // program, and so the next function, alive.
+  for (const Function* next = &function; next != nullptr; next = frame.program->graph->rest.get()) {
+    interrupt_.poll();
+    for (const int index : next->by_value) arguments[index] = all_to_host(arguments[index]);
+    for (Datum& argument : arguments) {
+      if (argument.tensor.dtype == DType::kString) strings_.push_back(argument.tensor.memory);
+      if (argument.is_tensor() && !argument.tensor.dense())
+        argument = lane_.copy(argument.tensor, argument.tensor.place);
+    }
+    Specializations& programs = next == &function ? known : frame.program->specializations_of(*next);
+    frame.program = engine_.program_for(*next, programs, arguments, frame.symbols);
+    frame.slots.resize(frame.program->slot_count);
+    frame.addresses.resize(frame.program->slot_count);
+    for (size_t i = 0; i < arguments.size(); ++i) frame.slots[i].datum = std::move(arguments[i]);
+
+    auto bound = lane_.stages_of(frame.program).begin();
+    for (const Stage& stage : frame.program->stages) {
+      if (!stage.tasks.empty()) run_kernels(frame, stage, *bound, destinations);
+      if (stage.host != nullptr) run_host_step(frame, stage);
+      for (const int slot : stage.dead) frame.slots[slot] = {};
+      ++bound;
+    }
+    arguments.clear();
+    for (const Fetch& output : frame.program->outputs) arguments.push_back(fetch(frame, output, false));
+    frame.slots.clear();
+  }
+  return arguments;
+}
+
+void Execution::run_kernels(Frame& frame, const Stage& stage, BoundStage& bound, std::span<const Tensor> destinations) {
+  if (bound.set_sizes(frame.symbols)) ++engine_.plans;
+  std::byte* arena = lane_.arena(bound.arena_bytes());
+  for (const int slot : stage.imports) frame.addresses[slot] = on_device(frame, slot).data();
+  for (const auto& [slot, type] : stage.exports) {
+    Ints shape = omnifer::evaluate(type->shape, frame.symbols);
+    const Tensor* given = destination_of(slot, *frame.program, frame.symbols, destinations, engine_.device.place());
+    frame.slots[slot].datum =
+        given != nullptr ? given->reshaped(std::move(shape)) : lane_.allocate(type->dtype, std::move(shape));
+    frame.addresses[slot] = frame.slots[slot].datum.tensor.data();
+  }
+  bound.set_addresses(arena, frame.addresses);
+  const double start = mode_ == RunMode::kTimed ? seconds_now() : 0;
+  bound.run(lane_.stream(), mode_, interrupt_);
+  if (mode_ == RunMode::kTimed) engine_.profile.add_steps(bound.steps(), start, lane_.number());
+}
+
+void Execution::run_host_step(Frame& frame, const Stage& stage) {
+  const Node& node = *stage.host;
+  const double start = mode_ == RunMode::kTimed ? seconds_now() : 0;
+  if (node.kind() == Kind::kHostCall) {
+    call_host(frame, stage);
+  } else {
+    const Tensor sizes = fetch(frame, stage.host_inputs[0], true).tensor;
+    for (int64_t i = 0; i < std::ssize(node.sizes); ++i) {
+      const int64_t size = sizes.int_at(i);
+      if (size < node.sizes[i].lower()) fail(Code::kInvalidArgument, node.origin, ": a size of ", size, " is negative");
+      frame.symbols[node.sizes[i].as_symbol()] = size;
+    }
+  }
+  for (const Graph::Requirement* requirement : stage.requirements) {
+    if (requirement->condition.evaluate(frame.symbols) == 0)
+      fail(Code::kInvalidArgument, explain(*requirement, frame.symbols));
+  }
+  // The steps of a call that reads nothing are those of the functions that it calls.
+  if (mode_ == RunMode::kTimed && (node.kind() != Kind::kHostCall || node.primitive->as<HostCall>().reads_inputs)) {
+    engine_.profile.add_host_step(node, start, seconds_now() - start, lane_.number());
+  }
+}
+
+void Execution::call_host(Frame& frame, const Stage& stage) {
+  const Node& node = *stage.host;
+  const auto& host = node.primitive->as<HostCall>();
+  std::vector<Datum> inputs;
+  inputs.reserve(stage.host_inputs.size());
+  for (const Fetch& input : stage.host_inputs) inputs.push_back(fetch(frame, input, host.reads_inputs));
+  interrupt_.poll();
+  caller_ = &frame;
+  std::vector<Datum> results;
+  try {
+    results = host.body(*this, std::move(inputs));
+  } catch (const Error& error) {
+    fail(error.code(), node.origin, ": ", error.what());
+  }
+  if (results.size() != node.outputs.size()) {
+    fail(Code::kInvalidModel, node.origin, ": gave ", results.size(), " outputs, not ", node.outputs.size());
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    Datum& result = results[i];
+    if (!bind_type(node.outputs[i], result, frame.symbols)) {
+      fail(Code::kInvalidArgument, node.origin, ": output ", i, " is ", result, ", not ", node.outputs[i].dtype,
+           node.outputs[i].shape);
+    }
+    if (result.tensor.dtype == DType::kString) strings_.push_back(result.tensor.memory);
+    if (result.is_tensor() && !result.tensor.dense()) result = lane_.copy(result.tensor, result.tensor.place);
+    frame.slots[stage.first_host_slot + i].datum = std::move(result);
+  }
+}
+
+Datum Execution::fetch(Frame& frame, const Fetch& fetch, bool on_host) {
+  const Value& value = fetch.value;
+  if (value.node->kind() == Kind::kSizes) {
+    return Tensor::of_ints(value.dtype(), omnifer::evaluate(value.shape, frame.symbols),
+                           omnifer::evaluate(value.node->sizes, frame.symbols));
+  }
+  Datum datum = fetch.slot < 0 ? Datum(fetch.constant) : frame.slots[fetch.slot].datum;
+  if (on_host) datum = all_to_host(datum);
+  if (value.is_tensor() && value.shape != value.buffer().shape) {
+    datum = datum.tensor.reshaped(omnifer::evaluate(value.shape, frame.symbols));
+  }
+  return datum;
+}
+
+Datum Execution::all_to_host(const Datum& datum) {
+  if (datum.is_tensor()) return to_host(datum.tensor);
+  if (datum.kind != Datum::Kind::kSequence || engine_.device.place() == kHost) return datum;
+  std::vector<Datum> items;
+  for (const Datum& item : *datum.items) items.push_back(all_to_host(item));
+  return Datum::sequence(std::move(items));
+}
+
+const Tensor& Execution::on_device(Frame& frame, int slot) {
+  auto& [datum, uploaded] = frame.slots[slot];
+  if (datum.tensor.place == engine_.device.place()) return datum.tensor;
+  if (uploaded.memory == nullptr) uploaded = lane_.copy(datum.tensor, engine_.device.place());
+  return uploaded;
+}
+
+Tensor Execution::to_host(const Tensor& tensor) {
+  if (tensor.place == kHost) return tensor.contiguous();
+  Tensor copy = lane_.copy(tensor, kHost);
+  lane_.stream().finish();  // so that nothing acts on what a failed kernel left
+  return copy;
+}
+
+Tensor Execution::stack(const std::vector<Tensor>& tensors) {
+  const Tensor& first = tensors.at(0);
+  Ints shape = first.shape;
+  shape.insert(shape.begin(), std::ssize(tensors));
+  Tensor stacked = lane_.allocate(first.dtype, std::move(shape));
+  for (int64_t i = 0; i < std::ssize(tensors); ++i) {
+    const Tensor& part = tensors[i];
+    if (part.dtype != first.dtype || part.shape != first.shape)
+      fail(Code::kInvalidArgument, "cannot stack ", part, " on ", first);
+    lane_.copy_into(part, stacked.view(first.shape, dense_strides(first.shape), i * first.count()));
+  }
+  return stacked;
+}
+
+int64_t Execution::evaluate(const Dim& size) { return size.evaluate(caller_->symbols); }
+
+}  // namespace omnifer

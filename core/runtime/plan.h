@@ -1,0 +1,41 @@
+// Placing a stage's intermediates in one arena.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/sizes.h"
+
+namespace omnifer {
+
+// An intermediate, which lives from the step that writes it to the last that reads it.
+struct ArenaBuffer {
+  int count = 0;  // which of the stage's sizes is its number of elements
+  int element_size = 0;
+  int first_step = 0;
+  int last_step = 0;
+};
+
+// Serves every shape at which each buffer fits its capacity.
+struct Plan {
+  Ints capacities;  // in bytes, for each buffer
+  Ints offsets;
+  int64_t bytes = 0;
+};
+
+// `buffers` are in the order of their first steps.
+Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities);
+
+// A stage's most recent plans. Thread-safe.
+class PlanCache {
+ public:
+  // Keeps `plan` if it suits these sizes, and else replaces it by one that does. Returns whether that had to be made.
+  bool update(std::shared_ptr<const Plan>& plan, const std::vector<ArenaBuffer>& buffers, const Ints& sizes);
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<const Plan>> plans_;  // the newest last
+};
+
+}  // namespace omnifer

@@ -1,0 +1,54 @@
+// The timed steps of a session, as a trace.
+#include "runtime/profile.h"
+
+#include <utility>
+
+#include "base/log.h"
+#include "runtime/interrupt.h"
+
+namespace omnifer {
+
+Profile::Profile() : epoch_(seconds_now()) {}
+
+void Profile::add(const std::string& name, double start, double seconds, int lane, const Json& details) {
+  constexpr size_t kMostEvents = 500000;
+  Json event = Json::object({{"name", name},
+                             {"ph", "X"},
+                             {"ts", (start - epoch_) * 1e6},
+                             {"dur", seconds * 1e6},
+                             {"pid", 1},
+                             {"tid", lane},
+                             {"args", details}});
+  {
+    const std::scoped_lock lock(mutex_);
+    if (events_.size() == kMostEvents) return;
+    events_.push_back(std::move(event));
+    if (events_.size() < kMostEvents) return;
+  }
+  log_message(LogLevel::kWarning, "the profile is full at ", kMostEvents, " steps, and drops more until it is read");
+}
+
+void Profile::add_steps(const std::vector<Step>& steps, double start, int lane) {
+  for (const Step& step : steps) {
+    if (step.empty) continue;
+    const Operand& output = step.call.outputs[0];
+    add(name_of(step.node->kind()), start, step.seconds, lane,
+        Json::object({{"node", step.node->origin},
+                      {"kernel", step.kernel->name()},
+                      {"shape", cat(output.dtype, output.shape)},
+                      {"flops", flops_of(*step.node->primitive, step.call)}}));
+    start += step.seconds;
+  }
+}
+
+void Profile::add_host_step(const Node& node, double start, double seconds, int lane) {
+  add(name_of(node.kind()), start, seconds, lane,
+      Json::object({{"node", node.origin}, {"kernel", "host"}, {"shape", ""}, {"flops", 0}}));
+}
+
+std::string Profile::take() {
+  const std::scoped_lock lock(mutex_);
+  return Json::object({{"traceEvents", Json::array(std::exchange(events_, {}))}, {"displayTimeUnit", "ms"}}).text();
+}
+
+}  // namespace omnifer

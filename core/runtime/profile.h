@@ -1,0 +1,32 @@
+// The timed steps of a session, as a trace.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "runtime/device.h"
+
+namespace omnifer {
+
+// Thread-safe. Times are those of seconds_now(), and each lane is a thread of the trace.
+class Profile {
+ public:
+  Profile();
+
+  // Steps that ran one after another.
+  void add_steps(const std::vector<Step>& steps, double start, int lane);
+  void add_host_step(const Node& node, double start, double seconds, int lane);
+  // In the Trace Event format. The steps are then forgotten.
+  std::string take();
+
+ private:
+  void add(const std::string& name, double start, double seconds, int lane, const Json& details);
+
+  double epoch_;
+  std::mutex mutex_;
+  std::vector<Json> events_;
+};
+
+}  // namespace omnifer

@@ -1,0 +1,223 @@
+// Cutting a graph into stages, and finding each buffer a home.
+#include "runtime/program.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runtime/weights.h"
+
+namespace omnifer {
+namespace {
+
+// Gives every buffer of a program whose stages have their tasks a slot, a place in the arena or a weight.
+class Layout {
+ public:
+  Layout(Program& program, Weights& weights) : program_(program), weights_(weights) {}
+
+  void run() {
+    for (const Graph::Input& input : program_.graph->inputs) slot_of({input.node, 0});
+    find_slots();
+    for (const Value& output : program_.graph->outputs) program_.outputs.push_back(fetch(output, nullptr));
+    for (Stage& stage : program_.stages) place(stage);
+    for (const Fetch& output : program_.outputs) last_readers_.erase(output.slot);
+    for (const auto& [slot, stage] : last_readers_) {
+      if (stage != nullptr) stage->dead.push_back(slot);
+    }
+  }
+
+ private:
+  using Buffer = std::pair<const Node*, int>;
+
+  int slot_of(Buffer buffer) {
+    const auto [entry, is_new] = slots_.try_emplace(buffer, program_.slot_count);
+    if (is_new) ++program_.slot_count;
+    return entry->second;
+  }
+
+  // What the host makes or reads, and what one stage hands to another.
+  void find_slots() {
+    std::unordered_map<const Node*, const Stage*> makers;
+    for (Stage& stage : program_.stages) {
+      for (const Stage::Task& task : stage.tasks) {
+        makers.emplace(task.node, &stage);
+        for (const Value& input : task.node->inputs) {
+          if (is_kernel(input.node->kind()) && makers.at(input.node) != &stage) slot_of({input.node, input.output});
+        }
+      }
+      if (stage.host == nullptr) continue;
+      for (const Value& input : stage.host->inputs) fetch(input, nullptr);
+      stage.first_host_slot = program_.slot_count;
+      for (int i = 0; i < std::ssize(stage.host->outputs); ++i) last_readers_[slot_of({stage.host, i})] = &stage;
+    }
+  }
+
+  Fetch fetch(const Value& value, Stage* reader) {
+    Fetch fetch{value, -1, {}};
+    if (const Constant* constant = value.constant()) {
+      const auto [entry, is_new] = host_constants_.try_emplace(constant);
+      if (is_new) entry->second = constant->load();
+      fetch.constant = entry->second;
+    } else if (value.node->kind() != Kind::kSizes) {
+      fetch.slot = slot_of({value.node, value.output});
+      last_readers_[fetch.slot] = reader;
+    }
+    return fetch;
+  }
+
+  static int size_number(Stage& stage, const Dim& size) {
+    const auto [entry, is_new] = stage.size_numbers.try_emplace(size, stage.sizes.size());
+    if (is_new) stage.sizes.push_back(size);
+    return entry->second;
+  }
+
+  static void note_sizes(Stage& stage, const Shape& sizes) {
+    for (const Dim& size : sizes) {
+      if (!size.is_constant()) size_number(stage, size);
+    }
+  }
+
+  Location place_input(Stage& stage, const Value& input, bool owned, int step) {
+    note_sizes(stage, input.shape);
+    note_sizes(stage, input.strides);
+    const int offset = size_number(stage, input.offset);
+    if (owned || input.node->kind() == Kind::kIndex) return {Location::Home::kNowhere, 0, offset};
+    if (const Constant* constant = input.constant()) {
+      program_.weights.push_back(weights_.resident(*constant));
+      return {Location::Home::kWeight, static_cast<int>(program_.weights.size()) - 1, offset};
+    }
+    if (const auto buffer = arena_.find({input.node, input.output}); buffer != arena_.end()) {
+      stage.buffers[buffer->second].last_step = step;
+      return {Location::Home::kArena, buffer->second, offset};
+    }
+    const int slot = slots_.at({input.node, input.output});
+    if (std::exchange(last_readers_[slot], &stage) != &stage) stage.imports.push_back(slot);
+    return {Location::Home::kSlot, slot, offset};
+  }
+
+  Location place_output(Stage& stage, const Node& node, int output, int step) {
+    const Type& type = node.outputs[output];
+    note_sizes(stage, type.shape);
+    note_sizes(stage, row_major_strides(type.shape));
+    const int offset = size_number(stage, 0);
+    if (const auto slot = slots_.find({&node, output}); slot != slots_.end()) {
+      stage.exports.push_back({slot->second, &type});
+      last_readers_[slot->second] = &stage;
+      return {Location::Home::kSlot, slot->second, offset};
+    }
+    const int number = static_cast<int>(stage.buffers.size());
+    stage.buffers.push_back({size_number(stage, product(type.shape)), size_of(type.dtype), step, step});
+    arena_.emplace(Buffer{&node, output}, number);
+    return {Location::Home::kArena, number, offset};
+  }
+
+  void place(Stage& stage) {
+    int step = 0;
+    for (Stage::Task& task : stage.tasks) {
+      const Node& node = *task.node;
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        task.inputs.push_back(place_input(stage, node.inputs[i], task.kernel->owns(i), step));
+      }
+      for (int i = 0; i < std::ssize(node.outputs); ++i) task.outputs.push_back(place_output(stage, node, i, step));
+      note_sizes(stage, node.sizes);
+      ++step;
+    }
+    if (stage.host == nullptr) return;
+    for (const Value& input : stage.host->inputs) stage.host_inputs.push_back(fetch(input, &stage));
+  }
+
+  Program& program_;
+  Weights& weights_;
+  std::map<Buffer, int> slots_;
+  std::map<Buffer, int> arena_;
+  std::map<int, Stage*> last_readers_;
+  std::map<const Constant*, Tensor> host_constants_;
+};
+
+// Each requirement is checked as soon as its last symbol is bound.
+void place_requirements(const Graph& graph, std::list<Stage>& stages) {
+  std::map<int, Stage*> binders;  // by the last symbol that each binds
+  for (Stage& stage : stages) {
+    if (stage.host == nullptr || !stage.host->binds_symbols) continue;
+    int last = -1;
+    for (const Dim& size : stage.host->sizes) last = std::max(last, size.last_symbol());
+    for (const Type& type : stage.host->outputs) {
+      for (const Dim& size : type.shape) last = std::max(last, size.last_symbol());
+    }
+    binders.emplace(last, &stage);
+  }
+  for (const Graph::Requirement& requirement : graph.requirements) {
+    const auto binder = binders.lower_bound(requirement.condition.last_symbol());
+    if (binder != binders.end()) binder->second->requirements.push_back(&requirement);
+  }
+}
+
+bool same_elements(const Tensor& a, const Tensor& b) {
+  if (a.dtype != DType::kString) return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+  for (int64_t i = 0; i < a.count(); ++i) {
+    if (a.string_at(i) != b.string_at(i)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Program::Program(std::unique_ptr<Graph> optimized, Device& device, const KernelOptions& options, Weights& store)
+    : graph(std::move(optimized)) {
+  std::vector<const Node*> nodes;
+  for (const Node& node : graph->nodes) {
+    if (is_kernel(node.kind())) nodes.push_back(&node);
+  }
+  std::vector<std::unique_ptr<Kernel>> kernels = device.prepare(nodes, options, store);
+  auto kernel = kernels.begin();
+  stages.emplace_back();
+  for (const Node& node : graph->nodes) {
+    if (is_kernel(node.kind())) {
+      stages.back().tasks.push_back({&node, std::move(*kernel++), {}, {}});
+    } else if (node.kind() >= Kind::kReadSizes) {
+      stages.back().host = &node;
+      stages.emplace_back();
+    }
+  }
+  Layout(*this, store).run();
+  place_requirements(*graph, stages);
+}
+
+bool Program::bind(std::span<const Datum> arguments, Ints& symbols) const {
+  if (arguments.size() != graph->inputs.size())
+    fail(Code::kInternal, "a function is called with too few or many arguments");
+  symbols.resize(graph->inherited_symbols());
+  symbols.resize(graph->symbol_count(), kUnbound);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Graph::Input& input = graph->inputs[i];
+    if (!bind_type(input.node->outputs[0], arguments[i], symbols)) return false;
+    if (input.pinned.dtype != DType::kUndefined && !same_elements(input.pinned, arguments[i].tensor)) return false;
+  }
+  return true;
+}
+
+bool Program::guards_hold(Symbols symbols) const {
+  return std::all_of(graph->guards.begin(), graph->guards.end(),
+                     [&](const Dim& guard) { return guard.evaluate(symbols) != 0; });
+}
+
+Specializations& Program::specializations_of(const Function& callee) const {
+  const std::scoped_lock lock(mutex_);
+  return callees_[&callee];
+}
+
+bool bind_type(const Type& type, const Datum& datum, Ints& symbols) {
+  if (type.form == Type::Form::kUnknown) return true;
+  if (type.form != static_cast<Type::Form>(datum.kind)) return false;
+  if (!datum.is_tensor()) return true;
+  const Ints& shape = datum.tensor.shape;
+  if (type.dtype != datum.tensor.dtype || type.shape.size() != shape.size()) return false;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int symbol = type.shape[axis].as_symbol();
+    if (symbol >= 0 && symbols[symbol] == kUnbound) symbols[symbol] = shape[axis];
+    if (type.shape[axis].evaluate(symbols) != shape[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace omnifer

@@ -1,0 +1,108 @@
+// A graph made ready to run on a device, at every size that its guards allow.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/function.h"
+#include "runtime/device.h"
+#include "runtime/plan.h"
+
+namespace omnifer {
+
+// The value of a symbol that nothing has bound yet.
+constexpr int64_t kUnbound = INT64_MIN;
+
+// Where a kernel finds an operand's buffer.
+struct Location {
+  enum class Home : uint8_t { kNowhere, kWeight, kArena, kSlot };
+
+  Home home = Home::kNowhere;
+  int number = 0;  // of the weight, the arena's buffer or the slot
+  int offset = 0;  // which of the stage's sizes is the view's offset
+};
+
+// A whole value, as the host takes it.
+struct Fetch {
+  Value value;
+  int slot = -1;    // if it is neither a constant nor sizes
+  Tensor constant;  // if it is one
+};
+
+// Kernels that run with no word from the host, and then one step of the host. What outlives the kernels lies in a slot,
+// which holds a Datum; everything else lies in the arena, which is therefore idle during the host's step.
+struct Stage {
+  struct Task {
+    const Node* node = nullptr;
+    std::unique_ptr<Kernel> kernel;
+    std::vector<Location> inputs;
+    std::vector<Location> outputs;
+  };
+  struct Export {
+    int slot = 0;
+    const Type* type = nullptr;
+  };
+
+  std::vector<Task> tasks;
+  Shape sizes;  // each expression that the kernels need, once
+  std::unordered_map<Dim, int, DimHash> size_numbers;
+  std::vector<ArenaBuffer> buffers;
+  std::vector<int> imports;     // slots that the kernels read
+  std::vector<Export> exports;  // and write
+  mutable PlanCache plans;
+
+  const Node* host = nullptr;  // null in the last stage
+  std::vector<Fetch> host_inputs;
+  int first_host_slot = 0;
+  std::vector<const Graph::Requirement*> requirements;  // on the symbols that the host's step binds
+  std::vector<int> dead;                                // slots that nothing later reads
+};
+
+class Program;
+
+// The programs that one function has become. Thread-safe.
+struct Specializations {
+  struct Entry {
+    std::shared_ptr<const Program> program;
+    Ints last_symbols;  // at which its guards are known to hold
+    bool checked = false;
+  };
+
+  std::mutex mutex;
+  std::list<Entry> entries;  // the last used first
+  std::mutex building;
+};
+
+class Program {
+ public:
+  // `graph` has been through the passes.
+  Program(std::unique_ptr<Graph> graph, Device& device, const KernelOptions& options, Weights& weights);
+
+  // Whether the arguments have the inputs' forms, types and sizes. `symbols` comes with the inherited ones, and leaves
+  // with a place for each of the graph's.
+  bool bind(std::span<const Datum> arguments, Ints& symbols) const;
+  bool guards_hold(Symbols symbols) const;
+
+  // Of a function that this program calls, and so keeps alive.
+  Specializations& specializations_of(const Function& callee) const;
+
+  const std::unique_ptr<const Graph> graph;
+  std::vector<Memory> weights;
+  std::list<Stage> stages;
+  std::vector<Fetch> outputs;
+  int slot_count = 0;  // the inputs have the first
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::map<const Function*, Specializations> callees_;
+};
+
+// Whether the datum is of the type. A lone symbol in it that is unbound takes the datum's size.
+bool bind_type(const Type& type, const Datum& datum, Ints& symbols);
+
+}  // namespace omnifer

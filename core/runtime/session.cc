@@ -1,0 +1,200 @@
+// A model on a device: lending lanes to runs, and handing over their outputs.
+#include "runtime/session.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+#include <utility>
+
+#include "runtime/execution.h"
+#include "runtime/lane.h"
+
+namespace omnifer {
+namespace {
+
+// The addresses from a tensor's first byte to past its last.
+std::pair<const std::byte*, const std::byte*> extent_of(const Tensor& tensor) {
+  int64_t low = 0;
+  int64_t high = 1;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    (tensor.strides[axis] < 0 ? low : high) += tensor.strides[axis] * (tensor.shape[axis] - 1);
+  }
+  return {tensor.data() + low * size_of(tensor.dtype), tensor.data() + high * size_of(tensor.dtype)};
+}
+
+bool overlaps(const Tensor& tensor, const Datum& other) {
+  if (other.items != nullptr) {
+    return std::any_of(other.items->begin(), other.items->end(),
+                       [&](const Datum& item) { return overlaps(tensor, item); });
+  }
+  if (tensor.memory == nullptr || other.tensor.memory == nullptr || tensor.place != other.tensor.place) return false;
+  if (tensor.count() == 0 || other.tensor.count() == 0) return false;
+  const auto [start, end] = extent_of(tensor);
+  const auto [other_start, other_end] = extent_of(other.tensor);
+  return std::less()(start, other_end) && std::less()(other_start, end);
+}
+
+// The destinations that kernels may write while they still read the inputs.
+std::vector<Tensor> direct_destinations(const Request& request) {
+  std::vector<Tensor> direct = request.destinations;
+  for (size_t i = 0; i < direct.size(); ++i) {
+    const auto clashes = [&](const Datum& other) { return overlaps(direct[i], other); };
+    if (std::any_of(request.destinations.begin(), request.destinations.begin() + i, clashes)) {
+      fail(Code::kInvalidArgument, "two of the tensors given for outputs overlap");
+    }
+    if (std::any_of(request.inputs.begin(), request.inputs.end(), clashes)) direct[i] = {};
+  }
+  return direct;
+}
+
+// Leaves the datum at `place`, sharing memory with nothing. Strings and maps stay on the host.
+void detach(Datum& datum, Place place, bool shared, Lane& lane, Execution& execution) {
+  if (datum.items != nullptr) {
+    shared = shared || datum.items.use_count() > 1;
+    std::vector<Datum> items = *std::exchange(datum.items, nullptr);
+    for (Datum& item : items) detach(item, datum.kind == Datum::Kind::kMap ? kHost : place, shared, lane, execution);
+    datum.items = std::make_shared<std::vector<Datum>>(std::move(items));
+  } else if (datum.tensor.dtype == DType::kString) {
+    datum = execution.to_host(datum.tensor).clone();
+  } else if (datum.is_tensor()) {
+    const Tensor& tensor = datum.tensor;
+    if (shared || tensor.place != place || tensor.memory.use_count() > 1 || !tensor.dense())
+      datum = lane.copy(tensor, place);
+  }
+}
+
+void deliver(std::vector<Datum>& outputs, const Request& request, const onnx::Model& model, Lane& lane,
+             Execution& execution) {
+  const auto destination = [&](size_t i) {
+    return i < request.destinations.size() && request.destinations[i].memory != nullptr ? &request.destinations[i]
+                                                                                        : nullptr;
+  };
+  // An output may be an input that another's destination overwrites, so all are detached before any is written.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor* to = destination(i);
+    const Tensor& tensor = outputs[i].tensor;
+    if (to != nullptr) check_destination(model.outputs[request.outputs.empty() ? i : request.outputs[i]], outputs[i], *to);
+    if (to != nullptr && to->data() == tensor.data()) continue;
+    detach(outputs[i], to != nullptr ? tensor.place : request.output_place, false, lane, execution);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor* to = destination(i);
+    if (to == nullptr) continue;
+    if (to->data() != outputs[i].tensor.data()) lane.copy_into(outputs[i].tensor, *to);
+    outputs[i] = *to;
+  }
+}
+
+}  // namespace
+
+void check_destination(const onnx::Port& port, const Datum& output, const Tensor& destination) {
+  if (destination.dtype == output.tensor.dtype && destination.shape == output.tensor.shape) return;
+  fail(Code::kInvalidArgument, "output ", quote(port.name), " is ", output, ", but the tensor given for it is ", destination);
+}
+
+// A lane for the length of one run.
+class Session::Loan {
+ public:
+  Loan(Session& session, Interrupt& interrupt) : session_(session) {
+    const int limit = session.engine_.options.max_concurrent_runs;
+    std::unique_lock lock(session.mutex_);
+    while (limit > 0 && session.busy_lanes_ >= limit) {
+      session.lane_returned_.wait_for(lock, std::chrono::milliseconds(10));
+      lock.unlock();
+      interrupt.poll();
+      lock.lock();
+    }
+    if (session.idle_lanes_.empty()) {
+      session.idle_lanes_.reserve(session.busy_lanes_ + 1);  // so that giving it back cannot fail
+      lane = std::make_unique<Lane>(session.engine_, session.busy_lanes_);
+    } else {
+      lane = std::move(session.idle_lanes_.back());
+      session.idle_lanes_.pop_back();
+    }
+    ++session.busy_lanes_;
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  ~Loan() {
+    lane->tidy();
+    const std::scoped_lock lock(session_.mutex_);
+    session_.idle_lanes_.push_back(std::move(lane));
+    --session_.busy_lanes_;
+    session_.lane_returned_.notify_one();
+  }
+
+  std::unique_ptr<Lane> lane;
+
+ private:
+  Session& session_;
+};
+
+Session::Session(std::shared_ptr<const onnx::Model> model, Device& device, const SessionOptions& options)
+    : model_(std::move(model)), engine_(device, options), all_outputs_(std::make_shared<Entry>()) {
+  std::vector<int> outputs(model_->outputs.size());
+  std::iota(outputs.begin(), outputs.end(), 0);
+  all_outputs_->function = model_->function(std::move(outputs));
+  engine_.build_ahead(*all_outputs_->function, all_outputs_->programs);
+}
+
+Session::~Session() = default;
+
+std::shared_ptr<Session::Entry> Session::entry_for(const std::vector<int>& outputs) {
+  constexpr size_t kMostSubsets = 16;
+  const bool all = outputs.size() == model_->outputs.size() && std::is_sorted(outputs.begin(), outputs.end());
+  if (all || outputs.empty()) return all_outputs_;
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = some_outputs_.find(outputs); found != some_outputs_.end()) return found->second;
+  if (some_outputs_.size() == kMostSubsets) {
+    some_outputs_.clear();
+    ++engine_.evictions;
+  }
+  auto entry = std::make_shared<Entry>();
+  entry->function = model_->function(outputs);
+  return some_outputs_[outputs] = entry;
+}
+
+std::vector<Datum> Session::run(const Request& request, Interrupt& interrupt) {
+  for (size_t i = 0; i < request.inputs.size(); ++i) model_->check_input(i, request.inputs[i]);
+  const std::vector<Tensor> direct = direct_destinations(request);
+  const std::shared_ptr<Entry> entry = entry_for(request.outputs);
+  interrupt.start();
+  const Loan loan(*this, interrupt);
+  Stream& stream = loan.lane->stream();
+  const RunMode mode = request.warm_up           ? RunMode::kWarmUp
+                       : engine_.options.profile ? RunMode::kTimed
+                                                 : RunMode::kNormal;
+  Execution execution(engine_, *loan.lane, interrupt, mode);
+  std::vector<Datum> outputs;
+  try {
+    for (const uint64_t other : request.streams) stream.wait_for(other);
+    outputs = execution.run(*entry->function, entry->programs, request.inputs, direct);
+    deliver(outputs, request, *model_, *loan.lane, execution);
+  } catch (...) {
+    stream.finish();  // The caller's tensors are in use until then, and a kernel's fault would be the earlier one.
+    throw;
+  }
+  stream.finish();
+  ++runs_;
+  return outputs;
+}
+
+void Session::trim() {
+  {
+    const std::scoped_lock lock(mutex_);
+    idle_lanes_.clear();
+  }
+  engine_.device.trim();
+}
+
+std::string Session::statistics() const {
+  return Json::object({{"runs", runs_.load()},
+                       {"programs", engine_.programs.load()},
+                       {"plans", engine_.plans.load()},
+                       {"memory_bytes", engine_.budget->used()},
+                       {"peak_memory_bytes", engine_.budget->peak()}})
+      .text();
+}
+
+}  // namespace omnifer

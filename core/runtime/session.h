@@ -1,0 +1,70 @@
+// A model on a device, which any number of threads may run.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "onnx/model.h"
+#include "runtime/engine.h"
+#include "runtime/interrupt.h"
+
+namespace omnifer {
+
+class Lane;
+
+// Its tensors lie on the host or on the session's device.
+struct Request {
+  std::vector<Datum> inputs;         // one for each of the model's; none where it is left out
+  std::vector<int> outputs;          // empty for all of them
+  std::vector<Tensor> destinations;  // empty, or one for each output; without a type where none is given
+  Place output_place = kHost;
+  std::vector<uint64_t> streams;  // to wait for
+  bool warm_up = false;
+};
+
+// Fails unless the tensor has the output's type and shape.
+void check_destination(const onnx::Port& port, const Datum& output, const Tensor& destination);
+
+class Session {
+ public:
+  Session(std::shared_ptr<const onnx::Model> model, Device& device, const SessionOptions& options);
+  ~Session();
+
+  const onnx::Model& model() const { return *model_; }
+  Place place() const { return engine_.device.place(); }
+
+  // Returns when the outputs are complete. They share memory with nothing but their destinations.
+  std::vector<Datum> run(const Request& request, Interrupt& interrupt);
+  void trim();
+
+  // As the C API gives them.
+  std::string placement() const { return engine_.placement(); }
+  std::string statistics() const;
+  std::string take_profile() { return engine_.profile.take(); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Function> function;
+    Specializations programs;
+  };
+  class Loan;
+
+  std::shared_ptr<Entry> entry_for(const std::vector<int>& outputs);
+
+  std::shared_ptr<const onnx::Model> model_;
+  Engine engine_;
+  std::shared_ptr<Entry> all_outputs_;
+  std::atomic<int64_t> runs_{0};
+
+  std::mutex mutex_;
+  std::map<std::vector<int>, std::shared_ptr<Entry>> some_outputs_;
+  std::vector<std::unique_ptr<Lane>> idle_lanes_;
+  int busy_lanes_ = 0;
+  std::condition_variable lane_returned_;
+};
+
+}  // namespace omnifer
