@@ -66,12 +66,14 @@ DType dtype_of(const Description& tensor) {
     const DType dtype = dtype_from_onnx(number);
     if (code_of(dtype) == tensor.code && bits_of(dtype) == tensor.bits) return dtype;
   }
-  fail(Code::kUnsupported, "no element type has DLPack's code ", tensor.code, " with ", tensor.bits, " bits in ", tensor.lanes, " lanes");
+  fail(Code::kUnsupported, "no element type has DLPack's code ", tensor.code, " with ", tensor.bits, " bits in ",
+       tensor.lanes, " lanes");
 }
 
 Place place_of(const Description& tensor) {
   if (tensor.device_type == kCpu || tensor.device_type == kCudaHost) return kHost;
-  if ((tensor.device_type == kCuda || tensor.device_type == kCudaManaged) && tensor.device_id >= 0) return tensor.device_id;
+  if ((tensor.device_type == kCuda || tensor.device_type == kCudaManaged) && tensor.device_id >= 0)
+    return tensor.device_id;
   fail(Code::kUnsupported, "DLPack's device type ", tensor.device_type, " is neither a CPU nor a CUDA GPU");
 }
 
@@ -110,7 +112,8 @@ omf_error* omf_tensor_from_dlpack(void* managed, int versioned, omf_value** out)
   return guarded([&] {
     const auto* newer = versioned != 0 ? static_cast<ManagedVersioned*>(managed) : nullptr;
     required(managed, "managed");
-    if (newer != nullptr && newer->major != kMajorVersion) fail(Code::kUnsupported, "DLPack version ", newer->major, " is not supported");
+    if (newer != nullptr && newer->major != kMajorVersion)
+      fail(Code::kUnsupported, "DLPack version ", newer->major, " is not supported");
     const Description& tensor = newer != nullptr ? newer->tensor : static_cast<Managed*>(managed)->tensor;
     const DType dtype = dtype_of(tensor);
     if (is_packed(dtype) && newer != nullptr && (newer->flags & kSubBytePadded) != 0) {

@@ -54,7 +54,9 @@ void omf_set_log_level(omf_log_level level) { set_log_level(static_cast<LogLevel
 
 void omf_set_log_callback(omf_log_callback log, void* user_data) {
   if (log == nullptr) return set_log_sink(nullptr);
-  set_log_sink([log, user_data](LogLevel level, const char* message) { log(user_data, static_cast<omf_log_level>(level), message); });
+  set_log_sink([log, user_data](LogLevel level, const char* message) {
+    log(user_data, static_cast<omf_log_level>(level), message);
+  });
 }
 
 const char* omf_dtype_name(omf_dtype dtype) { return name_of(dtype_from_onnx(dtype)); }

@@ -45,7 +45,9 @@ Datum datum_of(const ops::Attribute& attribute) {
     case kString:
     case kStrings: return Tensor::of_strings(shape(attribute.strings.size()), attribute.strings);
     case kTensor: return to_caller(attribute.tensor->load().clone(), kHost);
-    default: fail(Code::kUnsupported, "attribute ", quote(attribute.name), " is a graph or a type, which a custom operator cannot read");
+    default:
+      fail(Code::kUnsupported, "attribute ", quote(attribute.name),
+           " is a graph or a type, which a custom operator cannot read");
   }
 }
 
@@ -59,7 +61,8 @@ int64_t encode(const Dim& size, Shape& symbolic) {
 Dim decode(int64_t size, const Shape& symbolic, Graph& graph) {
   if (size >= 0) return size;
   if (size == kFree) return graph.late_symbol();
-  if (size < kFree - std::ssize(symbolic)) fail(Code::kInvalidArgument, "the shape rule gave the size ", size, ", which no input has");
+  if (size < kFree - std::ssize(symbolic))
+    fail(Code::kInvalidArgument, "the shape rule gave the size ", size, ", which no input has");
   return symbolic[kFree - 1 - size];
 }
 
@@ -76,7 +79,8 @@ std::vector<Datum> compute(const Callbacks& callbacks, omf_call call, const std:
   rethrow(callbacks.compute(callbacks.user_data, &call));
   std::vector<Datum> results;
   for (const omf_call::Port& output : call.outputs) {
-    if (output.tensor.memory == nullptr) fail(Code::kInvalidArgument, "the operator did not set output ", results.size());
+    if (output.tensor.memory == nullptr)
+      fail(Code::kInvalidArgument, "the operator did not set output ", results.size());
     results.push_back(to_engine(output.tensor, kHost));
   }
   return results;
@@ -98,7 +102,8 @@ Values lower(const std::shared_ptr<Callbacks>& callbacks, ops::Op& op) {
   rethrow(callbacks->shape_rule(callbacks->user_data, &call));
   std::vector<Type> types;
   for (const omf_call::Port& output : call.outputs) {
-    if (output.dtype == DType::kUndefined) fail(Code::kInvalidArgument, "the shape rule did not declare output ", types.size());
+    if (output.dtype == DType::kUndefined)
+      fail(Code::kInvalidArgument, "the shape rule did not declare output ", types.size());
     Type& type = types.emplace_back(Type::tensor(output.dtype, {}));
     for (const int64_t size : output.shape) type.shape.push_back(decode(size, symbolic, op.graph()));
   }
@@ -116,7 +121,8 @@ void check_phase(const omf_call* call, bool computes) {
 
 omf_call::Port& output_of(omf_call* call, size_t index, bool computes) {
   check_phase(call, computes);
-  if (index >= call->outputs.size()) fail(Code::kInvalidArgument, "there is no output ", index, ": the node has ", call->outputs.size());
+  if (index >= call->outputs.size())
+    fail(Code::kInvalidArgument, "there is no output ", index, ": the node has ", call->outputs.size());
   return call->outputs[index];
 }
 
@@ -131,7 +137,8 @@ omf_error* omf_options_add_operator(omf_options* options, const char* domain, co
     callbacks->compute = required(compute, "compute");
     callbacks->user_data = user_data;
     required(options, "options")
-        ->operators.push_back({required(domain, "domain"), required(name, "name"), [callbacks](ops::Op& op) { return lower(callbacks, op); }});
+        ->operators.push_back({required(domain, "domain"), required(name, "name"),
+                               [callbacks](ops::Op& op) { return lower(callbacks, op); }});
     callbacks->lease.arm(release, user_data);
   });
 }
@@ -165,7 +172,8 @@ omf_error* omf_call_attribute(const omf_call* call, const char* name, omf_value*
   return guarded([&] {
     const std::string_view wanted = required(name, "name");
     const std::vector<ops::Attribute>& all = *required(call, "call")->attributes;
-    const auto found = std::find_if(all.begin(), all.end(), [&](const ops::Attribute& one) { return one.name == wanted; });
+    const auto found =
+        std::find_if(all.begin(), all.end(), [&](const ops::Attribute& one) { return one.name == wanted; });
     hand_over(out, found != all.end() ? datum_of(*found) : Datum());
   });
 }
@@ -173,14 +181,16 @@ omf_error* omf_call_attribute(const omf_call* call, const char* name, omf_value*
 omf_error* omf_call_declare_output(omf_call* call, size_t index, omf_dtype dtype, const int64_t* shape, size_t rank) {
   return guarded([&] {
     if (rank > kMaxRank) fail(Code::kInvalidArgument, "a tensor has ", rank, " axes, and the limit is ", kMaxRank);
-    output_of(call, index, false) = {parse_dtype(dtype), rank > 0 ? Ints(required(shape, "shape"), shape + rank) : Ints(), {}};
+    output_of(call, index, false) = {
+        parse_dtype(dtype), rank > 0 ? Ints(required(shape, "shape"), shape + rank) : Ints(), {}};
   });
 }
 
 omf_error* omf_call_input(const omf_call* call, size_t index, omf_value** out) {
   return guarded([&] {
     check_phase(call, true);
-    if (index >= call->inputs.size()) fail(Code::kInvalidArgument, "there is no input ", index, ": the node has ", call->inputs.size());
+    if (index >= call->inputs.size())
+      fail(Code::kInvalidArgument, "there is no input ", index, ": the node has ", call->inputs.size());
     const omf_call::Port& input = call->inputs[index];
     hand_over(out, input.dtype != DType::kUndefined ? Datum(input.tensor) : Datum());
   });

@@ -35,7 +35,8 @@ omf_error* omf_options_set_precision(omf_options* options, const char* precision
     constexpr std::array<std::string_view, 4> kNames = {"model", "strict", "fp16", "bf16"};  // in Precision's order
     const auto* found = std::find(kNames.begin(), kNames.end(), required(precision, "precision"));
     if (found == kNames.end()) {
-      fail(Code::kInvalidArgument, "unknown precision ", quote(precision), R"(: expected "model", "strict", "fp16" or "bf16")");
+      fail(Code::kInvalidArgument, "unknown precision ", quote(precision),
+           R"(: expected "model", "strict", "fp16" or "bf16")");
     }
     settings_of(options).kernels.precision = static_cast<Precision>(found - kNames.begin());
   });
@@ -46,7 +47,8 @@ omf_error* omf_options_set_threads(omf_options* options, int count) {
 }
 
 omf_error* omf_options_set_memory_limit(omf_options* options, uint64_t limit) {
-  return guarded([&] { settings_of(options).memory_limit = static_cast<int64_t>(std::min<uint64_t>(limit, INT64_MAX)); });
+  return guarded(
+      [&] { settings_of(options).memory_limit = static_cast<int64_t>(std::min<uint64_t>(limit, INT64_MAX)); });
 }
 
 omf_error* omf_options_set_max_concurrent_runs(omf_options* options, int count) {

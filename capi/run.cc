@@ -36,7 +36,8 @@ RunState& state_of(omf_run* run) { return *required(run, "run")->state; }
 int find_port(const std::vector<onnx::Port>& ports, const char* name, const char* what) {
   constexpr size_t kMostListed = 20;
   const std::string_view wanted = required(name, "name");
-  const auto found = std::find_if(ports.begin(), ports.end(), [&](const onnx::Port& port) { return port.name == wanted; });
+  const auto found =
+      std::find_if(ports.begin(), ports.end(), [&](const onnx::Port& port) { return port.name == wanted; });
   if (found != ports.end()) return static_cast<int>(found - ports.begin());
   std::vector<std::string> names;
   for (size_t i = 0; i < std::min(ports.size(), kMostListed); ++i) names.push_back(quote(ports[i].name));
@@ -112,7 +113,8 @@ omf_error* omf_run_want_output(omf_run* run, const char* name) {
   return guarded([&] {
     RunState& state = state_of(run);
     const int number = find_port(state.session->model().outputs, name, "output");
-    if (std::find(state.wanted.begin(), state.wanted.end(), number) == state.wanted.end()) state.wanted.push_back(number);
+    if (std::find(state.wanted.begin(), state.wanted.end(), number) == state.wanted.end())
+      state.wanted.push_back(number);
   });
 }
 
@@ -175,7 +177,8 @@ const char* omf_run_output_name(const omf_run* run, size_t index) {
 omf_error* omf_run_output(const omf_run* run, size_t index, omf_value** out) {
   return guarded([&] {
     const std::vector<Datum>& outputs = required(run, "run")->state->outputs;
-    if (index >= outputs.size()) fail(Code::kInvalidArgument, "there is no output ", index, ": the run has ", outputs.size());
+    if (index >= outputs.size())
+      fail(Code::kInvalidArgument, "there is no output ", index, ": the run has ", outputs.size());
     hand_over(out, outputs[index]);
   });
 }

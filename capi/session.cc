@@ -31,7 +31,8 @@ void open_session(const omf_options* given, omf_session** out,
 Session& session_of(const omf_session* session) { return *required(session, "session")->session; }
 
 const onnx::Port::Size* size_or_null(const omf_port* port, size_t axis) {
-  return port != nullptr && port->port->shape && axis < port->port->shape->size() ? &(*port->port->shape)[axis] : nullptr;
+  return port != nullptr && port->port->shape && axis < port->port->shape->size() ? &(*port->port->shape)[axis]
+                                                                                  : nullptr;
 }
 
 }  // namespace
@@ -42,7 +43,9 @@ omf_error* omf_inspect(const char* path, omf_text** out) {
 
 omf_error* omf_session_open(const char* path, const omf_options* options, omf_session** out) {
   return guarded([&] {
-    open_session(options, out, [&](const omf_options& chosen) { return onnx::Model::open(required(path, "path"), chosen.operators); });
+    open_session(options, out, [&](const omf_options& chosen) {
+      return onnx::Model::open(required(path, "path"), chosen.operators);
+    });
   });
 }
 
@@ -102,8 +105,12 @@ void omf_session_release(omf_session* session) { destroy(session); }
 
 const char* omf_port_name(const omf_port* port) { return port != nullptr ? port->port->name.c_str() : ""; }
 const char* omf_port_type(const omf_port* port) { return port != nullptr ? port->port->type.c_str() : ""; }
-omf_kind omf_port_kind(const omf_port* port) { return port != nullptr ? static_cast<omf_kind>(port->port->kind) : OMF_NONE; }
-omf_dtype omf_port_dtype(const omf_port* port) { return port != nullptr ? static_cast<omf_dtype>(port->port->dtype) : OMF_UNDEFINED; }
+omf_kind omf_port_kind(const omf_port* port) {
+  return port != nullptr ? static_cast<omf_kind>(port->port->kind) : OMF_NONE;
+}
+omf_dtype omf_port_dtype(const omf_port* port) {
+  return port != nullptr ? static_cast<omf_dtype>(port->port->dtype) : OMF_UNDEFINED;
+}
 
 int omf_port_rank(const omf_port* port) {
   return port == nullptr ? 0 : port->port->shape ? static_cast<int>(port->port->shape->size()) : -1;

@@ -18,7 +18,8 @@ Tensor as_bytes(const Tensor& packed) {
 Datum each_tensor(const Datum& sequence, Place place, const std::function<Datum(const Datum&, Place)>& change) {
   std::vector<Datum> items;
   items.reserve(sequence.items->size());
-  for (const Datum& item : *sequence.items) items.push_back(change(item, sequence.kind == Datum::Kind::kMap ? kHost : place));
+  for (const Datum& item : *sequence.items)
+    items.push_back(change(item, sequence.kind == Datum::Kind::kMap ? kHost : place));
   Datum changed = Datum::sequence(std::move(items));
   changed.kind = sequence.kind;
   return changed;
@@ -41,7 +42,8 @@ Place parse_place(const char* device) {
 
 DType parse_dtype(omf_dtype dtype) {
   const DType known = dtype_from_onnx(dtype);
-  if (known == DType::kUndefined) fail(Code::kInvalidArgument, "no element type has the number ", static_cast<int>(dtype));
+  if (known == DType::kUndefined)
+    fail(Code::kInvalidArgument, "no element type has the number ", static_cast<int>(dtype));
   return known;
 }
 
@@ -63,11 +65,13 @@ bool is_packed(DType dtype) { return bits_of(dtype) % 8 != 0; }
 
 int64_t stored_bytes(const Tensor& tensor) { return packed_bytes(tensor.dtype, tensor.count()); }
 
-Tensor borrow(DType dtype, Ints shape, const int64_t* strides, void* data, Place place, const std::shared_ptr<Lease>& lease) {
+Tensor borrow(DType dtype, Ints shape, const int64_t* strides, void* data, Place place,
+              const std::shared_ptr<Lease>& lease) {
   alignas(64) static std::byte nothing;  // so that no tensor's memory is null
   if (dtype == DType::kString) fail(Code::kInvalidArgument, "strings cannot be wrapped: use omf_tensor_create");
   if (count_of(shape) > 0) required(data, "data");
-  Tensor tensor = Tensor::over(dtype, std::move(shape), Memory(lease, data != nullptr ? static_cast<std::byte*>(data) : &nothing), place);
+  Tensor tensor = Tensor::over(dtype, std::move(shape),
+                               Memory(lease, data != nullptr ? static_cast<std::byte*>(data) : &nothing), place);
   if (strides != nullptr) {
     int64_t span = 0;
     for (int axis = 0; axis < tensor.rank(); ++axis) {
@@ -101,7 +105,8 @@ Tensor copy_to(const Tensor& tensor, Place place) {
     return tensor.clone();
   }
   const int64_t bytes = stored_bytes(tensor);
-  Tensor copy = Tensor::over(tensor.dtype, tensor.shape, place == kHost ? allocate_host(bytes) : cuda::device(place).allocate(bytes), place);
+  Tensor copy = Tensor::over(tensor.dtype, tensor.shape,
+                             place == kHost ? allocate_host(bytes) : cuda::device(place).allocate(bytes), place);
   copy_into(tensor, copy);
   return copy;
 }
@@ -132,7 +137,8 @@ Datum to_caller(Datum datum, Place place) {
   if (!datum.is_tensor() || tensor.dtype == DType::kString) return datum;
   if (is_packed(tensor.dtype)) {
     const Tensor bytes = Tensor::over(DType::kUint8, tensor.shape, tensor.memory, tensor.place);
-    const Tensor unpacked = Tensor::over(tensor.dtype, tensor.shape, (tensor.place == kHost ? bytes : copy_to(bytes, kHost)).memory);
+    const Tensor unpacked =
+        Tensor::over(tensor.dtype, tensor.shape, (tensor.place == kHost ? bytes : copy_to(bytes, kHost)).memory);
     tensor = Tensor::over(tensor.dtype, tensor.shape, allocate_host(stored_bytes(tensor)));
     pack_bits(unpacked, tensor.data());
   }
@@ -141,7 +147,8 @@ Datum to_caller(Datum datum, Place place) {
 }
 
 bool is_on_gpu(const Datum& datum) {
-  return datum.items != nullptr ? std::any_of(datum.items->begin(), datum.items->end(), is_on_gpu) : datum.tensor.place != kHost;
+  return datum.items != nullptr ? std::any_of(datum.items->begin(), datum.items->end(), is_on_gpu)
+                                : datum.tensor.place != kHost;
 }
 
 }  // namespace omnifer::capi

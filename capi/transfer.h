@@ -19,7 +19,8 @@ bool is_packed(DType dtype);
 int64_t stored_bytes(const Tensor& tensor);
 
 // A tensor over the caller's memory, which `lease` gives back. Null strides are row-major.
-Tensor borrow(DType dtype, Ints shape, const int64_t* strides, void* data, Place place, const std::shared_ptr<Lease>& lease);
+Tensor borrow(DType dtype, Ints shape, const int64_t* strides, void* data, Place place,
+              const std::shared_ptr<Lease>& lease);
 
 // A dense copy of a tensor in the caller's form.
 Tensor copy_to(const Tensor& tensor, Place place);

@@ -24,7 +24,8 @@ const std::string* string_or_null(const omf_value* value, size_t index) {
 
 const std::vector<Datum>& items_of(const omf_value* value, Datum::Kind kind) {
   const Datum& datum = required(value, "value")->datum;
-  if (datum.kind != kind) fail(Code::kInvalidArgument, "expected a ", kind == Datum::Kind::kMap ? "map" : "sequence", ", got ", datum);
+  if (datum.kind != kind)
+    fail(Code::kInvalidArgument, "expected a ", kind == Datum::Kind::kMap ? "map" : "sequence", ", got ", datum);
   return *datum.items;
 }
 
@@ -41,7 +42,9 @@ void check_index(size_t index, size_t count) {
 
 }  // namespace
 
-omf_kind omf_value_kind(const omf_value* value) { return value != nullptr ? static_cast<omf_kind>(value->datum.kind) : OMF_NONE; }
+omf_kind omf_value_kind(const omf_value* value) {
+  return value != nullptr ? static_cast<omf_kind>(value->datum.kind) : OMF_NONE;
+}
 
 omf_error* omf_value_share(const omf_value* value, omf_value** out) {
   return guarded([&] { hand_over(out, required(value, "value")->datum); });
@@ -81,9 +84,13 @@ int64_t omf_tensor_stride(const omf_value* value, size_t axis) {
   return axis < omf_tensor_rank(value) ? value->datum.tensor.strides[axis] : 0;
 }
 
-size_t omf_tensor_count(const omf_value* value) { return omf_value_kind(value) == OMF_TENSOR ? value->datum.tensor.count() : 0; }
+size_t omf_tensor_count(const omf_value* value) {
+  return omf_value_kind(value) == OMF_TENSOR ? value->datum.tensor.count() : 0;
+}
 size_t omf_tensor_byte_size(const omf_value* value) { return stored_bytes(tensor_or_empty(value)); }
-const char* omf_tensor_device(const omf_value* value) { return omf_value_kind(value) == OMF_TENSOR ? value->device.c_str() : ""; }
+const char* omf_tensor_device(const omf_value* value) {
+  return omf_value_kind(value) == OMF_TENSOR ? value->device.c_str() : "";
+}
 
 void* omf_tensor_data(const omf_value* value) {
   const Tensor& tensor = tensor_or_empty(value);
@@ -128,7 +135,9 @@ omf_error* omf_sequence_append(omf_value* value, const omf_value* item) {
   });
 }
 
-size_t omf_sequence_length(const omf_value* value) { return omf_value_kind(value) == OMF_SEQUENCE ? value->datum.items->size() : 0; }
+size_t omf_sequence_length(const omf_value* value) {
+  return omf_value_kind(value) == OMF_SEQUENCE ? value->datum.items->size() : 0;
+}
 
 omf_error* omf_sequence_item(const omf_value* value, size_t index, omf_value** out) {
   return guarded([&] {
@@ -142,8 +151,10 @@ omf_error* omf_map_create(const omf_value* keys, const omf_value* values, omf_va
   return guarded([&] {
     const Tensor& left = tensor_of(keys);
     const Tensor& right = tensor_of(values);
-    if (left.rank() != 1 || left.shape != right.shape || (left.dtype != DType::kInt64 && left.dtype != DType::kString)) {
-      fail(Code::kInvalidArgument, "a map needs a list of int64 or string keys and as many values, got ", left, " and ", right);
+    if (left.rank() != 1 || left.shape != right.shape ||
+        (left.dtype != DType::kInt64 && left.dtype != DType::kString)) {
+      fail(Code::kInvalidArgument, "a map needs a list of int64 or string keys and as many values, got ", left, " and ",
+           right);
     }
     hand_over(out, Datum::map(copy_to(left, kHost), copy_to(right, kHost)));
   });

@@ -75,6 +75,12 @@ class Lowering : public ops::Op {
     return read;
   }
 
+  std::vector<ops::Attribute> attributes() const override {
+    std::vector<ops::Attribute> all;
+    for (const auto& attribute : node().attributes) all.push_back(*attribute);
+    return all;
+  }
+
   const ops::Attribute* find(std::string_view name) const override {
     for (const auto& attribute : node().attributes) {
       if (attribute->name == name) return attribute.get();

@@ -67,6 +67,7 @@ class Op {
 
   // ---- Attributes. One that is missing and has no default, or has another form, is an error.
 
+  virtual std::vector<Attribute> attributes() const = 0;
   virtual const Attribute* find(std::string_view name) const = 0;
   bool has(std::string_view name) const { return find(name) != nullptr; }
   int64_t get_int(std::string_view name, std::optional<int64_t> otherwise = std::nullopt) const;

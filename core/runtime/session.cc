@@ -73,7 +73,8 @@ void deliver(std::vector<Datum>& outputs, const Request& request, const onnx::Mo
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor* to = destination(i);
     const Tensor& tensor = outputs[i].tensor;
-    if (to != nullptr) check_destination(model.outputs[request.outputs.empty() ? i : request.outputs[i]], outputs[i], *to);
+    if (to != nullptr)
+      check_destination(model.outputs[request.outputs.empty() ? i : request.outputs[i]], outputs[i], *to);
     if (to != nullptr && to->data() == tensor.data()) continue;
     detach(outputs[i], to != nullptr ? tensor.place : request.output_place, false, lane, execution);
   }
@@ -89,7 +90,8 @@ void deliver(std::vector<Datum>& outputs, const Request& request, const onnx::Mo
 
 void check_destination(const onnx::Port& port, const Datum& output, const Tensor& destination) {
   if (destination.dtype == output.tensor.dtype && destination.shape == output.tensor.shape) return;
-  fail(Code::kInvalidArgument, "output ", quote(port.name), " is ", output, ", but the tensor given for it is ", destination);
+  fail(Code::kInvalidArgument, "output ", quote(port.name), " is ", output, ", but the tensor given for it is ",
+       destination);
 }
 
 // A lane for the length of one run.
