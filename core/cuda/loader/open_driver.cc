@@ -17,10 +17,8 @@ using State = DriverFacts::State;
 std::string release_of(const std::string& path) {
   constexpr std::string_view kPrefix = "libcuda.so.";
   const std::string name = file_name_of(path);
-  return name.starts_with(kPrefix) && name.find('.', kPrefix.size()) >= kPrefix.size() + 3 &&
-                 name.size() > kPrefix.size() + 3
-             ? name.substr(kPrefix.size())
-             : "";
+  const std::string rest = name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : "";
+  return rest.size() > std::string_view("1.1").size() ? rest : "";  // WSL and Jetson call theirs libcuda.so.1.1
 }
 
 CUresult add_gpu(const Driver& table, int ordinal, DriverFacts& facts) {
