@@ -1,6 +1,6 @@
 /* omnifer._raw: the functions of omnifer.h. An error becomes an exception and `out` the result.
  * A handle is a capsule that releases it, so it cannot be freed while any thread's call still uses it. */
-%module(threads = "1") raw
+%module(threads = "1") _raw
 %nothread;
 
 %{
