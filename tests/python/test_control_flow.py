@@ -1,0 +1,190 @@
+"""Branches, loops, sequences, recurrent layers, and lowering that waits for a run."""
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+from onnx_cases import assert_same
+from onnx_text import assert_matches_onnxruntime, floats, ints, open_model, parse
+
+import omnifer
+
+TRUE, FALSE = np.array(True), np.array(False)
+
+
+def host_steps(session):
+    return len(session.placement())
+
+
+def test_a_shape_input_needs_no_program_for_each_value(device):
+    model = "g (float[n] x, int64[2] shape) => (float[] y) { r = Reshape(x, shape) y = Softmax(r) }"
+    feeds = [{"x": floats(6 * rows), "shape": ints([rows, 6])} for rows in range(2, 12)]
+    assert assert_matches_onnxruntime(model, feeds, device).statistics()["programs"] <= 2
+
+
+def test_axes_as_an_input_have_a_program_for_each_value(device):
+    model = """g (float[a, b, c] x, int64[k] axes) => (float[] y, float[] early) <float two = {2}> {
+        early = Neg(x) sum = ReduceSum <keepdims = 0> (early, axes) y = Mul(sum, two) }"""
+    feeds = [{"x": floats(size, 3, 4), "axes": ints(axes)} for size in (2, 5) for axes in ([0], [2], [0, 1])]
+    assert assert_matches_onnxruntime(model, feeds, device).statistics()["programs"] <= 4
+
+
+def test_postponement_inside_a_branch_that_is_inlined(device):
+    model = """g (float[n, 3] x, int64[1] axes, int64[m] shape) => (float[] y) <int64 six = {6}> {
+        kept = Abs(x) size = Size(x) small = LessOrEqual(size, six)
+        z = If(small) <
+            then_branch = a () => (float[] r) { t = Neg(x) s = ReduceMax(t, axes) r = Add(s, t) },
+            else_branch = b () => (float[] r) { f = Reshape(x, shape) r = ReduceMin <keepdims = 0> (f) }>
+        y = Mul(z, kept) }"""
+    feeds = [{"x": floats(n, 3), "axes": ints([n % 2]), "shape": ints([-1, 3][: n // 2])} for n in (1, 2, 3, 4, 2)]
+    assert_matches_onnxruntime(model, feeds, device)
+
+
+def test_a_long_chain_of_sizes_that_only_a_run_tells(device):
+    steps = " ".join(f"m{i} = Greater(x{i}, c{i}) x{i + 1} = Compress(x{i}, m{i})" for i in range(40))
+    bounds = ", ".join(f"float c{i} = {{{i / 20 - 1}}}" for i in range(40))
+    model = f"g (float[n] x0) => (float[] x40) <{bounds}> {{ {steps} }}"
+    assert_matches_onnxruntime(model, [{"x0": floats(count)} for count in (200, 77)], device)
+
+
+def test_a_branch_on_shapes_leaves_no_host_step(device):
+    model = """g (float[n, m] x) => (float[] y) <int64[1] last = {1}> {
+        m = Shape <start = 1> (x) thin = Equal(m, last)
+        y = If(thin) <then_branch = a () => (float[] r) { r = Squeeze(x, last) },
+                      else_branch = b () => (float[] r) { r = Identity(x) }> }"""
+    assert host_steps(assert_matches_onnxruntime(model, [{"x": floats(3, m)} for m in (1, 4, 1)], device)) == 0
+
+
+def test_an_invalid_branch_fails_only_when_taken(device):
+    model = """g (bool c, float[2] x) => (y) <float[3] w = {1, 2, 3}> {
+        y = If(c) <then_branch = a () => (r) { r = Neg(x) }, else_branch = b () => (r) { r = Add(x, w) }> }"""
+    session = open_model(model, device=device)
+    with pytest.raises(omnifer.Error, match=r'node "y" \(If\): node "r" \(Add\): cannot broadcast'):
+        session.run({"c": FALSE, "x": floats(2)})
+    assert_same(session.run({"c": TRUE, "x": floats(2)})["y"], -floats(2))
+
+
+GROWING_LOOP = """g (int64 trips, bool go, float[n] x, float limit) => (float[] grown, float[] sums) {
+    grown, sums = Loop(trips, go, x) <body = b (int64 i, bool c, float[] v) => (bool more, float[] next, float sum) {
+        f = Cast <to = 1> (i) scaled = Mul(x, f) next = Concat <axis = 0> (v, scaled)
+        sum = ReduceL1 <keepdims = 0> (next) more = Less(sum, limit) }> }"""
+
+
+def test_a_loop_grows_its_state_and_stops_early_or_at_once(device):
+    feeds = [
+        {"trips": ints(trips), "go": go, "x": floats(3), "limit": np.array(limit, np.float32)}
+        for trips, go, limit in [(20, TRUE, 1e9), (20, TRUE, 9), (0, TRUE, 9), (5, FALSE, 9), (-1, TRUE, 9)]
+    ]
+    assert assert_matches_onnxruntime(GROWING_LOOP, feeds, device).statistics()["programs"] <= 3
+
+
+def test_a_loop_of_no_trips_finds_an_undeclared_type(device):
+    model = "g (int64 n, double[2] x) => (y) { y = Loop(n) <body = b (i, c) => (c, r) { r = Neg(x) }> }"
+    assert_same(open_model(model, device=device).run({"n": ints(0), "x": np.ones(2)})["y"], np.ones((0, 2)))
+
+
+def test_an_endless_loop_times_out(device):
+    model = 'g (float[1] x) => (y) { y = Loop("", "", x) <body = b (i, c, v) => (c, v) {}> }'
+    with pytest.raises(omnifer.TimedOutError):
+        open_model(model, device=device).run({"x": floats(1)}, timeout=0.05)
+
+
+def test_nested_loops_read_every_outer_scope(device):
+    model = """g (int64 n, float[k] x) => (float[] y) <float half = {0.5}, bool go = {1}> {
+        y = Loop(n, go, x) <body = outer (int64 i, bool c, float[] a) => (bool c2, float[] b) {
+            c2 = Identity(c) h = Mul(a, half)
+            b = Loop(i, go, a) <body = inner (int64 j, bool d, float[] p) => (bool d2, float[] q) {
+                d2 = Identity(d) t = Mul(p, half) q = Sum(t, h, x) }> }> }"""
+    assert_matches_onnxruntime(model, [{"n": ints(4), "x": floats(k)} for k in (3, 5)], device)
+
+
+SCAN = """g (float[3] s0, float[3, t] a, float[t, 3] b) => (float[] s, float[] y, float[] z) {
+    s, y, z = Scan(s0, a, b) <num_scan_inputs = 2, scan_input_axes = [-1, 0], scan_input_directions = [0, 1],
+                              scan_output_axes = [1, 0], scan_output_directions = [0, 1],
+        body = f (float[3] h, float[3] p, float[3] q) => (float[3] n, float[3] u, float[3] v) {
+            u = Mul(p, q) n = Add(h, u) v = Neg(n) }> }"""
+
+
+def test_scan_axes_and_directions(device):
+    feeds = [{"s0": floats(3), "a": floats(3, t), "b": floats(t, 3)} for t in (1, 4, 0)]
+    session = assert_matches_onnxruntime(SCAN, feeds[:2], device)
+    assert_same(list(session.run(feeds[2]).values()), [floats(3), floats(3, 0), floats(0, 3)])
+
+
+def test_scan_of_opset_8_pads_short_entries(device):
+    text = """g (int64[2] lengths, float[2, 3] s0, float[2, 4, 3] x) => (float[] s, float[] y) {
+        s, y = Scan(lengths, s0, x) <num_scan_inputs = 1, directions = [1],
+            body = f (float[3] h, float[3] p) => (float[3] n, float[3] u) { n = Add(h, p) u = Neg(n) }> }"""
+    feed = {"lengths": ints([2, 4]), "s0": floats(2, 3), "x": floats(2, 4, 3)}
+    assert_matches_onnxruntime(parse(text, opset=8), [feed], device)
+
+
+def test_a_sequence_built_in_the_graph_leaves_no_host_step(device):
+    model = """g (float[n, 6] x) => (float[] y, int64 length) <int64 two = {2}, int64 last = {-1}> {
+        parts = SplitToSequence <axis = 1> (x, two) end = SequenceAt(parts, last) negated = Neg(end)
+        fewer = SequenceErase(parts) more = SequenceInsert(fewer, negated, last) length = SequenceLength(more)
+        y = ConcatFromSequence <axis = -1, new_axis = 1> (more) }"""
+    assert host_steps(assert_matches_onnxruntime(model, [{"x": floats(n, 6)} for n in (1, 4)], device)) == 0
+
+
+@pytest.mark.parametrize("new_axis", [0, 1])
+def test_sequences_of_any_length(device, new_axis):
+    model = f"""g (float[2, n] x, int64 at) => (float[] y, seq(float) parts) {{
+        parts = SplitToSequence <axis = 1> (x) one = SequenceAt(parts, at) negated = Neg(one)
+        fewer = SequenceErase(parts, at) more = SequenceInsert(fewer, negated)
+        y = ConcatFromSequence <axis = -1, new_axis = {new_axis}> (more) }}"""
+    feeds = [{"x": floats(2, n), "at": ints(at)} for n, at in [(1, 0), (7, -3), (12, 4)]]
+    session = assert_matches_onnxruntime(model, feeds, device)
+    with pytest.raises(omnifer.InvalidArgumentError, match="position 3 is outside a sequence of 3"):
+        session.run({"x": floats(2, 3), "at": ints(3)})
+
+
+def test_an_optional_input(device):
+    model = """g (optional(float[2]) x) => (y) <float zero = {0}> { given = OptionalHasElement(x)
+        y = If(given) <then_branch = a () => (r) { r = OptionalGetElement(x) }, else_branch = b () => (zero) {}> }"""
+    session = open_model(model, device=device)
+    assert_same([session.run(feed)["y"] for feed in ({}, {"x": floats(2)})], [np.array(0, np.float32), floats(2)])
+
+
+@pytest.mark.parametrize("steps", ["t", 3])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("operator", "inputs", "attributes"),
+    [
+        ("RNN", "X W R", {}),
+        ("RNN", "X W R B L H", {"activations": ["LeakyRelu"], "activation_alpha": [0.3], "clip": 0.7}),
+        ("GRU", "X W R B L H", {}),
+        ("GRU", "X W R B", {"linear_before_reset": 1}),
+        ("GRU", "X W R", {"linear_before_reset": 1, "activations": ["Sigmoid", "Softsign"], "clip": 0.7}),
+        ("LSTM", "X W R B", {"input_forget": 1}),
+        ("LSTM", "X W R B L H C P", {"clip": 0.9}),
+        (
+            "LSTM",
+            "X W R",
+            {
+                "activations": ["HardSigmoid", "Tanh", "ScaledTanh"],
+                "activation_alpha": [0.3, 0.8],
+                "activation_beta": [0.4, 1.5],
+            },
+        ),
+    ],
+)
+def test_recurrent_layer(device, operator, inputs, attributes, direction, steps):
+    count, rows = (2 if direction == "bidirectional" else 1), 5 * {"RNN": 1, "GRU": 3, "LSTM": 4}[operator]
+    weights = {"W": (count, rows, 4), "R": (count, rows, 5), "B": (count, 2 * rows), "P": (count, 15)}
+    declared = {"X": (1, [steps, "b", 4]), "L": (6, ["b"]), "H": (1, [count, "b", 5]), "C": (1, [count, "b", 5])}
+    names, outputs = inputs.split(), ["Y", "Y_h", "Y_c"][: 3 if operator == "LSTM" else 2]
+    attributes = {key: value * count if isinstance(value, list) else value for key, value in attributes.items()}
+    graph = helper.make_graph(
+        [helper.make_node(operator, names, outputs, hidden_size=5, direction=direction, **attributes)],
+        "g",
+        [helper.make_tensor_value_info(name, *declared[name]) for name in names if name in declared],
+        [helper.make_tensor_value_info(name, 1, None) for name in outputs],
+        [numpy_helper.from_array(floats(*weights[name]) / 2, name) for name in names if name in weights],
+    )
+    feeds = []
+    for length, batch in [(3, 1), (7 if steps == "t" else 3, 3)]:
+        state = floats(count, batch, 5)
+        feed = {"X": floats(length, batch, 4), "L": np.int32([2, length, 0][:batch]), "H": state, "C": state * state}
+        feeds.append({name: feed[name] for name in names if name in feed})
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    assert_matches_onnxruntime(model, feeds, device)
