@@ -1,0 +1,228 @@
+// Each pass leaves the kernels that it should, and the same numbers. Every pattern has its near misses.
+#include "passes/passes.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <map>
+
+#include "reference/reference.h"
+#include "support/scene.h"
+
+namespace omnifer::test {
+namespace {
+
+using enum DType;
+
+// Runs the graph with the plain kernels, on the contents in `buffers`, to which it adds.
+std::vector<double> interpret(Scene& scene, const Ints& symbols, std::map<const Node*, Tensor> buffers) {
+  const auto view = [&](const Value& x) {
+    return buffers.at(x.node).view(evaluate(x.shape, symbols), evaluate(x.strides, symbols),
+                                   x.offset.evaluate(symbols));
+  };
+  for (const Node& node : scene.graph.nodes) {
+    if (node.kind() == Kind::kInput || node.kind() == Kind::kIndex) continue;
+    const Ints shape = evaluate(node.outputs[0].shape, symbols);
+    const Tensor& output = buffers[&node] =
+        node.kind() == Kind::kConstant ? node.constant->load()
+        : node.kind() == Kind::kSizes  ? Tensor::of_ints(node.outputs[0].dtype, shape, evaluate(node.sizes, symbols))
+                                       : Tensor::allocate(node.outputs[0].dtype, shape);
+    if (!is_kernel(node.kind())) continue;
+    Call call{{}, {Operand::of(output)}, evaluate(node.sizes, symbols)};
+    for (const Value& x : node.inputs) {
+      call.inputs.push_back(x.node->kind() != Kind::kIndex
+                                ? Operand::of(view(x))
+                                : Operand{nullptr, kInt64, evaluate(x.shape, symbols), evaluate(x.strides, symbols),
+                                          true, x.offset.evaluate(symbols)});
+    }
+    reference::run(*node.primitive, call);
+  }
+  std::vector<double> results;
+  for (const Value& output : scene.graph.outputs) {
+    for (const double number : view(output).to_doubles()) results.push_back(number);
+  }
+  return results;
+}
+
+struct Row {
+  const char* name;
+  std::function<Values(Scene&)> build;
+  const char* kernels;
+  passes::Options options;
+  double tolerance = 1e-5;
+};
+
+Value dense_layer(Scene& s, const Value& x, int64_t width) {
+  return matmul(x, s.weight(x.dtype(), {x.dim(-1).constant(), width})) + s.weight(x.dtype(), {width});
+}
+
+Value tokens(Scene& s, DType dtype = kFloat32) { return s.input(dtype, {s.size({2, 1}), s.size({5, 3}), 16}); }
+
+Value layer_norm(const Value& x, int64_t axis = -1) {
+  const Value centred = x - reduce(Reduction::kMean, x, {axis});
+  return centred / sqrt(reduce(Reduction::kMean, centred * centred, {axis}) + 1e-5);
+}
+
+// Attention over tokens, with `weigh` from the scores and the keys' mask to the weights.
+std::function<Values(Scene&)> attention(const std::function<Values(Value, Value)>& weigh) {
+  return [weigh](Scene& s) {
+    const Value x = tokens(s);
+    const Value mask = s.input(kBool, {x.dim(0), 1, 1, x.dim(1)}, cycle({1, 0, 1, 1, 0, 0, 0, 0, 0, 0}));
+    const auto heads = [&] {
+      return transpose(reshape(dense_layer(s, x, 16), {x.dim(0), x.dim(1), 2, 8}), {0, 2, 1, 3});
+    };
+    const Value q = heads();
+    const Value k = heads();
+    Values results = weigh(matmul(q * 0.5, move_axis(k, 2, 3)), mask);
+    results[0] = dense_layer(s, reshape(transpose(matmul(results[0], heads()), {0, 2, 1, 3}), x.shape), 16);
+    return results;
+  };
+}
+
+Value conv3x3(Scene& s, const Value& x) {
+  return conv(x, s.weight(kFloat32, {4, 4, 3, 3}), {{{1, 1}, {1, 1}}, {1, 1}, {1, 1}, sub_shape(x.shape, 2, 4)}, 1);
+}
+
+const passes::Options kHalf{true, kFloat16, false};
+const auto kMasked =
+    attention([](Value scores, Value mask) { return Values{softmax(scores / 3 + where(mask, 0, -3.4e38), -1)}; });
+
+const std::vector<Row> kRows = {
+    {"a_normalisation_is_one_row_program",
+     [](Scene& s) { return Values{layer_norm(tokens(s)) * s.weight(kFloat32, {16})}; }, "rows"},
+    {"a_normalisation_across_rows_is_not", [](Scene& s) { return Values{layer_norm(s.input(kFloat32, {6, 6}), 0)}; },
+     "reduce map map reduce map map"},
+    {"a_row_sum_spread_down_columns_is_not",
+     [](Scene& s) {
+       const Value x = s.input(kFloat32, {6, 6});
+       return Values{x - reduce(Reduction::kSum, x, {1}, false)};
+     },
+     "reduce map"},
+    {"part_of_a_softmax_is_not_inlined", [](Scene& s) { return Values{slice(softmax(tokens(s), -1), -1, 0, 8) + 1}; },
+     "rows map"},
+    {"maps_fuse_through_views",
+     [](Scene& s) { return Values{exp(move_axis(slice(tanh(tokens(s)), 2, 1, 7, 2), 0, 2))}; }, "map"},
+    {"a_value_with_two_readers_stays",
+     [](Scene& s) {
+       const Value y = exp(tokens(s));
+       return Values{y + 1, y};
+     },
+     "map map"},
+    {"a_size_is_computed_in_the_kernel",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       return Values{x / cast(size_scalar(s.graph, x.dim(1)), kFloat32) +
+                     cast(positions(s.graph, x.shape, 2), kFloat32)};
+     },
+     "map map"},
+    {"bias_activation_and_residual_are_an_epilogue",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       const Value y = dense_layer(s, x, 16);
+       return Values{y * (erf(y / 1.41) + 1) + x};
+     },
+     "matmul"},
+    {"a_product_with_two_readers_gets_none",
+     [](Scene& s) {
+       const Value y = matmul(tokens(s), s.weight(kFloat32, {16, 4}));
+       return Values{y + 1, y};
+     },
+     "matmul map"},
+    {"convolutions_stay_channels_last",
+     [](Scene& s) {
+       const Value x = maximum(conv3x3(s, s.input(kFloat32, {s.size({2, 1}), 4, s.size({5, 4}), 6})), 0);
+       return Values{conv3x3(s, maximum(conv3x3(s, x) * s.weight(kFloat32, {4, 1, 1}) + x, 0))};
+     },
+     "map conv conv conv map"},
+    {"quantised_weights_are_not_expanded",
+     [](Scene& s) { return Values{matmul(tokens(s), cast(s.weight(kInt8, {16, 128}), kFloat32) * 0.01)}; },
+     "map matmul"},
+    {"attention_with_an_added_mask", kMasked, "matmul map attention matmul"},
+    {"attention_with_a_selecting_mask",
+     attention([](Value scores, Value mask) { return Values{softmax(where(mask, scores, -3.4e38), -1)}; }),
+     "matmul map attention matmul"},
+    {"attention_that_zeroes_masked_rows", attention([](Value scores, Value mask) {
+       const Value weights = softmax(scores + where(mask, 0, -HUGE_VAL), -1);
+       return Values{where(is_nan(weights), 0, weights)};
+     }),
+     "matmul map attention matmul"},
+    {"attention_scaled_after_its_mask",
+     attention([](Value scores, Value mask) { return Values{softmax((scores + cast(mask, kFloat32)) * 2, -1)}; }),
+     "matmul map attention matmul"},
+    {"no_attention_with_a_mild_fill",
+     attention([](Value scores, Value mask) { return Values{softmax(where(mask, scores, -4), -1)}; }),
+     "matmul matmul matmul rows matmul map matmul"},
+    {"no_attention_along_the_queries", attention([](Value scores, Value) { return Values{softmax(scores, 2)}; }),
+     "matmul matmul matmul rows matmul map matmul"},
+    {"no_attention_on_transposed_scores",
+     attention([](Value scores, Value) { return Values{softmax(move_axis(scores, 2, 3), -1)}; }),
+     "matmul matmul matmul rows matmul map matmul"},
+    {"no_attention_if_the_weights_are_wanted", attention([](Value scores, Value) {
+       const Value weights = softmax(scores, -1);
+       return Values{weights, weights};
+     }),
+     "matmul matmul matmul rows matmul map matmul"},
+    {"attention_with_grouped_heads",
+     [](Scene& s) {
+       const Value q = s.input(kFloat32, {s.size({2, 1}), 2, 3, 5, 8});
+       const Value k = s.input(kFloat32, {q.dim(0), 2, 1, 7, 8});
+       return Values{matmul(softmax(matmul(q, move_axis(k, 3, 4)), -1), k)};
+     },
+     "attention"},
+    {"float16_leaves_a_mask_finite", kMasked, "map matmul:float16 map attention:float16 matmul:float16", kHalf, 5e-3},
+    {"float16_passes_through_a_concat",
+     [](Scene& s) {
+       const Value y = dense_layer(s, tokens(s), 8);
+       return Values{dense_layer(s, concat({y, tanh(y)}, 2), 4)};
+     },
+     "map matmul:float16 map concat matmul:float16", kHalf, 5e-3},
+    {"a_float16_model_widens",
+     [](Scene& s) { return Values{dense_layer(s, tanh(dense_layer(s, tokens(s, kFloat16), 8)), 4)}; },
+     "map matmul matmul",
+     {true, kUndefined, true},
+     5e-3},
+};
+
+std::string kernels_of(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) {
+    if (!is_kernel(node.kind())) continue;
+    const bool narrow = node.kind() >= Kind::kMatMul && node.inputs[0].dtype() != kFloat32;
+    names.push_back(narrow ? cat(name_of(node.kind()), ':', node.inputs[0].dtype()) : name_of(node.kind()));
+  }
+  return join(names, " ");
+}
+
+class Passes : public testing::TestWithParam<size_t> {};
+
+TEST_P(Passes, LeaveTheseKernelsAndTheSameNumbers) {
+  const Row& row = kRows[GetParam()];
+  Scene scene;
+  for (const Value& output : row.build(scene)) scene.graph.outputs.push_back(whole(output));
+  std::vector<std::map<const Node*, Tensor>> inputs(scene.rounds());
+  std::vector<std::vector<double>> expected;
+  for (size_t round = 0; round < scene.rounds(); ++round) {
+    for (const Graph::Input& input : scene.graph.inputs)
+      inputs[round][input.node] = scene.contents(*input.node, scene.symbols(round));
+    expected.push_back(interpret(scene, scene.symbols(round), inputs[round]));
+  }
+  passes::optimize(scene.graph, row.options);
+  EXPECT_EQ(kernels_of(scene.graph), row.kernels) << describe(scene.graph);
+  for (size_t round = 0; round < scene.rounds(); ++round) {
+    const std::vector<double> actual = interpret(scene, scene.symbols(round), inputs[round]);
+    ASSERT_EQ(actual.size(), expected[round].size());
+    double error = 0;
+    double size = 0;
+    for (size_t i = 0; i < actual.size(); ++i) {
+      error = std::hypot(error, actual[i] - expected[round][i]);
+      size = std::hypot(size, expected[round][i]);
+    }
+    EXPECT_LT(error, row.tolerance * size);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Passes, testing::Range<size_t>(0, kRows.size()),
+                         [](const auto& row) { return kRows[row.param].name; });
+
+}  // namespace
+}  // namespace omnifer::test
