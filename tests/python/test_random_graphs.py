@@ -1,0 +1,32 @@
+"""Random graphs give the same numbers optimised, not optimised and in onnxruntime, as their shapes change.
+
+OMNIFER_TEST_SCALE=100 runs a hundred times as many.
+"""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+from onnx_cases import assert_same
+from onnx_text import open_in_onnxruntime, open_model
+from random_graphs import generate
+from random_moves import MOVES
+
+SEEDS = range(300 * int(os.environ.get("OMNIFER_TEST_SCALE", "1")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graph(device, seed):
+    model, feeds = generate(seed, MOVES)
+    print(onnx.printer.to_text(model.graph))
+    peer = open_in_onnxruntime(model)
+    plain = open_model(model, optimize=False)
+    tuned = open_model(model, device=device, precision="strict" if device == "cuda" else "model")
+    for feed in [*feeds, feeds[0]]:
+        print({name: array.shape for name, array in feed.items()})
+        results = zip(peer.run(None, feed), plain.run(feed).values(), tuned.run(feed).values(), strict=True)
+        for expected, unoptimised, optimised in results:
+            tolerance = 1e-4 * max(1, np.abs(expected).max())
+            assert_same(unoptimised, expected, 0, tolerance)
+            assert_same(optimised, unoptimised, 0, tolerance)
