@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ops/arguments.h"
+#include "ops/arrays.h"
 #include "ops/registry.h"
 
 namespace omnifer::ops {
@@ -62,7 +63,10 @@ Value thresholded_relu(const Op& op, const Value& x) { return where(less(op.get_
 
 Value prelu(Op& op) {
   const Value x = number_input(op, 0);
-  return where(less(x, 0), x * broadcast_to(op.input(1), x.shape), x);
+  // Before opset 7 a list of slopes runs along the channels.
+  const Value slope =
+      op.version() < 7 && op.input(1).rank() == 1 ? extend_rank(op.input(1), x.rank() - 1) : op.input(1);
+  return where(less(x, 0), x * broadcast_to(slope, x.shape), x);
 }
 
 Value shrink(Op& op) {

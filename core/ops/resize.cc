@@ -12,7 +12,7 @@ namespace {
 
 // How one axis changes. Its scale is the fraction above / below.
 struct Stretch {
-  int64_t axis = 0;
+  int axis = 0;
   Dim input;
   Dim output;
   Dim above;
@@ -32,7 +32,7 @@ struct Method {
 
 Stretch by_scale(int64_t axis, const Dim& input, double scale) {
   if (!(scale >= 0x1p-16 && scale <= 0x1p20)) invalid("a scale of ", scale, " is out of range");
-  Stretch stretch{axis, input};
+  Stretch stretch{static_cast<int>(axis), input};
   double above = static_cast<float>(scale);
   int64_t below = 1;
   for (; above != std::floor(above); above *= 2) below *= 2;
@@ -56,7 +56,7 @@ std::vector<Stretch> from_sizes(Op& op, const Value& x, const Ints& axes, const 
   if (sizes.size() != axes.size()) invalid("expected ", axes.size(), " sizes, got ", sizes.size());
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
-    stretches.push_back({axes[i], x.dim(axes[i]), sizes[i], sizes[i], x.dim(axes[i])});
+    stretches.push_back({x.axis(axes[i]), x.dim(axes[i]), sizes[i], sizes[i], x.dim(axes[i])});
   }
   const std::string_view policy = get_choice(op, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch" || stretches.empty()) return stretches;
@@ -132,7 +132,7 @@ Value filtered(const Value& x, const Method& method, const Stretch& stretch, con
     const Value total = reduce(Reduction::kSum, taps.weight, {0});
     taps.weight = taps.weight / where(equal(total, 0), 1, total);
   }
-  const Value weight = extend_rank(cast(taps.weight, x.dtype()), x.rank() + 1 - static_cast<int>(stretch.axis));
+  const Value weight = extend_rank(insert_axes(cast(taps.weight, x.dtype()), 1, stretch.axis), x.rank() + 1);
   return weighted_sum(move_axis(take(x, stretch.axis, taps.index), stretch.axis, 0), weight);
 }
 
@@ -150,7 +150,7 @@ Value resample(const Value& input, const Method& method, std::vector<Stretch> st
   if (!picks) x = is_float(x.dtype()) ? widen(x) : cast(x, size_of(x.dtype()) > 2 ? DType::kFloat64 : DType::kFloat32);
   Shape factors(x.rank(), 1);
   for (Stretch& stretch : stretches) {
-    stretch.axis = back[stretch.axis];
+    stretch.axis = static_cast<int>(back[stretch.axis]);
     // A batch or channel size that a run tells is most likely unchanged.
     const bool leading = order[stretch.axis] < input.rank() - 2 && order[stretch.axis] < 2;
     const Dim same = is_equal(stretch.above, stretch.below);
@@ -166,7 +166,7 @@ Value resample(const Value& input, const Method& method, std::vector<Stretch> st
     x = picks ? nearest(x, method, stretch, coordinate) : filtered(x, method, stretch, coordinate);
     if (!stretch.region) continue;
     const Value outside = less(coordinate, 0) | less(size_as(graph, stretch.input - 1, coordinate.dtype()), coordinate);
-    x = where(extend_rank(outside, x.rank() - static_cast<int>(stretch.axis)), method.extrapolation, x);
+    x = where(extend_rank(outside, x.rank() - stretch.axis), method.extrapolation, x);
   }
   Shape shape = x.shape;
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
