@@ -192,10 +192,10 @@ Value pad(const Value& x, int64_t axis, const Dim& before, const Dim& after, con
   const Value number = fill.value ? reshape(fill.value, {}) : scalar(x.graph(), x.dtype(), fill.number);
   const auto filler = [&](const Dim& amount) {
     Shape shape = x.shape;
-    shape[x.axis(axis)] = max_of(amount, 0);
+    shape[x.axis(axis)] = amount - min_of(amount, 0);  // in this form the parts' sizes add up to a plain sum
     return broadcast_to(number, shape);
   };
-  const Dim start = max_of(-before, 0);
+  const Dim start = -min_of(before, 0);
   return concat({filler(before), slice(x, axis, start, x.dim(axis) - start + min_of(after, 0)), filler(after)}, axis);
 }
 
