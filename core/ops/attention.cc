@@ -4,6 +4,7 @@
 #include "ops/arguments.h"
 #include "ops/arrays.h"
 #include "ops/registry.h"
+#include "ops/run_time.h"
 
 namespace omnifer::ops {
 namespace {
@@ -41,8 +42,39 @@ Value attention_bias(Op& op, const Shape& shape, const Dim& past, DType dtype) {
   return bias ? broadcast_to(bias, shape) : bias;
 }
 
+// The two products of attention. Heads that share keys get an axis of their own, along which the keys broadcast.
+class Products {
+ public:
+  Products(const Value& q, const Value& k, const Value& v)
+      : q_(q),
+        k_(expect_shape(k, {q.dim(0), k.dim(1), k.dim(2), q.dim(3)}, "K")),
+        v_(expect_shape(v, {q.dim(0), k.dim(1), k.dim(2), v.dim(3)}, "V")),
+        grouped_(!q.graph().decide(is_equal(q.dim(1), k.dim(1)), true)) {}
+
+  Value by_group(const Value& x) const { return grouped_ ? split_groups(x, 1, k_.dim(1), "the heads of Q") : x; }
+  Value by_head(const Value& x) const { return grouped_ ? merge_axes(x, 1, 3) : x; }
+
+  // Scaled, widened and by group.
+  Value scores(Op& op) const {
+    const double scale =
+        op.has("scale") ? op.get_float("scale") : 1 / std::sqrt(static_cast<double>(op.graph().pin(q_.dim(3))));
+    return widen(matmul(by_group(q_), shared(move_axis(k_, 2, 3)))) * scale;
+  }
+  // From weights by group to values by head.
+  Value mix(const Value& weights) const {
+    return cast(by_head(matmul(cast(weights, v_.dtype()), shared(v_))), q_.dtype());
+  }
+
+ private:
+  Value shared(const Value& x) const { return grouped_ ? unsqueeze(x, 2) : x; }
+
+  Value q_;
+  Value k_;
+  Value v_;
+  bool grouped_;
+};
+
 Values attention(Op& op) {
-  Graph& graph = op.graph();
   const Value q = with_heads(op, float_input(op, 0), "q_num_heads", "Q");
   Value k = with_heads(op, float_input(op, 1), "kv_num_heads", "K");
   Value v = with_heads(op, float_input(op, 2), "kv_num_heads", "V");
@@ -52,33 +84,46 @@ Values attention(Op& op) {
     k = concat({op.input(4), k}, 2);
     v = concat({op.input(5), v}, 2);
   }
-  k = expect_shape(k, {q.dim(0), k.dim(1), k.dim(2), q.dim(3)}, "K");
-  v = expect_shape(v, {q.dim(0), k.dim(1), k.dim(2), v.dim(3)}, "V");
-  const Shape shape = {q.dim(0), q.dim(1), q.dim(2), k.dim(2)};
-
-  // Heads that share keys get an axis of their own, along which the keys broadcast.
-  const bool grouped = !graph.decide(is_equal(q.dim(1), k.dim(1)), true);
-  const auto by_group = [&](const Value& x) { return grouped ? split_groups(x, 1, k.dim(1), "the heads of Q") : x; };
-  const auto shared = [&](const Value& x) { return grouped ? unsqueeze(x, 2) : x; };
-  const auto by_head = [&](const Value& x) { return grouped ? merge_axes(x, 1, 3) : x; };
-
-  const double scale =
-      op.has("scale") ? op.get_float("scale") : 1 / std::sqrt(static_cast<double>(graph.pin(q.dim(3))));
-  const Value scaled = widen(matmul(by_group(q), shared(move_axis(k, 2, 3)))) * scale;
+  const Products products(q, k, v);
+  const Value scaled = products.scores(op);
   const double cap = op.get_float("softcap", 0);
   const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
-  const Value bias = attention_bias(op, shape, past, scaled.dtype());
-  const Value masked = bias ? capped + by_group(bias) : capped;
+  const Value bias = attention_bias(op, {q.dim(0), q.dim(1), q.dim(2), k.dim(2)}, past, scaled.dtype());
+  const Value masked = bias ? capped + products.by_group(bias) : capped;
   const Value weights = softmax(masked, -1);
-  const Value y = cast(by_head(matmul(cast(weights, v.dtype()), shared(v))), q.dtype());
+  const Value y = products.mix(weights);
 
   Values outputs = {op.input(0).rank() == 3 ? without_heads(y) : y, k, v};
   if (op.wants_output(3)) {
     const int64_t stage = op.get_int("qk_matmul_output_mode", 0);
     if (stage < 0 || stage > 3) invalid("attribute \"qk_matmul_output_mode\" must be from 0 to 3, got ", stage);
-    outputs.push_back(cast(by_head(Values{scaled, capped, masked, weights}[stage]), q.dtype()));
+    outputs.push_back(cast(products.by_head(Values{scaled, capped, masked, weights}[stage]), q.dtype()));
   }
   return outputs;
+}
+
+// x after the graph attribute of that name, if the node has it.
+Value modified(Op& op, const char* name, const Value& x) {
+  if (!op.has(name)) return x;
+  const Subgraph modifier = op.subgraph(name);
+  if (modifier.input_count != 1 || modifier.declared_outputs.size() != 1) {
+    invalid("the graph ", quote(name), " must have one input and one output");
+  }
+  Values inputs = modifier.closure.arguments;
+  inputs.insert(inputs.begin(), x);
+  const auto body = [function = modifier.closure.function](Executor& executor, Data arguments) {
+    return executor.call(*function, std::move(arguments));
+  };
+  return host_call(op.graph(), "it calls a subgraph", inputs, {Type::tensor(x.dtype(), x.shape)}, body, false)[0];
+}
+
+Value flex_attention(Op& op) {
+  const auto heads = [&](int index, const char* what) { return widen(expect_rank(float_input(op, index), 4, what)); };
+  const Products products(heads(0, "Q"), heads(1, "K"), heads(2, "V"));
+  const Value scores = products.by_head(products.scores(op));
+  const Value weights =
+      softmax(modified(op, "score_mod", cast(scores, op.get_dtype("softmax_precision", scores.dtype()))), -1);
+  return cast(products.mix(products.by_group(modified(op, "prob_mod", weights))), op.input(2).dtype());
 }
 
 Value rotary_embedding(Op& op) {
@@ -106,5 +151,6 @@ Value rotary_embedding(Op& op) {
 }  // namespace
 
 Table attention_operators() { return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}}; }
+Table preview_operators() { return {{"FlexAttention", flex_attention}}; }
 
 }  // namespace omnifer::ops

@@ -29,6 +29,7 @@ Table einsum_operators();
 Table signal_operators();
 Table loss_operators();
 Table attention_operators();
+Table preview_operators();
 Table linear_attention_operators();
 Table dropout_operators();
 
@@ -66,6 +67,7 @@ struct Registry {
     add("", signal_operators());
     add("", loss_operators());
     add("", attention_operators());
+    add("ai.onnx.preview", preview_operators());
     add("", linear_attention_operators());
     add("", dropout_operators());
 
