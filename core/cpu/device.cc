@@ -24,7 +24,7 @@ class PlainKernel final : public CpuKernel {
   const Primitive& primitive_;
 };
 
-KernelPointer make_tuned(const Node& node, const KernelOptions& /*options*/, Weights& weights) {
+KernelPointer make_tuned(const Node& node, const KernelOptions& options, Weights& weights) {
   switch (node.kind()) {
     case Kind::kMap:
     case Kind::kRows: return make_map(node);
@@ -36,6 +36,8 @@ KernelPointer make_tuned(const Node& node, const KernelOptions& /*options*/, Wei
     case Kind::kMatMul: return make_matmul(node, weights);
     case Kind::kConv:
       if (KernelPointer kernel = make_depthwise(node, weights)) return kernel;
+      if (options.precision == Precision::kStrict) return make_conv(node, weights);
+      if (KernelPointer kernel = make_winograd(node, weights)) return kernel;
       return make_conv(node, weights);
     default: return nullptr;
   }

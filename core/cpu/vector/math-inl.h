@@ -10,6 +10,9 @@
 
 #include <limits>
 
+// A short loop that is unrolled, so that the arrays that it indexes become registers.
+#define OMNIFER_EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
+
 HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
 

@@ -59,9 +59,6 @@ HWY_NOINLINE void finish_ragged(const Strip& strip, int64_t first_row, int rows,
   }
 }
 
-// The loops are unrolled so that the arrays become registers.
-#define OMNIFER_EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
-
 template <Arithmetic kArithmetic, int kRows, int kVectors>
 HWY_NOINLINE void tile(const Strip& strip, int64_t row, const std::byte* ahead, int64_t pace) {
   constexpr SumTag<kArithmetic> kTag;
@@ -127,8 +124,6 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, const std::byte* ahead, 
   OMNIFER_EACH(r, kRows)
   OMNIFER_EACH(v, kVectors) store(hn::BitCast(kF, sums[r][v]), out + r * out_stride + v * kLanes);
 }
-
-#undef OMNIFER_EACH
 
 using Tile = void (*)(const Strip&, int64_t, const std::byte*, int64_t);
 

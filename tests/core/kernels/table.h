@@ -27,6 +27,7 @@ void add_move_cases(Cases& cases);
 void add_matmul_cases(Cases& cases);
 void add_window_cases(Cases& cases);
 void add_attention_cases(Cases& cases);
+void add_blocking_cases(Cases& cases);
 
 // Adds <name>_<type> for each type.
 void for_types(Cases& cases, const std::string& name, const std::vector<DType>& types, void (*build)(Scene&, DType));

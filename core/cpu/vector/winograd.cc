@@ -1,0 +1,187 @@
+// Winograd's transforms. F(2, 3) interpolates at 0, 1, -1 and infinity. F(4, 3) does at 0, a, -a, b, -b and infinity.
+#include "cpu/winograd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/winograd.cc"
+#include <hwy/foreach_target.h>
+// Only after foreach_target.h:
+#include "cpu/vector/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace omnifer::cpu::HWY_NAMESPACE {
+namespace {
+
+// Exact in binary, and nearly each other's inverse, which keeps the rounding errors small.
+constexpr float kA = 0.625F;
+constexpr float kB = 1.5F;
+constexpr float kAA = kA * kA;
+constexpr float kBB = kB * kB;
+
+HWY_INLINE F add_scaled(F sum, float scale, F x) { return hn::MulAdd(splat(scale), x, sum); }
+
+// Each of these transforms one line, whose elements are `step` vectors apart, into a dense one.
+
+template <int kTile>
+HWY_INLINE void filter_line(const F* g, int step, F* out) {
+  out[kTile + 1] = g[2 * step];
+  const auto pair = [&](float point, float weight, F* to) HWY_ATTR {
+    const F even = add_scaled(g[0], point * point, g[2 * step]) * splat(weight);
+    to[0] = add_scaled(even, point * weight, g[step]);
+    to[1] = add_scaled(even, -point * weight, g[step]);
+  };
+  if constexpr (kTile == 2) {
+    out[0] = g[0];
+    pair(1, 0.5F, out + 1);
+  } else {
+    out[0] = g[0] * splat(1 / (kAA * kBB));
+    pair(kA, 0.5F / (kAA * (kAA - kBB)), out + 1);
+    pair(kB, 0.5F / (kBB * (kBB - kAA)), out + 3);
+  }
+}
+
+template <int kTile>
+HWY_INLINE void input_line(const F* d, int step, F* out) {
+  const F d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step];
+  if constexpr (kTile == 2) {
+    out[0] = d0 - d2;
+    out[1] = d1 + d2;
+    out[2] = d2 - d1;
+    out[3] = d3 - d1;
+  } else {
+    const F d4 = d[4 * step];
+    const F even_a = add_scaled(d4, -kBB, d2), odd_a = add_scaled(d3, -kBB, d1);
+    const F even_b = add_scaled(d4, -kAA, d2), odd_b = add_scaled(d3, -kAA, d1);
+    out[0] = add_scaled(add_scaled(d4, -(kAA + kBB), d2), kAA * kBB, d0);
+    out[1] = add_scaled(even_a, kA, odd_a);
+    out[2] = add_scaled(even_a, -kA, odd_a);
+    out[3] = add_scaled(even_b, kB, odd_b);
+    out[4] = add_scaled(even_b, -kB, odd_b);
+    out[5] = add_scaled(add_scaled(d[5 * step], -(kAA + kBB), d3), kAA * kBB, d1);
+  }
+}
+
+template <int kTile>
+HWY_INLINE void output_line(const F* m, int step, F* out) {
+  const F sum_a = m[step] + m[2 * step], difference_a = m[step] - m[2 * step];
+  if constexpr (kTile == 2) {
+    out[0] = m[0] + sum_a;
+    out[1] = difference_a + m[3 * step];
+  } else {
+    const F sum_b = m[3 * step] + m[4 * step], difference_b = m[3 * step] - m[4 * step];
+    out[0] = m[0] + sum_a + sum_b;
+    out[1] = add_scaled(splat(kA) * difference_a, kB, difference_b);
+    out[2] = add_scaled(splat(kAA) * sum_a, kBB, sum_b);
+    out[3] = add_scaled(add_scaled(m[5 * step], kAA * kA, difference_a), kBB * kB, difference_b);
+  }
+}
+
+// Point (i, j), for vertical i and horizontal j, is number j * kSide + i.
+
+template <int kTile, int kSide = kTile + 2>
+void transform_filter(const float* taps, int64_t channels, int64_t width, float* points) {
+  const int64_t stride = channels * width;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (int64_t column = 0; column < width; column += kLanes) {
+      F half[3][kSide];
+      OMNIFER_EACH(i, 3) {
+        F line[3];
+        OMNIFER_EACH(j, 3) line[j] = load(taps + (channel * 9 + i * 3 + j) * width + column);
+        filter_line<kTile>(line, 1, half[i]);
+      }
+      float* to = points + channel * width + column;
+      OMNIFER_EACH(j, kSide) {
+        F line[kSide];
+        filter_line<kTile>(&half[0][0] + j, kSide, line);
+        OMNIFER_EACH(i, kSide) store(line[i], to + (j * kSide + i) * stride);
+      }
+    }
+  }
+}
+
+// Keeps the compiler from working out every address beforehand, for which there are not enough registers.
+template <class T>
+HWY_INLINE void advance(T*& pointer, int64_t count) {
+  pointer += count;
+  asm("" : "+r"(pointer));
+}
+
+template <int kTile, bool kWhole, int kSide = kTile + 2>
+HWY_INLINE void input_vector(const Patch& patch, int64_t channel, int64_t count, float* to, int64_t stride) {
+  F half[kSide][kSide];
+  const float* row = patch.corner + channel;
+  for (int i = 0; i < kSide; ++i, advance(row, patch.row_stride)) {
+    F line[kSide];
+    OMNIFER_EACH(j, kSide) {
+      const bool inside = kWhole || (i >= patch.top && i < patch.bottom && j >= patch.left && j < patch.right);
+      line[j] = inside ? load_some(row + j * patch.pixel_stride, count) : zeros();
+    }
+    input_line<kTile>(line, 1, half[i]);
+  }
+  for (int j = 0; j < kSide; ++j) {
+    F line[kSide];
+    input_line<kTile>(&half[0][0] + j, kSide, line);
+    OMNIFER_EACH(i, kSide) {
+      store(line[i], to);
+      advance(to, stride);
+    }
+  }
+}
+
+template <int kTile>
+void transform_input(const Patch& given, int64_t channels, float* points, int64_t stride) {
+  const Patch patch = given;
+  int64_t c = 0;
+  if (patch.top <= 0 && patch.left <= 0 && patch.bottom >= kTile + 2 && patch.right >= kTile + 2) {
+    for (; c + kLanes <= channels; c += kLanes) input_vector<kTile, true>(patch, c, kLanes, points + c, stride);
+  }
+  for (; c < channels; c += kLanes) input_vector<kTile, false>(patch, c, channels - c, points + c, stride);
+}
+
+template <int kTile, int kSide = kTile + 2>
+void transform_output(const float* points, int64_t stride, int64_t channels, const float* bias, const Finish& finish,
+                      const Patch& given) {
+  const Patch patch = given;
+  const F low = splat(finish.low);
+  const F high = splat(finish.high);
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    const int64_t count = channels - channel;
+    const F start = bias == nullptr ? zeros() : load_some(bias + channel, count);
+    F half[kSide][kTile];
+    const float* from = points + channel;
+    for (int j = 0; j < kSide; ++j) {
+      F line[kSide];
+      OMNIFER_EACH(i, kSide) {
+        line[i] = load(from);
+        advance(from, stride);
+      }
+      output_line<kTile>(line, 1, half[j]);
+    }
+    for (int i = 0; i < patch.bottom; ++i) {
+      F line[kTile];
+      output_line<kTile>(&half[0][0] + i, kTile, line);
+      float* to = patch.corner + i * patch.row_stride + channel;
+      OMNIFER_EACH(j, kTile) {
+        if (j < patch.right) store_some(clamp(line[j] + start, low, high), to + j * patch.pixel_stride, count);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Winograd find_winograd(int tile_size) {
+  return tile_size == 2 ? Winograd{transform_filter<2>, transform_input<2>, transform_output<2>}
+                        : Winograd{transform_filter<4>, transform_input<4>, transform_output<4>};
+}
+
+}  // namespace omnifer::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace omnifer::cpu {
+
+HWY_EXPORT(find_winograd);
+Winograd winograd(int tile_size) { return HWY_DYNAMIC_DISPATCH(find_winograd)(tile_size); }
+
+}  // namespace omnifer::cpu
+#endif

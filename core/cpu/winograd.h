@@ -1,0 +1,29 @@
+// The transforms of Winograd's 3x3 convolution, with vectors across the channels. A tile of m x m output pixels comes
+// from (m + 2)^2 "points", each of which is a plain product over the channels.
+#pragma once
+
+#include "cpu/tile.h"
+
+namespace omnifer::cpu {
+
+// A tile's pixels. Those outside rows [top, bottom) or columns [left, right) of the tile are zeros, or are not written.
+struct Patch {
+  float* corner;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  int top, bottom, left, right;
+};
+
+// Points lie `stride` apart, and are read and written in whole vectors.
+struct Winograd {
+  // `taps` is [channels, 9, width] and `points` is [points, channels, width], where `width` is whole vectors.
+  void (*filter)(const float* taps, int64_t channels, int64_t width, float* points);
+  void (*input)(const Patch& patch, int64_t channels, float* points, int64_t stride);
+  // The finish has no residual.
+  void (*output)(const float* points, int64_t stride, int64_t channels, const float* bias, const Finish& finish,
+                 const Patch& patch);
+};
+
+Winograd winograd(int tile_size);  // 2 or 4
+
+}  // namespace omnifer::cpu

@@ -1,0 +1,131 @@
+// Cases that cross the edges of cache blocks, or that take a tuned kernel's less common paths.
+#include <cmath>
+
+#include "kernels/table.h"
+
+namespace omnifer::test {
+namespace {
+
+using enum DType;
+
+const Geometry kSame = {.before = {1, 1}, .after = {1, 1}};
+
+Epilogue bias_clamp(Scene& scene, int64_t channels) {
+  return [bias = scene.weight(kFloat32, {channels})](Formula& f, Reg sum) {
+    return (sum + f.load(bias))(Fn::kMax, -0.5)(Fn::kMin, 0.75);
+  };
+}
+
+// Small filters over many tiles, and large ones over few.
+void three_by_three(Scene& scene) {
+  const Fill small = uniform(-0.1, 0.1);
+  const Value wide = scene.input(kFloat32, {scene.size({1, 3}), scene.size({70, 6}), scene.size({69, 3}), 17});
+  add_conv(wide, scene.weight(kFloat32, {17, 3, 3, 17}, small), kSame, bias_residual(scene, wide));
+  const Value x = scene.input(kFloat32, {1, 11, 13, 35});
+  add_conv(x, scene.weight(kFloat32, {70, 3, 3, 35}, small), kSame, bias_clamp(scene, 70));
+  const Value planes = transpose(scene.input(kFloat32, {1, 16, 22, 25}), {0, 2, 3, 1});
+  add_conv(planes, transpose(scene.weight(kFloat32, {21, 16, 3, 3}, small), {0, 2, 3, 1}),
+           {.before = {7, -2}, .after = {-1, 8}}, bias_gelu(scene, kFloat32, 21));
+}
+
+void deep_filters(Scene& scene) {
+  const Fill small = uniform(-0.1, 0.1);
+  add_conv(scene.input(kFloat32, {2, 5, 4, 401}), scene.weight(kFloat32, {19, 2, 2, 401}, small), kSame,
+           bias_clamp(scene, 19));
+  add_conv(scene.input(kFloat32, {1, 5, 6, 200}), scene.weight(kFloat32, {134, 3, 3, 100}, small), {.strides = {2, 2}},
+           bias_gelu(scene, kFloat32, 134));
+  // Images too large to be copied together, under a filter that reads little of them.
+  const Value large = scene.input(kFloat16, {3, 200, 200, 16});
+  add_conv(large, scene.weight(kFloat16, {3, 2, 2, 16}), {.strides = {50, 50}, .before = {1, 1}, .after = {1, 1}},
+           bias_residual(scene, scene.input(kFloat16, {3, 5, 5, 3})));
+}
+
+void depthwise_widths(Scene& scene) {
+  const Value x = scene.input(kFloat32, {1, 4, scene.size({47, 3}), 21});
+  for (const int64_t taps : {3, 4, 5, 7}) {
+    for (const int64_t stride : {1, 2}) {
+      add_conv(x, scene.weight(kFloat32, {21, 2, taps, 1}),
+               {.strides = {1, stride}, .before = {3, taps / 2}, .after = {0, taps / 2}}, bias_clamp(scene, 21));
+    }
+  }
+  const Value line = scene.input(kFloat32, {1, 1, 300, 80});
+  add_conv(line, scene.weight(kFloat32, {80, 1, 3, 1}), {.dilations = {1, 3}, .before = {0, 6}},
+           bias_residual(scene, line));
+  add_pool(Pooling::kAveragePadded, line, {1, 4}, {.before = {0, 2}, .after = {0, 1}});
+}
+
+void tall_products(Scene& scene) {
+  const Value a = scene.input(kFloat32, {scene.size({613, 7}), 24});
+  add_matmul(a, scene.weight(kFloat32, {24, 150}), bias_clamp(scene, 150));
+  add_matmul(a, scene.weight(kFloat32, {24, 90}), bias_residual(scene, scene.input(kFloat32, {a.dim(0), 90})));
+  // Addends that the inner kernel cannot take: one that repeats for each batch, and one along the rows.
+  const Value batched = scene.input(kFloat32, {3, 7, 500});
+  const Value weight = scene.weight(kFloat32, {500, 83});
+  add_matmul(batched, weight, bias_residual(scene, scene.input(kFloat32, {7, 83})));
+  add_matmul(batched, weight, [&](Formula& f, Reg sum) { return sum + f.load(scene.input(kFloat32, {7, 1})); });
+  add_matmul(scene.input(kFloat32, {2, 900}), scene.input(kFloat32, {900, 96}), bias_relu(scene, kFloat32, 96));
+}
+
+void deep_bytes(Scene& scene, DType left) {
+  for (const DType right : {kInt8, kUint8}) {
+    add_matmul(scene.input(left, {13, 1700}), scene.weight(right, {1700, 70}), dequantize(scene, 70));
+    add_conv(scene.input(left, {1, 5, 5, 301}), scene.weight(right, {17, 3, 3, 301}), kSame);
+  }
+}
+
+void long_attention(Scene& scene) {
+  Attention attention;
+  attention.scale = 0.3;
+  const Dim queries = scene.size({301, 2});
+  add_attention(attention,
+                {scene.input(kFloat32, {1, 1, queries, 9}, uniform(-6, 6)), scene.input(kFloat32, {1, 1, 530, 9}),
+                 scene.input(kFloat32, {1, 1, 530, 70}), scene.input(kFloat32, {queries, 530})});
+}
+
+// Each differs in one respect from a gate that one step computes.
+void near_gates(Scene& scene) {
+  const Value x = scene.input(kFloat32, {3, 37}, uniform(-3, 3));
+  const Value y = scene.input(kFloat32, {3, 37}, uniform(-3, 3));
+  Reg (*const formulas[])(Reg, Reg) = {
+      [](Reg a, Reg) { return a * ((a / 1.5)(Fn::kErf) + 1.0) * 0.3; },
+      [](Reg a, Reg) { return a * ((a * 0.7)(Fn::kErf) + 2.0); },
+      [](Reg a, Reg) { return a * ((a * 0.7 + 0.1)(Fn::kErf) + 1.0); },
+      [](Reg a, Reg b) { return b * ((a * 0.7)(Fn::kErf) + 1.0); },
+      [](Reg a, Reg b) { return a * b * ((a * 0.7)(Fn::kErf) + 1.0); },
+      [](Reg a, Reg) { return a * (((a + a(Fn::kPow, 3.0) * 0.04) * 0.8)(Fn::kTanh) + 1.0); },
+      [](Reg a, Reg) { return a * (((a + a(Fn::kPow, 2.0) * 0.04) * 0.8)(Fn::kTanh) + 1.0); },
+      [](Reg a, Reg) { return a * (((a + a * a * a * a * 0.04) * 0.8)(Fn::kTanh) + 1.0); },
+      [](Reg a, Reg) { return a * (a * 1.7)(Fn::kSigmoid); },
+      [](Reg a, Reg) { return a * ((a * 1.7)(Fn::kSigmoid) + 1.0); },
+      [](Reg a, Reg) { return a(Fn::kMin, -1.0)(Fn::kMax, 1.0) + a(Fn::kMax, 1.0)(Fn::kMin, -2.0); },
+  };
+  for (const auto formula : formulas) {
+    Formula f(scene.graph, x.shape);
+    const Reg a = f.load(x);
+    f.finish(formula(a, f.load(y)));
+  }
+}
+
+void long_reductions(Scene& scene) {
+  const Value row = scene.input(kFloat32, {2, 70001}, whole_numbers(-500, 500));
+  const Value column = scene.input(kFloat32, {20011, 5}, whole_numbers(-500, 500));
+  for (const Reduction reduction : {Reduction::kMean, Reduction::kMin, Reduction::kArgMax, Reduction::kArgMin}) {
+    reduce(reduction, row, {1});
+    reduce(reduction, column, {0});
+  }
+}
+
+}  // namespace
+
+void add_blocking_cases(Cases& cases) {
+  cases.push_back({"conv_three_by_three", three_by_three});
+  cases.push_back({"conv_deep_filters", deep_filters});
+  cases.push_back({"conv_depthwise_widths", depthwise_widths});
+  cases.push_back({"matmul_tall", tall_products});
+  for_types(cases, "products_deep_bytes", {kUint8, kInt8}, deep_bytes);
+  cases.push_back({"attention_long", long_attention});
+  cases.push_back({"map_near_gates", near_gates});
+  cases.push_back({"reduce_in_pieces", long_reductions});
+}
+
+}  // namespace omnifer::test
