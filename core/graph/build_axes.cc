@@ -1,4 +1,4 @@
-// Building operations along axes: reductions, scans and sorts, and the moving of elements.
+// Building operations along axes: reductions, scans, sorts, concat and pad.
 #include <algorithm>
 #include <utility>
 
@@ -36,48 +36,6 @@ std::optional<Value> symbolic_reduce(Reduction reduction, const Value& x, const 
     }
   }
   return sizes_value(x.graph(), x.dtype(), shape, std::move(results));
-}
-
-Value as_index(const Value& indices) {
-  if (!is_integer(indices.dtype())) fail(Code::kInvalidArgument, "indices must be integers, not ", indices.dtype());
-  return indices.dtype() == DType::kInt32 ? indices : cast(indices, DType::kInt64);
-}
-
-Dim from_either_end(Graph& graph, const Dim& index, const Dim& size) {
-  graph.require(is_at_most(-size, index) * is_less(index, size), "index ", index,
-                " is out of range for an axis of size ", size);
-  return index + is_less(index, 0) * size;
-}
-
-// A lookup that needs no kernel: of one known index, of a run of positions, or among known sizes.
-std::optional<Value> take_in_place(const Value& data, int axis, const Value& indices) {
-  Graph& graph = data.graph();
-  const Dim& size = data.shape[axis];
-  const Shape shape = sub_shape(data.shape, 0, axis) + indices.shape + sub_shape(data.shape, axis + 1, data.rank());
-  const std::optional<Shape> known = known_sizes(indices);
-  if (known && known->size() == 1) return reshape(pick(data, axis, from_either_end(graph, (*known)[0], size)), shape);
-  if (known && !known->empty() && symbolic_operands({data})) {
-    Values parts;
-    for (const Dim& index : *known) parts.push_back(slice(data, axis, from_either_end(graph, index, size), 1));
-    return reshape(concat(parts, axis), shape);
-  }
-  const auto ascends = [](const Dim& step) { return step.lower() >= 0; };
-  if (indices.node->kind() != Kind::kIndex || indices.offset.lower() < 0 ||
-      !std::all_of(indices.strides.begin(), indices.strides.end(), ascends)) {
-    return std::nullopt;
-  }
-  Dim last = indices.offset;
-  Shape strides;
-  for (int i = 0; i < indices.rank(); ++i) {
-    last = last + (indices.shape[i] - 1) * indices.strides[i];
-    strides.push_back(indices.strides[i] * data.strides[axis]);
-  }
-  graph.require(either(is_less(last, size), is_equal(product(indices.shape), 0)), "index ", last,
-                " is out of range for an axis of size ", size);
-  check_rank(shape);
-  return Value{data.node, data.output, shape,
-               sub_shape(data.strides, 0, axis) + strides + sub_shape(data.strides, axis + 1, data.rank()),
-               data.offset + indices.offset * data.strides[axis]};
 }
 
 }  // namespace
@@ -197,54 +155,6 @@ Value pad(const Value& x, int64_t axis, const Dim& before, const Dim& after, con
   };
   const Dim start = -min_of(before, 0);
   return concat({filler(before), slice(x, axis, start, x.dim(axis) - start + min_of(after, 0)), filler(after)}, axis);
-}
-
-Value take(const Value& data, int64_t axis, const Value& indices) {
-  const int along = data.axis(axis);
-  Value index = as_index(indices);
-  if (std::optional<Value> view = take_in_place(data, along, index)) return std::move(*view);
-  Value table = move_axis(data, along, -1);
-  for (int i = 0; i < indices.rank(); ++i) table = unsqueeze(table, along);
-  for (int i = along + 1; i < data.rank(); ++i) index = unsqueeze(index, -1);
-  return gather(table, {index});
-}
-
-Value gather(const Value& data, const Values& indices) {
-  const int leading = data.rank() - static_cast<int>(indices.size());
-  if (leading < 0) fail(Code::kInvalidArgument, indices.size(), " indices are too many for rank ", data.rank());
-  if (indices.empty()) return data;
-  Shape shape = sub_shape(data.shape, 0, leading);
-  for (const Value& index : indices) shape = broadcast_shapes(data.graph(), shape, index.shape);
-  Values inputs = {broadcast_to(data, shape + sub_shape(data.shape, leading, data.rank()))};
-  for (const Value& index : indices) inputs.push_back(broadcast_to(as_index(index), shape));
-  return data.graph().add(std::make_shared<Primitive>(Kind::kGather), std::move(inputs),
-                          {Type::tensor(data.dtype(), shape)})[0];
-}
-
-Value scatter(Combine combine, const Value& data, const Value& updates, const Values& indices, const Ints& indexed_axes,
-              const Ints& update_axes) {
-  Graph& graph = data.graph();
-  if (updates.dtype() != data.dtype())
-    fail(Code::kInvalidArgument, "the data is ", data.dtype(), " and the updates are ", updates.dtype());
-  if (combine != Combine::kAssign) require_numbers(data, combine >= Combine::kMin);
-  auto primitive = std::make_shared<Scatter>();
-  primitive->combine = combine;
-  primitive->update_axes = update_axes;
-  // Each of the output's axes is addressed exactly once.
-  Ints uses(data.rank(), 0);
-  for (const int64_t axis : indexed_axes) ++uses[primitive->indexed_axes.emplace_back(data.axis(axis))];
-  bool valid = indexed_axes.size() == indices.size() && std::ssize(update_axes) == updates.rank();
-  for (int i = 0; valid && i < updates.rank(); ++i) {
-    if (update_axes[i] < 0) continue;
-    ++uses[data.axis(update_axes[i])];
-    graph.require(is_at_most(updates.shape[i], data.shape[update_axes[i]]), "the updates ", updates.shape,
-                  " do not fit in the data ", data.shape);
-  }
-  valid = valid && std::count(uses.begin(), uses.end(), 1) == data.rank();
-  graph.require(valid ? 1 : 0, "the updates ", updates.shape, " and their indices do not match the data ", data.shape);
-  Values inputs = {data, updates};
-  for (const Value& index : indices) inputs.push_back(broadcast_to(as_index(index), updates.shape));
-  return graph.add(std::move(primitive), std::move(inputs), {Type::tensor(data.dtype(), data.shape)})[0];
 }
 
 }  // namespace omnifer

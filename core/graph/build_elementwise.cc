@@ -30,6 +30,18 @@ std::optional<Instr> as_literal(const Value& x) {
   return literal;
 }
 
+// One size out of a list of them, as a constant if it is a number and else as a view of the index buffer.
+Value trimmed(const Value& x) {
+  if (x.node->kind() != Kind::kSizes || !x.offset.is_constant()) return x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!is_constant_along(x, axis) || x.shape[axis] == 0) return x;
+  }
+  if (x.offset.constant() < 0 || x.offset.constant() >= std::ssize(x.node->sizes)) return x;  // The view is empty.
+  const Dim& size = x.node->sizes[x.offset.constant()];
+  if (size.is_constant()) return broadcast_to(sizes_value(x.graph(), x.dtype(), {}, {size}), x.shape);
+  return x.dtype() == DType::kInt64 ? broadcast_to(squeeze(iota(x.graph(), 1, size), 0), x.shape) : x;
+}
+
 std::optional<Value> symbolic_map(Fn fn, const Values& operands, DType dtype) {
   const std::optional<std::vector<Shape>> elements = symbolic_operands(operands);
   if (!elements || (!is_integer(dtype) && dtype != DType::kBool)) return std::nullopt;
@@ -65,7 +77,8 @@ Value add_map(Values operands, const Expr& steps, DType dtype) {
     auto map = std::make_shared<Primitive>(rows ? Kind::kRows : Kind::kMap);
     Values inputs;
     std::vector<int> arguments;
-    for (const Value& operand : operands) {
+    for (const Value& given : operands) {
+      const Value operand = trimmed(given);
       const Value input = transpose(operand, order);
       const std::optional<Instr> literal = as_literal(operand);
       const int64_t number = std::find(inputs.begin(), inputs.end(), input) - inputs.begin();
@@ -122,6 +135,9 @@ std::optional<Value> shortcut(Fn fn, const Value& a, const Value& b) {
   if (fn == Fn::kPow && is_number(b, 3)) return a * a * a;
   if (fn == Fn::kAnd && a.dtype() == DType::kBool && (is_number(a, 1) || is_number(b, 1)))
     return is_number(a, 1) ? b : a;
+  if (fn == Fn::kLessEqual && is_number(a, 0) && is_ascending_index(b))
+    return full(a.graph(), DType::kBool, a.shape, 1);
+  if (fn == Fn::kLess && is_ascending_index(a) && is_number(b, 0)) return full(a.graph(), DType::kBool, a.shape, 0);
   if ((fn != Fn::kAdd && fn != Fn::kSub) || is_float(a.dtype())) return std::nullopt;
   if (is_number(b, 0)) return a;
   if (fn == Fn::kAdd && is_number(a, 0)) return b;

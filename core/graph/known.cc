@@ -182,6 +182,11 @@ std::optional<std::vector<Shape>> symbolic_operands(const Values& operands) {
   return elements;
 }
 
+bool is_ascending_index(const Value& x) {
+  return x.node->kind() == Kind::kIndex && x.offset.lower() >= 0 &&
+         std::all_of(x.strides.begin(), x.strides.end(), [](const Dim& step) { return step.lower() >= 0; });
+}
+
 std::optional<Dim> apply_to_sizes(Fn fn, DType result, const Shape& arguments) {
   if (!holds_sizes(result)) return std::nullopt;
   try {

@@ -115,6 +115,19 @@ const std::vector<Row> kRows = {
                      cast(positions(s.graph, x.shape, 2), kFloat32)};
      },
      "map map"},
+    {"a_lookup_at_positions_is_a_view",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       const Value counting = s.graph.constant(Tensor::of_ints(kInt64, {5}, {1, 3, 5, 7, 9}));
+       const Value pairs =
+           concat({positions(s.graph, {x.dim(0), x.dim(1), 1}, 0), positions(s.graph, {x.dim(0), x.dim(1), 1}, 1)}, 2);
+       const Value own = gather(pick(x, 2, 3), {pick(pairs, 2, 0), pick(pairs, 2, 1)});
+       return Values{take(s.weight(kFloat32, {10, 16}), 0, slice(counting, 0, 0, x.dim(1))) + unsqueeze(own, 2)};
+     },
+     "map"},
+    {"a_lookup_at_uneven_positions_is_not",
+     [](Scene& s) { return Values{take(tokens(s), 2, s.graph.constant(Tensor::of_ints(kInt64, {3}, {1, 2, 5})))}; },
+     "gather"},
     {"bias_activation_and_residual_are_an_epilogue",
      [](Scene& s) {
        const Value x = tokens(s);
