@@ -53,14 +53,18 @@ Sliding sliding_of(Op& op, const Shape& input, const Shape& taps) {
   return sliding;
 }
 
-Value convolve(Op& op, const Value& x, const Value& filter) {
+Sliding conv_sliding(Op& op, const Value& x, const Value& filter) {
   const Shape input = spatial_sizes(x);
   const Shape taps = filter_taps(op, x, filter);
-  const Sliding sliding = sliding_of(op, input, taps);
+  Sliding sliding = sliding_of(op, input, taps);
   for (const Dim& size : sliding.output) {
     op.graph().require(is_less(0, size), "a filter of size ", taps, " does not fit an input of size ", input);
   }
-  return conv(x, filter, sliding, get_count(op, "group", 1));
+  return sliding;
+}
+
+Value convolve(Op& op, const Value& x, const Value& filter) {
+  return conv(x, filter, conv_sliding(op, x, filter), get_count(op, "group", 1));
 }
 
 Value add_bias(Op& op, const Value& y, int index) {

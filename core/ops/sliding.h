@@ -15,6 +15,8 @@ Ints kernel_shape(const Op& op, const Value& x);
 // From `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode`.
 Sliding sliding_of(Op& op, const Shape& input, const Shape& taps);
 
+// The same for a convolution, whose filter must fit.
+Sliding conv_sliding(Op& op, const Value& x, const Value& filter);
 // Conv as the node's attributes describe it, without a bias.
 Value convolve(Op& op, const Value& x, const Value& filter);
 // Adds input number `index`, if it is there, along y's channels.

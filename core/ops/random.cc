@@ -1,0 +1,127 @@
+// Random numbers. Each element is a hash of its position and of a key that the host draws for each run, so that every
+// device gives the same numbers from a seed.
+#include <atomic>
+#include <bit>
+#include <numbers>
+#include <random>
+
+#include "ops/arguments.h"
+#include "ops/arrays.h"
+#include "ops/registry.h"
+
+namespace omnifer::ops {
+namespace {
+
+// With a seed, the keys follow from it and from how often the node has run.
+Value draw_key(Graph& graph, std::optional<uint64_t> seed) {
+  auto body = [seed, draws = std::make_shared<std::atomic<uint64_t>>(0)](Executor&, const std::vector<Datum>&) {
+    // Not a generator with a state, which a forked process would share.
+    thread_local std::random_device entropy;
+    const uint64_t key = seed ? hash_text(cat((*draws)++, ' ', *seed)) : uint64_t{entropy()} << 32 | entropy();
+    return std::vector<Datum>{Tensor::of_ints(DType::kUint64, {}, {static_cast<int64_t>(key)})};
+  };
+  return host_call(graph, "draws a random key", {}, {Type::tensor(DType::kUint64, {})}, body)[0];
+}
+
+Value draw_key(Op& op) {
+  return draw_key(op.graph(), op.has("seed") ? std::optional(std::bit_cast<uint64_t>(op.get_float("seed"))) : std::nullopt);
+}
+
+// Output number `counter` of the SplitMix64 generator (Steele, Lea and Flood, 2014).
+Value split_mix(const Value& key, const Value& counter) {
+  const auto times = [&](const Value& x, uint64_t factor) {
+    return x * key.graph().constant(Tensor::of_ints(DType::kUint64, {}, {static_cast<int64_t>(factor)}));
+  };
+  const auto folded = [](const Value& x, int shift) { return apply(Fn::kXor, x, apply(Fn::kShiftRight, x, shift)); };
+  const Value state = times(cast(counter, DType::kUint64) + key, 0x9E3779B97F4A7C15);
+  return folded(times(folded(times(folded(state, 30), 0xBF58476D1CE4E5B9), 27), 0x94D049BB133111EB), 31);
+}
+
+// In [0, 1), in the compute type of `dtype` and exact in `dtype`. Each `stream` of a key has other numbers.
+Value uniform(const Value& key, const Shape& shape, DType dtype, int stream = 0) {
+  if (!is_float(dtype)) invalid("expected a float type, got ", dtype);
+  const int bits = dtype == DType::kFloat64 ? 53 : dtype == DType::kFloat32 ? 24 : dtype == DType::kFloat16 ? 11 : 8;
+  const Value counter = split_axis(iota(key.graph(), product(shape), stream * product(shape)), 0, shape);
+  return cast(apply(Fn::kShiftRight, split_mix(key, counter), 64 - bits), compute_type(dtype)) * std::ldexp(1.0, -bits);
+}
+
+Value random_uniform(Op& op, const Shape& shape, DType dtype) {
+  const double low = op.get_float("low", 0);
+  return cast(uniform(draw_key(op), shape, dtype) * (op.get_float("high", 1) - low) + low, dtype);
+}
+
+// Box and Muller's transform.
+Value random_normal(Op& op, const Shape& shape, DType dtype) {
+  const Value key = draw_key(op);
+  const Value radius = sqrt(log(1 - uniform(key, shape, compute_type(dtype), 0)) * -2);
+  const Value angle = (uniform(key, shape, compute_type(dtype), 1) - 0.5) * (2 * std::numbers::pi);
+  return cast(radius * apply(Fn::kCos, angle) * op.get_float("scale", 1) + op.get_float("mean", 0), dtype);
+}
+
+using Distribution = Value (*)(Op& op, const Shape& shape, DType dtype);
+
+template <Distribution kDraw>
+Value of_shape(Op& op) {
+  if (!op.has("shape")) invalid("attribute \"shape\" is missing");
+  const Ints shape = op.get_ints("shape");
+  count_of(shape);
+  return kDraw(op, shape_of(shape), op.get_dtype("dtype", DType::kFloat32));
+}
+
+template <Distribution kDraw>
+Value like_input(Op& op) {
+  const Value x = op.input(0);
+  return kDraw(op, x.shape, op.get_dtype("dtype", x.dtype()));
+}
+
+Value bernoulli(Op& op) {
+  const Value p = widen(float_input(op, 0));
+  return cast(less(uniform(draw_key(op), p.shape, p.dtype()), p), op.get_dtype("dtype", op.input(0).dtype()));
+}
+
+// A sample is the number of classes whose cumulative weight a uniform draw has passed.
+Value multinomial(Op& op) {
+  const Value x = widen(expect_rank(float_input(op, 0), 2, "the input"));
+  const DType dtype = op.get_dtype("dtype", DType::kInt32);
+  if (dtype != DType::kInt32 && dtype != DType::kInt64) invalid("attribute \"dtype\" must be int32 or int64, got ", dtype);
+  op.graph().require(is_less(0, x.dim(1)), "there are no classes to choose from");
+  const Shape shape = {x.dim(0), get_count(op, "sample_size", 1), 1};
+  const Value key = draw_key(op);
+  const Value weights = unsqueeze(scan(Reduction::kSum, softmax(x, 1), 1), 1);
+  const Dim last = x.dim(1) - 1;
+  const Value draw = uniform(key, shape, x.dtype()) * slice(weights, 2, last, 1);
+  return reduce(Reduction::kSum, cast(less_equal(slice(weights, 2, 0, last), draw), dtype), {2}, false);
+}
+
+Values dropout(Op& op) {
+  Graph& graph = op.graph();
+  const Value x = float_input(op, 0);
+  const Value training = op.has_input(2) ? scalar_input(op, 2) : Value{};
+  // Before opset 10 the mask has the input's type.
+  if (!training || known_number(training) == 0.0) return {x, full(graph, op.version() < 10 ? x.dtype() : DType::kBool, x.shape, 1)};
+  const DType wide = compute_type(x.dtype());
+  const Value asked = op.has_input(1) ? cast(scalar_input(op, 1), wide) : scalar(graph, wide, 0.5);
+  if (const std::optional<double> ratio = known_number(asked); ratio && !(*ratio >= 0 && *ratio < 1)) {
+    invalid("the ratio must be in [0, 1), got ", *ratio);
+  }
+  const Value key = draw_key(graph, op.has("seed") ? std::optional<uint64_t>(op.get_int("seed")) : std::nullopt);
+  const Value ratio = where(training, asked, scalar(graph, wide, 0));
+  const Value kept = less_equal(ratio, uniform(key, x.shape, wide));
+  return {cast(where(kept, widen(x) / (1 - ratio), 0), x.dtype()), kept};
+}
+
+}  // namespace
+
+Table random_operators() {
+  return {
+      {"Bernoulli", bernoulli},
+      {"Dropout", dropout},
+      {"Multinomial", multinomial},
+      {"RandomNormal", of_shape<random_normal>},
+      {"RandomNormalLike", like_input<random_normal>},
+      {"RandomUniform", of_shape<random_uniform>},
+      {"RandomUniformLike", like_input<random_uniform>},
+  };
+}
+
+}  // namespace omnifer::ops

@@ -1,0 +1,56 @@
+// Numbers to strings and back, whatever the process's locale.
+#include <charconv>
+#include <cmath>
+
+#include "ops/text/strings.h"
+
+namespace omnifer::ops {
+namespace {
+
+std::string text_at(const Tensor& x, int64_t index) {
+  if (x.dtype == DType::kUint64) return cat(static_cast<uint64_t>(x.int_at(index)));
+  if (!is_float(x.dtype)) return cat(x.int_at(index));
+  const double number = x.double_at(index);
+  if (!std::isfinite(number)) return std::isnan(number) ? "NaN" : number < 0 ? "-INF" : "INF";
+  if (x.dtype == DType::kFloat64) return cat(number);
+  char digits[32];
+  return {digits, std::to_chars(digits, digits + sizeof digits, number, std::chars_format::general, 8).ptr};
+}
+
+template <class T>
+bool parses_as(std::string_view text, T& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+void set_number(const Tensor& y, int64_t index, const std::string& original) {
+  std::string_view text = original;
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (int64_t whole = 0; !is_float(y.dtype) && parses_as(text, whole)) return y.set_int(index, whole);
+  if (uint64_t whole = 0; !is_float(y.dtype) && parses_as(text, whole)) return y.set_int(index, static_cast<int64_t>(whole));
+  double real = 0;
+  if (!parses_as(text, real)) fail(Code::kInvalidArgument, "cannot read ", quote(original), " as ", y.dtype);
+  y.set_double(index, real);
+}
+
+}  // namespace
+
+Tensor cast_strings(const Tensor& x, DType dtype) {
+  Tensor y = Tensor::allocate(dtype, x.shape);
+  for (int64_t i = 0, count = x.count(); i < count; ++i) {
+    dtype == DType::kString ? y.set_string(i, text_at(x, i)) : set_number(y, i, x.string_at(i));
+  }
+  return y;
+}
+
+Value cast_strings(const Value& x, DType dtype) {
+  if (const std::optional<Tensor> known = known_tensor(x)) return x.graph().constant(cast_strings(*known, dtype));
+  auto body = [dtype](Executor&, const std::vector<Datum>& inputs) {
+    return std::vector<Datum>{cast_strings(inputs[0].tensor, dtype)};
+  };
+  return host_call(x.graph(), "converts strings", {x}, {Type::tensor(dtype, x.shape)}, body)[0];
+}
+
+}  // namespace omnifer::ops

@@ -1,0 +1,104 @@
+// TfIdfVectorizer: counting n-grams.
+#include <algorithm>
+#include <map>
+
+#include "ops/arguments.h"
+#include "ops/registry.h"
+#include "ops/run_time.h"
+#include "ops/text/vocabulary.h"
+
+namespace omnifer::ops {
+namespace {
+
+// The pool's n-grams as a tree of their words.
+class Ngrams {
+ public:
+  Ngrams(const Op& op, const Tensor& pool)
+      : words_(pool),
+        shortest_(get_count(op, "min_gram_length")),
+        longest_(get_count(op, "max_gram_length", std::nullopt, shortest_)),
+        skips_(get_count(op, "max_skip_count", std::nullopt, 0)) {
+    const Ints columns = get_counts(op, "ngram_indexes", static_cast<int>(op.get_ints("ngram_indexes").size()), 0);
+    Ints starts = op.get_ints("ngram_counts");
+    starts.push_back(pool.count());
+    if (starts[0] < 0 || !std::ranges::is_sorted(starts)) invalid("ngram_counts must be rising places in the pool");
+    size_t number = 0;
+    for (int64_t length = 1; length < std::ssize(starts); ++length) {
+      if ((starts[length] - starts[length - 1]) % length != 0) invalid("the pool's ", length, "-grams are incomplete");
+      for (int64_t at = starts[length - 1]; at < starts[length]; at += length) {
+        if (number == columns.size()) invalid("ngram_indexes has fewer values than the pool has n-grams");
+        add(pool, at, length, columns[number++]);
+      }
+    }
+    for (const int64_t column : columns) width_ = std::max(width_, column + 1);
+  }
+
+  const Vocabulary& words() const { return words_; }
+  int64_t width() const { return width_; }
+
+  void count(const Ints& row, float* counts) const {
+    const int64_t size = std::ssize(row);
+    for (int64_t step = 1; step <= std::min(skips_ + 1, size); ++step) {
+      // A single word has no gaps, and so counts once.
+      const int64_t shortest = step == 1 ? shortest_ : std::max<int64_t>(shortest_, 2);
+      for (int64_t start = 0; start < size; ++start) {
+        int64_t node = 0;
+        for (int64_t length = 1, at = start; length <= longest_ && at < size; ++length, at += step) {
+          const auto child = children_.find({node, row[at]});
+          if (child == children_.end()) break;
+          node = child->second;
+          if (length >= shortest && columns_[node] >= 0) ++counts[columns_[node]];
+        }
+      }
+    }
+  }
+
+ private:
+  void add(const Tensor& pool, int64_t first, int64_t length, int64_t column) {
+    int64_t node = 0;
+    for (int64_t at = first; at < first + length; ++at) {
+      const auto [child, is_new] = children_.try_emplace({node, words_.find(pool, at)}, std::ssize(columns_));
+      if (is_new) columns_.push_back(-1);
+      node = child->second;
+    }
+    columns_[node] = column;
+  }
+
+  Vocabulary words_;
+  int64_t shortest_;
+  int64_t longest_;
+  int64_t skips_;
+  int64_t width_ = 0;
+  std::map<std::pair<int64_t, int64_t>, int64_t> children_;  // by node and word
+  Ints columns_ = {-1};                                      // for each node, the output's column if it ends an n-gram
+};
+
+Value tf_idf_vectorizer(Op& op) {
+  const Value x = op.input(0);
+  if (x.rank() != 1 && x.rank() != 2) invalid("the input must have rank 1 or 2, got ", x.rank());
+  const auto ngrams = std::make_shared<const Ngrams>(op, get_list(op, {"pool_strings", "pool_int64s"}));
+  ngrams->words().expect_keys(x.dtype());
+  auto body = [ngrams](Executor&, const Data& inputs) {
+    const Tensor& items = inputs[0].tensor;
+    Ints shape = items.shape;
+    Ints row(std::exchange(shape.back(), ngrams->width()));
+    const Tensor counts = Tensor::zeros(DType::kFloat32, shape);
+    for (int64_t r = 0; r < (items.rank() == 2 ? shape[0] : 1); ++r) {
+      for (int64_t i = 0; i < std::ssize(row); ++i) row[i] = ngrams->words().find(items, r * std::ssize(row) + i);
+      ngrams->count(row, counts.data<float>() + r * ngrams->width());
+    }
+    return Data{counts};
+  };
+  const Shape shape = sub_shape(x.shape, 0, -1) + Shape{ngrams->width()};
+  Value y = host_call(op.graph(), "counts n-grams", {x}, {Type::tensor(DType::kFloat32, shape)}, body)[0];
+  const std::string_view mode = get_choice(op, "mode", {"TF", "IDF", "TFIDF"});
+  if (mode == "IDF") y = minimum(y, 1);
+  const std::optional<Tensor> weights = find_list(op, {"weights"});
+  return mode == "TF" || !weights ? y : y * expect_shape(op.graph().constant(*weights), {ngrams->width()}, "weights");
+}
+
+}  // namespace
+
+Table ngram_operators() { return {{"TfIdfVectorizer", tf_idf_vectorizer}}; }
+
+}  // namespace omnifer::ops

@@ -1,0 +1,18 @@
+// What operators of other families need for strings. All of it runs on the host.
+#pragma once
+
+#include "ops/op.h"
+
+namespace omnifer::ops {
+
+// Cast, where one of the two types is string.
+Value cast_strings(const Value& x, DType dtype);
+// The same for a dense host tensor.
+Tensor cast_strings(const Tensor& x, DType dtype);
+Value equal_strings(const Value& a, const Value& b);
+
+Value string_input(Op& op, int index);
+// Rows of words as a tensor whose last axis is as long as the longest. `shape` is that of the other axes.
+Tensor padded_rows(Ints shape, const std::vector<std::vector<std::string>>& rows, const std::string& padding);
+
+}  // namespace omnifer::ops

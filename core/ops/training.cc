@@ -1,0 +1,71 @@
+// The optimisers of ai.onnx.preview.training.
+#include <functional>
+
+#include "ops/arguments.h"
+#include "ops/registry.h"
+
+namespace omnifer::ops {
+namespace {
+
+// One tensor to optimise. All have its type.
+struct Update {
+  Value rate;
+  Value step;  // how many updates came before
+  Value x;
+  Value gradient;  // with the regularisation's
+  Values state;
+};
+
+// The inputs are the rate, the step, then all tensors, all gradients and all of each state. The outputs are all new
+// tensors and all of each new state, and `formula` returns one of each.
+Values optimize(Op& op, int states, const std::function<Values(const Update&)>& formula) {
+  const int count = (op.input_count() - 2) / (states + 2);
+  if (count < 1 || op.input_count() != 2 + count * (states + 2)) {
+    invalid("expected 2 inputs and then ", states + 2, " for each tensor, got ", op.input_count());
+  }
+  Values outputs(static_cast<size_t>(count) * (states + 1));
+  for (int i = 0; i < count; ++i) {
+    const Value x = float_input(op, 2 + i);
+    Update update = {cast(scalar_input(op, 0), x.dtype()), cast(scalar_input(op, 1), x.dtype()), x,
+                     op.input(2 + count + i) + x * op.get_float("norm_coefficient", 0)};
+    for (int state = 0; state < states; ++state) update.state.push_back(op.input(2 + (2 + state) * count + i));
+    const Values results = formula(update);
+    for (int k = 0; k <= states; ++k) outputs[k * count + i] = results[k];
+  }
+  return outputs;
+}
+
+Values adagrad(Op& op) {
+  return optimize(op, 1, [&](const Update& u) -> Values {
+    const Value rate = u.rate / (1 + u.step * op.get_float("decay_factor", 0));
+    const Value squares = u.state[0] + u.gradient * u.gradient;
+    return {u.x - rate * u.gradient / (sqrt(squares) + op.get_float("epsilon", 1e-6)), squares};
+  });
+}
+
+Values adam(Op& op) {
+  const double alpha = op.get_float("alpha", 0.9);
+  const double beta = op.get_float("beta", 0.999);
+  return optimize(op, 2, [&](const Update& u) -> Values {
+    const Value mean = u.state[0] * alpha + u.gradient * (1 - alpha);
+    const Value squares = u.state[1] * beta + u.gradient * u.gradient * (1 - beta);
+    const Value rate = where(less(0, u.step), u.rate * sqrt(1 - pow(beta, u.step)) / (1 - pow(alpha, u.step)), u.rate);
+    const Value moved = u.x - rate * mean / (sqrt(squares) + op.get_float("epsilon", 1e-6));
+    return {moved * (1 - op.get_float("norm_coefficient_post", 0)), mean, squares};
+  });
+}
+
+Values momentum(Op& op) {
+  const bool nesterov = get_choice(op, "mode", {"standard", "nesterov"}) == "nesterov";
+  const double alpha = op.get_float("alpha");
+  return optimize(op, 1, [&](const Update& u) -> Values {
+    const Value velocity = u.state[0] * alpha + where(less(0, u.step), u.gradient * op.get_float("beta"), u.gradient);
+    return {u.x - u.rate * (nesterov ? u.gradient + velocity * alpha : velocity), velocity};
+  });
+}
+
+}  // namespace
+
+Table training_operators() { return {{"Adagrad", adagrad}, {"Adam", adam}, {"Momentum", momentum}}; }
+
+}  // namespace omnifer::ops
