@@ -52,7 +52,8 @@ Value integer_conv(const Value& x, const Value& x_zero, const Value& filter, con
   Value window_sums = q ? conv(input, ones(graph, Shape{groups} + window), inner, groups) : Value{};
   if (q && groups > 1) {
     const Shape grouped = Shape{x.dim(0), groups, floor_div(filter.dim(0), groups)} + sliding.output;
-    window_sums = reshape(broadcast_to(unsqueeze(window_sums, 2), grouped), Shape{x.dim(0), filter.dim(0)} + sliding.output);
+    window_sums =
+        reshape(broadcast_to(unsqueeze(window_sums, 2), grouped), Shape{x.dim(0), filter.dim(0)} + sliding.output);
   }
   Value filter_term;
   if (p) {

@@ -2,6 +2,7 @@
 #include "ops/arguments.h"
 #include "ops/arrays.h"
 #include "ops/registry.h"
+#include "ops/text/strings.h"
 
 namespace omnifer::ops {
 namespace {
@@ -49,7 +50,10 @@ Value mean(Op& op) {
   return cast(sum / op.input_count(), first.dtype());
 }
 
-Value equal_op(Op& op) { return combine(op, Fn::kEqual, op.input(0), op.input(1)); }
+Value equal_op(Op& op) {
+  if (op.input(0).dtype() == DType::kString) return equal_strings(op.input(0), op.input(1));
+  return combine(op, Fn::kEqual, op.input(0), op.input(1));
+}
 
 Value power(Op& op) {
   const Value base = number_input(op, 0);

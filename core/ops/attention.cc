@@ -1,4 +1,6 @@
 // Attention and rotary embeddings.
+#include "ops/attention.h"
+
 #include <cmath>
 
 #include "ops/arguments.h"
@@ -8,14 +10,6 @@
 
 namespace omnifer::ops {
 namespace {
-
-// [batch, heads, length, size], from that or from [batch, length, heads * size].
-Value with_heads(const Op& op, const Value& x, const char* heads, const char* what) {
-  if (x.rank() == 4) return x;
-  return move_axis(split_groups(expect_rank(x, 3, what), 2, get_count(op, heads), "the hidden size"), 2, 1);
-}
-
-Value without_heads(const Value& x) { return merge_axes(move_axis(x, 1, 2), 2, 4); }
 
 // What is added to scores of that shape, or null.
 Value attention_bias(Op& op, const Shape& shape, const Dim& past, DType dtype) {
@@ -55,10 +49,9 @@ class Products {
   Value by_head(const Value& x) const { return grouped_ ? merge_axes(x, 1, 3) : x; }
 
   // Scaled, widened and by group.
-  Value scores(Op& op) const {
-    const double scale =
-        op.has("scale") ? op.get_float("scale") : 1 / std::sqrt(static_cast<double>(op.graph().pin(q_.dim(3))));
-    return widen(matmul(by_group(q_), shared(move_axis(k_, 2, 3)))) * scale;
+  Value scores(std::optional<double> scale) const {
+    if (!scale) scale = 1 / std::sqrt(static_cast<double>(q_.graph().pin(q_.dim(3))));
+    return widen(matmul(by_group(q_), shared(move_axis(k_, 2, 3)))) * *scale;
   }
   // From weights by group to values by head.
   Value mix(const Value& weights) const {
@@ -74,6 +67,10 @@ class Products {
   bool grouped_;
 };
 
+std::optional<double> scale_of(const Op& op) {
+  return op.has("scale") ? std::optional(op.get_float("scale")) : std::nullopt;
+}
+
 Values attention(Op& op) {
   const Value q = with_heads(op, float_input(op, 0), "q_num_heads", "Q");
   Value k = with_heads(op, float_input(op, 1), "kv_num_heads", "K");
@@ -84,20 +81,14 @@ Values attention(Op& op) {
     k = concat({op.input(4), k}, 2);
     v = concat({op.input(5), v}, 2);
   }
-  const Products products(q, k, v);
-  const Value scaled = products.scores(op);
-  const double cap = op.get_float("softcap", 0);
-  const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
-  const Value bias = attention_bias(op, {q.dim(0), q.dim(1), q.dim(2), k.dim(2)}, past, scaled.dtype());
-  const Value masked = bias ? capped + products.by_group(bias) : capped;
-  const Value weights = softmax(masked, -1);
-  const Value y = products.mix(weights);
+  const Value bias = attention_bias(op, {q.dim(0), q.dim(1), q.dim(2), k.dim(2)}, past, compute_type(q.dtype()));
+  const auto [y, scaled, capped, masked, weights] = attend(op, q, k, v, scale_of(op), bias);
 
   Values outputs = {op.input(0).rank() == 3 ? without_heads(y) : y, k, v};
   if (op.wants_output(3)) {
     const int64_t stage = op.get_int("qk_matmul_output_mode", 0);
     if (stage < 0 || stage > 3) invalid("attribute \"qk_matmul_output_mode\" must be from 0 to 3, got ", stage);
-    outputs.push_back(cast(products.by_head(Values{scaled, capped, masked, weights}[stage]), q.dtype()));
+    outputs.push_back(cast(Values{scaled, capped, masked, weights}[stage], q.dtype()));
   }
   return outputs;
 }
@@ -120,7 +111,7 @@ Value modified(Op& op, const char* name, const Value& x) {
 Value flex_attention(Op& op) {
   const auto heads = [&](int index, const char* what) { return widen(expect_rank(float_input(op, index), 4, what)); };
   const Products products(heads(0, "Q"), heads(1, "K"), heads(2, "V"));
-  const Value scores = products.by_head(products.scores(op));
+  const Value scores = products.by_head(products.scores(scale_of(op)));
   const Value weights =
       softmax(modified(op, "score_mod", cast(scores, op.get_dtype("softmax_precision", scores.dtype()))), -1);
   return cast(products.mix(products.by_group(modified(op, "prob_mod", weights))), op.input(2).dtype());
@@ -131,24 +122,55 @@ Value rotary_embedding(Op& op) {
   // [batch, length, heads, size]
   const Value x = move_axis(with_heads(op, input, "num_heads", "the input"), 1, 2);
   const int64_t given = get_count(op, "rotary_embedding_dim", 0, 0);
-  const Dim turned = given == 0 ? x.dim(3) : given;
-  const Dim pairs = floor_div(turned, 2);
-  const int pair_axis = op.get_flag("interleaved") ? 4 : 3;
   const auto table = [&](int index, const char* what) {
-    Value rows = float_input(op, index);
-    if (op.has_input(3)) rows = take(expect_rank(rows, 2, what), 0, expect_rank(op.input(3), 2, "position_ids"));
-    rows = broadcast_to(expect_shape(rows, sub_shape(rows.shape, 0, -1) + Shape{pairs}, what),
-                        {x.dim(0), x.dim(1), pairs});
-    return widen(unsqueeze(unsqueeze(rows, 2), pair_axis));
+    const Value rows = float_input(op, index);
+    return op.has_input(3) ? take(expect_rank(rows, 2, what), 0, expect_rank(op.input(3), 2, "position_ids")) : rows;
   };
-  const Value points = widen(split_axis(slice(x, 3, 0, turned), 3, pair_axis == 4 ? Shape{pairs, 2} : Shape{2, pairs}));
-  const Value signs = extend_rank(op.graph().constant(Tensor::of_ints(points.dtype(), {2}, {-1, 1})), 5 - pair_axis);
-  const Value rotated = points * table(1, "cos_cache") + flip(points, pair_axis) * signs * table(2, "sin_cache");
-  const Value y = concat({merge_axes(cast(rotated, x.dtype()), 3, 5), slice(x, 3, turned, x.dim(3) - turned)}, 3);
+  const Dim pairs = floor_div(given == 0 ? x.dim(3) : given, 2);
+  const Value y = rotate(x, table(1, "cos_cache"), table(2, "sin_cache"), pairs, op.get_flag("interleaved"));
   return input.rank() == 3 ? merge_axes(y, 2, 4) : move_axis(y, 2, 1);
 }
 
 }  // namespace
+
+Value with_heads(const Op& op, const Value& x, const char* heads, const char* what) {
+  if (x.rank() == 4) return x;
+  return move_axis(split_groups(expect_rank(x, 3, what), 2, get_count(op, heads), "the hidden size"), 2, 1);
+}
+
+Value without_heads(const Value& x) { return merge_axes(move_axis(x, 1, 2), 2, 4); }
+
+Attended attend(const Op& op, const Value& q, const Value& keys, const Value& values, std::optional<double> scale,
+                const Value& bias, const Value& sinks) {
+  const Products products(q, keys, values);
+  const Shape rows = sub_shape(q.shape, 0, 3);
+  const auto spread = [&](const Value& x, const Dim& width) {
+    return products.by_group(broadcast_to(x, rows + Shape{width}));
+  };
+  const Value scaled = products.scores(scale);
+  const double cap = op.get_float("softcap", 0);
+  const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
+  const Value masked = bias ? capped + spread(bias, keys.dim(2)) : capped;
+  const Value all = sinks ? concat({masked, spread(extend_rank(sinks, 3), 1)}, -1) : masked;
+  const Value weights = slice(softmax(all, -1), -1, 0, keys.dim(2));
+  return {products.mix(weights), products.by_head(scaled), products.by_head(capped), products.by_head(masked),
+          products.by_head(weights)};
+}
+
+Value rotate(const Value& x, const Value& cosines, const Value& sines, const Dim& pairs, bool interleaved) {
+  const int pair_axis = interleaved ? 4 : 3;
+  const auto aligned = [&](const Value& rows, const char* what) {
+    const Value checked =
+        expect_shape(expect_least_rank(rows, 1, what), sub_shape(rows.shape, 0, -1) + Shape{pairs}, what);
+    return widen(unsqueeze(unsqueeze(broadcast_to(checked, {x.dim(0), x.dim(1), pairs}), 2), pair_axis));
+  };
+  const Dim turned = 2 * pairs;
+  const Value points = widen(split_axis(slice(x, 3, 0, turned), 3, interleaved ? Shape{pairs, 2} : Shape{2, pairs}));
+  const Value signs = extend_rank(x.graph().constant(Tensor::of_ints(points.dtype(), {2}, {-1, 1})), 5 - pair_axis);
+  const Value rotated =
+      points * aligned(cosines, "cos_cache") + flip(points, pair_axis) * signs * aligned(sines, "sin_cache");
+  return concat({merge_axes(cast(rotated, x.dtype()), 3, 5), slice(x, 3, turned, x.dim(3) - turned)}, 3);
+}
 
 Table attention_operators() { return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}}; }
 Table preview_operators() { return {{"FlexAttention", flex_attention}}; }

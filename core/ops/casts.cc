@@ -2,6 +2,7 @@
 #include "base/narrow_float.h"
 #include "ops/arguments.h"
 #include "ops/registry.h"
+#include "ops/text/strings.h"
 
 namespace omnifer::ops {
 namespace {
@@ -19,6 +20,7 @@ Value to_power_of_two(const Op& op, const Value& input) {
 Value convert(Op& op, DType to) {
   Value x = op.input(0);
   if (x.dtype() == to) return x;
+  if (x.dtype() == DType::kString || to == DType::kString) return cast_strings(x, to);
   if (to == DType::kFloat8E8M0) return to_power_of_two(op, x);
   if (is_float(to) && bits_of(to) == 8 && op.get_flag("saturate", true)) {
     x = clamp(cast(x, DType::kFloat32), -largest_float(to), largest_float(to));

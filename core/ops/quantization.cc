@@ -92,7 +92,8 @@ Quantized quantize_dynamically(const Value& input) {
   return {quantize(x, scale, zero, DType::kUint8), scale, zero};
 }
 
-Value by_blocks(const Quantized& x, int64_t axis, int64_t block_size, const std::function<Value(const Quantized&)>& formula) {
+Value by_blocks(const Quantized& x, int64_t axis, int64_t block_size,
+                const std::function<Value(const Quantized&)>& formula) {
   const int along = x.values.axis(axis);
   const Dim size = x.values.shape[along];
   const Dim blocks = ceil_div(size, Dim(block_size));

@@ -22,9 +22,10 @@ Value quantize_steps(const Value& steps, const Value& zero, DType dtype, bool sa
 // To uint8, with the one scale and zero point that cover x and 0.
 Quantized quantize_dynamically(const Value& x);
 
-// Calls `formula` with `axis` split into [blocks, block_size], and joins its result again. Scale and zero point have one
-// element for each block, of which the last may be short.
-Value by_blocks(const Quantized& x, int64_t axis, int64_t block_size, const std::function<Value(const Quantized&)>& formula);
+// Calls `formula` with `axis` split into [blocks, block_size], and joins its result again. Scale and zero point have
+// one element for each block, of which the last may be short.
+Value by_blocks(const Quantized& x, int64_t axis, int64_t block_size,
+                const std::function<Value(const Quantized&)>& formula);
 
 // A scale or zero point that may be left out: a scalar if it has one element, else as it is.
 Value parameter_input(Op& op, int index);

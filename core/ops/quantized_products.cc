@@ -64,8 +64,10 @@ Value qlinear_conv(Op& op, const Value& input) {
 
 Table quantized_product_operators() {
   return {
-      {"ConvInteger", [](Op& op) { return conv_sums(op, quantized_input(op, 0, -1, 2), quantized_input(op, 1, -1, 3)); }},
-      {"MatMulInteger", [](Op& op) { return quantized_sums(quantized_input(op, 0, -1, 2), quantized_input(op, 1, -1, 3)); }},
+      {"ConvInteger",
+       [](Op& op) { return conv_sums(op, quantized_input(op, 0, -1, 2), quantized_input(op, 1, -1, 3)); }},
+      {"MatMulInteger",
+       [](Op& op) { return quantized_sums(quantized_input(op, 0, -1, 2), quantized_input(op, 1, -1, 3)); }},
       {"QLinearConv", [](Op& op) { return qlinear_conv(op, op.input(0)); }},
       {"QLinearMatMul", qlinear_matmul},
   };

@@ -24,7 +24,8 @@ Value draw_key(Graph& graph, std::optional<uint64_t> seed) {
 }
 
 Value draw_key(Op& op) {
-  return draw_key(op.graph(), op.has("seed") ? std::optional(std::bit_cast<uint64_t>(op.get_float("seed"))) : std::nullopt);
+  return draw_key(op.graph(),
+                  op.has("seed") ? std::optional(std::bit_cast<uint64_t>(op.get_float("seed"))) : std::nullopt);
 }
 
 // Output number `counter` of the SplitMix64 generator (Steele, Lea and Flood, 2014).
@@ -83,7 +84,8 @@ Value bernoulli(Op& op) {
 Value multinomial(Op& op) {
   const Value x = widen(expect_rank(float_input(op, 0), 2, "the input"));
   const DType dtype = op.get_dtype("dtype", DType::kInt32);
-  if (dtype != DType::kInt32 && dtype != DType::kInt64) invalid("attribute \"dtype\" must be int32 or int64, got ", dtype);
+  if (dtype != DType::kInt32 && dtype != DType::kInt64)
+    invalid("attribute \"dtype\" must be int32 or int64, got ", dtype);
   op.graph().require(is_less(0, x.dim(1)), "there are no classes to choose from");
   const Shape shape = {x.dim(0), get_count(op, "sample_size", 1), 1};
   const Value key = draw_key(op);
@@ -98,7 +100,8 @@ Values dropout(Op& op) {
   const Value x = float_input(op, 0);
   const Value training = op.has_input(2) ? scalar_input(op, 2) : Value{};
   // Before opset 10 the mask has the input's type.
-  if (!training || known_number(training) == 0.0) return {x, full(graph, op.version() < 10 ? x.dtype() : DType::kBool, x.shape, 1)};
+  if (!training || known_number(training) == 0.0)
+    return {x, full(graph, op.version() < 10 ? x.dtype() : DType::kBool, x.shape, 1)};
   const DType wide = compute_type(x.dtype());
   const Value asked = op.has_input(1) ? cast(scalar_input(op, 1), wide) : scalar(graph, wide, 0.5);
   if (const std::optional<double> ratio = known_number(asked); ratio && !(*ratio >= 0 && *ratio < 1)) {

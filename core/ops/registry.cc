@@ -31,7 +31,6 @@ Table loss_operators();
 Table attention_operators();
 Table preview_operators();
 Table linear_attention_operators();
-Table dropout_operators();
 
 // Control flow, sequences and recurrent layers.
 Table control_flow_operators();
@@ -39,8 +38,25 @@ Table recurrent_operators();
 Table sequence_operators();
 
 // Quantisation, text, random numbers and training.
+Table quantization_operators();
+Table quantized_product_operators();
+Table string_operators();
+Table ngram_operators();
+Table random_operators();
+Table training_operators();
 
 // Classical machine learning and contrib operators.
+Table feature_operators();
+Table map_operators();
+Table linear_model_operators();
+Table tree_operators();
+Table contrib_attention_operators();
+Table contrib_fused_operators();
+Table contrib_normalization_operators();
+Table contrib_quantized_operators();
+Table block_quantized_operators();
+Table tokenizer_operators();
+Table stray_operators();
 
 namespace {
 
@@ -69,7 +85,6 @@ struct Registry {
     add("", attention_operators());
     add("ai.onnx.preview", preview_operators());
     add("", linear_attention_operators());
-    add("", dropout_operators());
 
     // Control flow, sequences and recurrent layers.
     add("", control_flow_operators());
@@ -77,8 +92,28 @@ struct Registry {
     add("", sequence_operators());
 
     // Quantisation, text, random numbers and training.
+    add("", quantization_operators());
+    add("", quantized_product_operators());
+    add("", string_operators());
+    add("", ngram_operators());
+    add("", random_operators());
+    add("ai.onnx.preview.training", training_operators());
 
     // Classical machine learning and contrib operators.
+    add("ai.onnx.ml", feature_operators());
+    add("ai.onnx.ml", map_operators());
+    add("ai.onnx.ml", linear_model_operators());
+    add("ai.onnx.ml", tree_operators());
+#if OMNIFER_CONTRIB_OPS
+    add("com.microsoft", quantization_operators());
+    add("com.microsoft", contrib_attention_operators());
+    add("com.microsoft", contrib_fused_operators());
+    add("com.microsoft", contrib_normalization_operators());
+    add("com.microsoft", contrib_quantized_operators());
+    add("com.microsoft", block_quantized_operators());
+    add("com.microsoft", tokenizer_operators());
+    add("", stray_operators());
+#endif
   }
 
   void add(std::string_view domain, const Table& family) {

@@ -36,8 +36,10 @@ Value imputer(Op& op) {
   const Value x = number_input(op, 0);
   const bool real = is_float(x.dtype());
   const Value values = op.graph().constant(get_list(op, {real ? "imputed_value_floats" : "imputed_value_int64s"}));
-  const Tensor gap = find_list(op, {real ? "replaced_value_float" : "replaced_value_int64"}).value_or(Tensor::zeros(x.dtype(), {1}));
-  const Value missing = std::isnan(gap.double_at(0)) ? is_nan(x) : equal(x, cast(op.graph().constant(gap.reshaped({})), x.dtype()));
+  const Tensor gap =
+      find_list(op, {real ? "replaced_value_float" : "replaced_value_int64"}).value_or(Tensor::zeros(x.dtype(), {1}));
+  const Value missing =
+      std::isnan(gap.double_at(0)) ? is_nan(x) : equal(x, cast(op.graph().constant(gap.reshaped({})), x.dtype()));
   return where(missing, broadcast_to(cast(values, x.dtype()), x.shape), x);
 }
 
@@ -53,7 +55,9 @@ Value normalizer(Op& op) {
 Value scaler(Op& op) {
   Value x = number_input(op, 0);
   if (x.dtype() != DType::kFloat64) x = cast(x, DType::kFloat32);
-  const auto per_feature = [&](const char* name) { return broadcast_to(cast(float_list(op, name), x.dtype()), x.shape); };
+  const auto per_feature = [&](const char* name) {
+    return broadcast_to(cast(float_list(op, name), x.dtype()), x.shape);
+  };
   if (op.has("offset")) x = x - per_feature("offset");
   return cast(op.has("scale") ? x * per_feature("scale") : x, DType::kFloat32);
 }
@@ -67,7 +71,8 @@ Value one_hot_encoder(Op& op) {
 Tensor default_of(const Op& op, DType dtype) {
   const char* name = dtype == DType::kString ? "default_string" : is_float(dtype) ? "default_float" : "default_int64";
   if (std::optional<Tensor> given = find_list(op, {"default_tensor", name})) return *given;
-  return dtype == DType::kString ? Tensor::of_strings({1}, {"_Unused"}) : Tensor::of_doubles(dtype, {1}, {is_float(dtype) ? -0.0 : -1});
+  return dtype == DType::kString ? Tensor::of_strings({1}, {"_Unused"})
+                                 : Tensor::of_doubles(dtype, {1}, {is_float(dtype) ? -0.0 : -1});
 }
 
 Value mapped(Op& op, const Tensor& keys, const Tensor& values) {
@@ -82,7 +87,9 @@ Value mapped_either_way(Op& op, const Tensor& words, const Tensor& numbers) {
   return op.input(0).dtype() == DType::kString ? mapped(op, words, numbers) : mapped(op, numbers, words);
 }
 
-Value category_mapper(Op& op) { return mapped_either_way(op, get_list(op, {"cats_strings"}), get_list(op, {"cats_int64s"})); }
+Value category_mapper(Op& op) {
+  return mapped_either_way(op, get_list(op, {"cats_strings"}), get_list(op, {"cats_int64s"}));
+}
 
 Value label_encoder(Op& op) {
   if (const std::optional<Tensor> classes = find_list(op, {"classes_strings"})) {  // version 1

@@ -1,9 +1,9 @@
 // The tree ensemble's kernel.
 //
 // A walk down one tree is a chain of dependent loads with unpredictable turns. So a row walks eight trees at once, with
-// no branch: every ordering test is rewritten as `x <= threshold`, whose outcome picks the next node from a table, and a
-// leaf leads to itself. Those eight trees then stay in cache for a block of rows. Threads take blocks, and a row's sum
-// has one order however many there are.
+// no branch: every ordering test is rewritten as `x <= threshold`, whose outcome picks the next node from a table, and
+// a leaf leads to itself. Those eight trees then stay in cache for a block of rows. Threads take blocks, and a row's
+// sum has one order however many there are.
 #include "ops/ml/forest.h"
 
 #include <algorithm>
@@ -21,7 +21,8 @@ constexpr int64_t kMostBlockRows = 256;
 constexpr int64_t kLeastBlockWalks = 2048;  // what is worth handing to another thread
 
 void check_place(int64_t place, size_t count, const char* what) {
-  if (place < 0 || place >= static_cast<int64_t>(count)) invalid(what, ' ', place, " is not among the ", count, " that there are");
+  if (place < 0 || place >= static_cast<int64_t>(count))
+    invalid(what, ' ', place, " is not among the ", count, " that there are");
 }
 
 // Taking away nodes that nothing leads to leaves some only if there is a cycle.
@@ -90,11 +91,13 @@ class Trees {
     Tensor scores = Tensor::allocate(DType::kFloat64, {rows, targets_});
     const int64_t worthwhile = ceil_div(kLeastBlockWalks, tree_count_ + 1);
     const int64_t block = std::max(std::min(rows / 32, kMostBlockRows), worthwhile);
-    executor.parallel_for(ceil_div(rows, block), [&](int64_t index) {
+    for (int64_t index = 0; index < ceil_div(rows, block); ++index) {
+      executor.poll();
       const int64_t first = index * block;
       const auto run = members_.empty() ? &Trees::predict_block<false> : &Trees::predict_block<true>;
-      (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first), scores.data<double>() + first * targets_);
-    });
+      (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first),
+                   scores.data<double>() + first * targets_);
+    }
     return scores;
   }
 
@@ -113,10 +116,12 @@ class Trees {
     const auto yes = static_cast<int32_t>(node.if_true);
     const auto no = static_cast<int32_t>(node.if_false);
     const bool ordering = test <= Test::kGreater;
-    const bool inverted = (test == Test::kAtLeast || test == Test::kGreater || test == Test::kNotEqual) && !(ordering && std::isnan(node.threshold));
-    nodes_.push_back({threshold_for<T>(node.threshold, test == Test::kLess || test == Test::kAtLeast),
-                      static_cast<int32_t>(node.feature),
-                      {inverted ? yes : no, inverted ? no : yes, node.missing_is_true || test == Test::kNotEqual ? yes : no}});
+    const bool inverted = (test == Test::kAtLeast || test == Test::kGreater || test == Test::kNotEqual) &&
+                          !(ordering && std::isnan(node.threshold));
+    nodes_.push_back(
+        {threshold_for<T>(node.threshold, test == Test::kLess || test == Test::kAtLeast),
+         static_cast<int32_t>(node.feature),
+         {inverted ? yes : no, inverted ? no : yes, node.missing_is_true || test == Test::kNotEqual ? yes : no}});
     features_ = std::max(features_, node.feature + 1);
     if (ordering) return;
     members_.resize(nodes_.size());
@@ -136,7 +141,8 @@ class Trees {
         const Node& node = nodes[at[i]];
         const T x = row[node.feature];
         bool passes = x <= node.threshold;
-        if (kHasSets && std::isnan(node.threshold)) passes = !std::isnan(x) && std::ranges::binary_search(members_[at[i]], x);
+        if (kHasSets && std::isnan(node.threshold))
+          passes = !std::isnan(x) && std::ranges::binary_search(members_[at[i]], x);
         const int32_t next = node.next[static_cast<int>(passes) + 2 * static_cast<int>(std::isnan(x))];
         moved |= next ^ at[i];
         at[i] = next;
@@ -157,7 +163,9 @@ class Trees {
           for (int32_t i = first_weight_[leaf]; i < first_weight_[leaf + 1]; ++i) {
             double& score = scores[row * targets_ + weights_[i].target];
             const double value = weights_[i].value;
-            score = adds ? score + value : aggregate_ == Aggregate::kMin ? std::fmin(score, value) : std::fmax(score, value);
+            score = adds                            ? score + value
+                    : aggregate_ == Aggregate::kMin ? std::fmin(score, value)
+                                                    : std::fmax(score, value);
           }
         }
       }
@@ -182,16 +190,21 @@ class Trees {
 template <class T>
 Value evaluate_as(const Forest& forest, const Value& x) {
   const auto trees = std::make_shared<const Trees<T>>(forest);
-  x.graph().require(is_at_most(trees->features(), x.dim(1)), "the trees read ", trees->features(), " features, but the input has ", x.dim(1));
-  auto body = [trees](Executor& executor, const Data& inputs) { return Data{trees->predict(executor, inputs[0].tensor)}; };
-  return host_call(x.graph(), "walks decision trees", {x}, {Type::tensor(DType::kFloat64, {x.dim(0), forest.targets})}, body)[0];
+  x.graph().require(is_at_most(trees->features(), x.dim(1)), "the trees read ", trees->features(),
+                    " features, but the input has ", x.dim(1));
+  auto body = [trees](Executor& executor, const Data& inputs) {
+    return Data{trees->predict(executor, inputs[0].tensor)};
+  };
+  return host_call(x.graph(), "walks decision trees", {x}, {Type::tensor(DType::kFloat64, {x.dim(0), forest.targets})},
+                   body)[0];
 }
 
 }  // namespace
 
 Value evaluate(const Forest& forest, const Value& x) {
   check_links(forest);
-  return x.dtype() == DType::kFloat64 ? evaluate_as<double>(forest, x) : evaluate_as<float>(forest, cast(x, DType::kFloat32));
+  return x.dtype() == DType::kFloat64 ? evaluate_as<double>(forest, x)
+                                      : evaluate_as<float>(forest, cast(x, DType::kFloat32));
 }
 
 }  // namespace omnifer::ops

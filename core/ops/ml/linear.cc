@@ -24,7 +24,9 @@ std::pair<Value, Value> vectors_and_rows(Op& op, const char* name, int64_t count
 Value linear_scores(Op& op, int64_t count) {
   const auto [weights, x] = vectors_and_rows(op, "coefficients", count);
   const Value scores = matmul(x, transpose(weights, {1, 0}));
-  return op.get_floats("intercepts").empty() ? scores : scores + expect_shape(float_list(op, "intercepts"), {count}, "intercepts");
+  return op.get_floats("intercepts").empty()
+             ? scores
+             : scores + expect_shape(float_list(op, "intercepts"), {count}, "intercepts");
 }
 
 Values linear_classifier(Op& op) {
@@ -33,7 +35,9 @@ Values linear_classifier(Op& op) {
   return classified(op, scores.dim(1) == 1 && label_count(op) == 2 ? both_classes(scores) : scores);
 }
 
-Value linear_regressor(Op& op) { return transformed(linear_scores(op, get_count(op, "targets", 1)), post_transform(op)); }
+Value linear_regressor(Op& op) {
+  return transformed(linear_scores(op, get_count(op, "targets", 1)), post_transform(op));
+}
 
 // The kernel function of each row with each of `count` vectors.
 Value kernel_values(Op& op, const char* name, int64_t count, std::string_view kind) {
@@ -54,7 +58,8 @@ Value kernel_values(Op& op, const char* name, int64_t count, std::string_view ki
 }
 
 Value support_values(Op& op, int64_t count) {
-  return kernel_values(op, "support_vectors", count, get_choice(op, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}));
+  return kernel_values(op, "support_vectors", count,
+                       get_choice(op, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"}));
 }
 
 Value svm_regressor(Op& op) {
@@ -108,11 +113,13 @@ class PairwiseMachines {
         rho_(op.get_floats("rho")),
         slopes_(op.get_floats("prob_a")),
         offsets_(op.get_floats("prob_b")) {
-    for (const int64_t count : get_counts(op, "vectors_per_class", static_cast<int>(classes_), 0)) starts_.push_back(starts_.back() + count);
+    for (const int64_t count : get_counts(op, "vectors_per_class", static_cast<int>(classes_), 0))
+      starts_.push_back(starts_.back() + count);
     const auto pairs = static_cast<size_t>(classes_ * (classes_ - 1) / 2);
-    if (std::ssize(coefficients_) != (classes_ - 1) * supports() || rho_.size() != pairs || pairs == 0 || supports() == 0 ||
-        slopes_.size() != offsets_.size() || (!slopes_.empty() && slopes_.size() != pairs)) {
-      invalid("coefficients, rho, prob_a and prob_b do not suit ", classes_, " classes with ", supports(), " support vectors");
+    if (std::ssize(coefficients_) != (classes_ - 1) * supports() || rho_.size() != pairs || pairs == 0 ||
+        supports() == 0 || slopes_.size() != offsets_.size() || (!slopes_.empty() && slopes_.size() != pairs)) {
+      invalid("coefficients, rho, prob_a and prob_b do not suit ", classes_, " classes with ", supports(),
+              " support vectors");
     }
   }
 
@@ -132,7 +139,8 @@ class PairwiseMachines {
           scores[pair] = static_cast<float>(margin);
           continue;
         }
-        wins[i * classes_ + j] = std::clamp(1 / (1 + std::exp(margin * slopes_[pair] + offsets_[pair])), 1e-7, 1 - 1e-7);
+        wins[i * classes_ + j] =
+            std::clamp(1 / (1 + std::exp(margin * slopes_[pair] + offsets_[pair])), 1e-7, 1 - 1e-7);
         wins[j * classes_ + i] = 1 - wins[i * classes_ + j];
       }
     }
@@ -157,7 +165,8 @@ class PairwiseMachines {
 
 Values svm_classifier(Op& op) {
   if (op.get_ints("vectors_per_class").empty()) {
-    return classified(op, kernel_values(op, "coefficients", label_count(op), "LINEAR") + slice(float_list(op, "rho"), 0, 0, 1));
+    return classified(
+        op, kernel_values(op, "coefficients", label_count(op), "LINEAR") + slice(float_list(op, "rho"), 0, 0, 1));
   }
   const auto machines = std::make_shared<const PairwiseMachines>(op);
   const Value kernel = support_values(op, machines->supports());
@@ -166,12 +175,15 @@ Values svm_classifier(Op& op) {
     const Tensor winners = Tensor::allocate(DType::kInt64, {values.shape[0]});
     const Tensor scores = Tensor::allocate(DType::kFloat32, {values.shape[0], machines->score_count()});
     for (int64_t row = 0; row < values.shape[0]; ++row) {
-      winners.set_int(row, machines->predict(values.data<float>() + row * values.shape[1], scores.data<float>() + row * scores.shape[1]));
+      winners.set_int(row, machines->predict(values.data<float>() + row * values.shape[1],
+                                             scores.data<float>() + row * scores.shape[1]));
     }
     return Data{winners, scores};
   };
   const Values results = host_call(op.graph(), "lets pairs of classes vote", {kernel},
-      {Type::tensor(DType::kInt64, {kernel.dim(0)}), Type::tensor(DType::kFloat32, {kernel.dim(0), machines->score_count()})}, body);
+                                   {Type::tensor(DType::kInt64, {kernel.dim(0)}),
+                                    Type::tensor(DType::kFloat32, {kernel.dim(0), machines->score_count()})},
+                                   body);
   const Value scores = machines->score_count() == 1 ? both_classes(results[1]) : results[1];
   return {labels_at(op, results[0]), transformed(scores, post_transform(op))};
 }

@@ -37,7 +37,7 @@ Value cast_map(Op& op) {
     Ints order(keys.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
-    const Tensor y = dense ? Tensor::allocate(dtype, {1, std::ssize(keys)})
+    const Tensor y = dense                     ? Tensor::allocate(dtype, {1, std::ssize(keys)})
                      : dtype == DType::kString ? Tensor::of_strings({1, width}, std::vector<std::string>(width, "0"))
                                                : Tensor::zeros(dtype, {1, width});
     for (int64_t i = 0; i < std::ssize(order); ++i) {
@@ -48,7 +48,8 @@ Value cast_map(Op& op) {
     return Data{y};
   };
   const Value map = op.known_input(0);
-  return host_call(op.graph(), kReason, {map}, {Type::tensor(dtype, {1, dense ? op.graph().late_symbol() : width})}, body)[0];
+  return host_call(op.graph(), kReason, {map}, {Type::tensor(dtype, {1, dense ? op.graph().late_symbol() : width})},
+                   body)[0];
 }
 
 Value dict_vectorizer(Op& op) {

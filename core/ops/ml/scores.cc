@@ -9,7 +9,9 @@
 namespace omnifer::ops {
 namespace {
 
-Tensor labels_of(const Op& op) { return get_list(op, {"classlabels_strings", "classlabels_int64s", "classlabels_ints"}); }
+Tensor labels_of(const Op& op) {
+  return get_list(op, {"classlabels_strings", "classlabels_int64s", "classlabels_ints"});
+}
 
 // By Winitzki's approximation of the inverse error function, as ONNX's reference implementation has it.
 Value probit(const Value& p) {
@@ -31,7 +33,8 @@ Value feature_rows(Op& op) {
 Value float_list(Op& op, const char* name) { return cast(op.graph().constant(get_list(op, {name})), DType::kFloat32); }
 
 Transform post_transform(const Op& op) {
-  const std::string_view name = get_choice(op, "post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
+  const std::string_view name =
+      get_choice(op, "post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
   if (name.starts_with("SOFTMAX")) return name == "SOFTMAX" ? Transform::kSoftmax : Transform::kSoftmaxZero;
   return name == "NONE" ? Transform::kNone : name == "LOGISTIC" ? Transform::kLogistic : Transform::kProbit;
 }
@@ -56,7 +59,8 @@ Value labels_at(Op& op, const Value& places) { return take(op.graph().constant(l
 int64_t label_count(const Op& op) { return labels_of(op).count(); }
 
 Values classified(Op& op, const Value& scores) {
-  if (scores.dim(1) != label_count(op)) invalid("there are ", label_count(op), " labels for ", scores.dim(1), " classes");
+  if (scores.dim(1) != label_count(op))
+    invalid("there are ", label_count(op), " labels for ", scores.dim(1), " classes");
   return {labels_at(op, reduce(Reduction::kArgMax, scores, {1}, false)),
           cast(transformed(scores, post_transform(op)), DType::kFloat32)};
 }

@@ -25,7 +25,9 @@ std::vector<T> of_length(std::vector<T> list, const std::string& name, size_t le
   return list;
 }
 
-Ints ints_of(const Op& op, const std::string& name, size_t length) { return of_length(op.get_ints(name), name, length); }
+Ints ints_of(const Op& op, const std::string& name, size_t length) {
+  return of_length(op.get_ints(name), name, length);
+}
 
 int64_t numbered_choice(const Op& op, const char* name, int64_t otherwise, int64_t last) {
   const int64_t choice = op.get_int(name, otherwise);
@@ -43,7 +45,8 @@ Forest read_nodes(const Op& op, const char* thresholds_name) {
   const char* missing_name = "nodes_missing_value_tracks_true";
   const Ints missing = op.get_ints(missing_name).empty() ? Ints(count) : ints_of(op, missing_name, count);
   Forest forest;
-  for (size_t i = 0; i < count; ++i) forest.nodes.push_back({Test::kLeaf, features[i], thresholds[i], if_true[i], if_false[i], missing[i] != 0});
+  for (size_t i = 0; i < count; ++i)
+    forest.nodes.push_back({Test::kLeaf, features[i], thresholds[i], if_true[i], if_false[i], missing[i] != 0});
   return forest;
 }
 
@@ -54,7 +57,8 @@ Test test_named(const std::string& name) {
   return found == std::end(kNames) ? Test::kLeaf : static_cast<Test>(found - kNames);
 }
 
-// The classifier's and the regressor's form, whose weights' attributes begin with `prefix`. A tree's first node is its root.
+// The classifier's and the regressor's form, whose weights' attributes begin with `prefix`. A tree's first node is its
+// root.
 Forest read_by_ids(const Op& op, const std::string& prefix) {
   Forest forest = read_nodes(op, "nodes_values");
   const size_t count = forest.nodes.size();
@@ -83,20 +87,25 @@ Forest read_by_ids(const Op& op, const std::string& prefix) {
   const Ints leaf_trees = ints_of(op, prefix + "_treeids", weights.size());
   const Ints leaves = ints_of(op, prefix + "_nodeids", weights.size());
   const Ints targets = ints_of(op, prefix + "_ids", weights.size());
-  for (size_t i = 0; i < weights.size(); ++i) forest.weights.push_back({place_of(leaf_trees[i], leaves[i]), targets[i], weights[i]});
+  for (size_t i = 0; i < weights.size(); ++i)
+    forest.weights.push_back({place_of(leaf_trees[i], leaves[i]), targets[i], weights[i]});
   return forest;
 }
 
 Value plus_base(const Value& scores, const std::vector<double>& base) {
   if (base.empty()) return scores;
-  return scores + broadcast_to(scores.graph().constant(Tensor::of_doubles(scores.dtype(), {std::ssize(base)}, base)), scores.shape);
+  return scores + broadcast_to(scores.graph().constant(Tensor::of_doubles(scores.dtype(), {std::ssize(base)}, base)),
+                               scores.shape);
 }
 
 Value tree_ensemble_regressor(Op& op) {
   Forest forest = read_by_ids(op, "target");
   forest.targets = get_count(op, "n_targets", 1);
   const std::string_view how = get_choice(op, "aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"});
-  forest.aggregate = how == "SUM" ? Aggregate::kSum : how == "AVERAGE" ? Aggregate::kAverage : how == "MIN" ? Aggregate::kMin : Aggregate::kMax;
+  forest.aggregate = how == "SUM"       ? Aggregate::kSum
+                     : how == "AVERAGE" ? Aggregate::kAverage
+                     : how == "MIN"     ? Aggregate::kMin
+                                        : Aggregate::kMax;
   const Value scores = plus_base(evaluate(forest, feature_rows(op)), reals(op, "base_values"));
   return transformed(cast(scores, DType::kFloat32), post_transform(op));
 }
@@ -106,13 +115,15 @@ Values tree_ensemble_classifier(Op& op) {
   forest.targets = label_count(op);
   std::vector<double> base = reals(op, "base_values");
   const auto all_weights = [&](const auto& holds) { return std::ranges::all_of(forest.weights, holds); };
-  const bool binary = forest.targets == 2 && all_weights([&](const Forest::Weight& w) { return w.target == forest.weights[0].target; });
+  const bool binary =
+      forest.targets == 2 && all_weights([&](const Forest::Weight& w) { return w.target == forest.weights[0].target; });
   if (!binary) return classified(op, cast(plus_base(evaluate(forest, feature_rows(op)), base), DType::kFloat32));
 
   // Whichever class the weights name, the one score is the second class's: a probability, or else a margin.
   const Transform transform = post_transform(op);
-  const bool probability = transform == Transform::kProbit ||
-                           (transform == Transform::kNone && all_weights([](const Forest::Weight& w) { return w.value >= 0; }));
+  const bool probability =
+      transform == Transform::kProbit ||
+      (transform == Transform::kNone && all_weights([](const Forest::Weight& w) { return w.value >= 0; }));
   forest.targets = 1;
   for (Forest::Weight& weight : forest.weights) weight.target = 0;
   if (base.size() == 2) base.pop_back();
@@ -131,7 +142,8 @@ Value tree_ensemble(Op& op) {
   auto member = members.begin();
   for (size_t i = 0; i < count; ++i) {
     Forest::Node& node = forest.nodes[i];
-    if (!(modes[i] >= 0 && modes[i] <= static_cast<int>(Test::kMember))) invalid("a node has the unknown mode ", modes[i]);
+    if (!(modes[i] >= 0 && modes[i] <= static_cast<int>(Test::kMember)))
+      invalid("a node has the unknown mode ", modes[i]);
     node.test = static_cast<Test>(static_cast<int>(modes[i]));
     if (true_leaves[i] != 0) node.if_true = checked_add(node.if_true, std::ssize(modes));
     if (false_leaves[i] != 0) node.if_false = checked_add(node.if_false, std::ssize(modes));
@@ -141,7 +153,8 @@ Value tree_ensemble(Op& op) {
   }
   const std::vector<double> weights = reals(op, "leaf_weights");
   const Ints targets = ints_of(op, "leaf_targetids", weights.size());
-  for (size_t i = 0; i < weights.size(); ++i) forest.weights.push_back({static_cast<int64_t>(count + i), targets[i], weights[i]});
+  for (size_t i = 0; i < weights.size(); ++i)
+    forest.weights.push_back({static_cast<int64_t>(count + i), targets[i], weights[i]});
   forest.nodes.resize(count + weights.size());
   forest.roots = op.get_ints("tree_roots");
   forest.targets = get_count(op, "n_targets", 1);

@@ -29,7 +29,8 @@ void set_number(const Tensor& y, int64_t index, const std::string& original) {
   while (text.ends_with(' ')) text.remove_suffix(1);
   if (text.starts_with('+')) text.remove_prefix(1);
   if (int64_t whole = 0; !is_float(y.dtype) && parses_as(text, whole)) return y.set_int(index, whole);
-  if (uint64_t whole = 0; !is_float(y.dtype) && parses_as(text, whole)) return y.set_int(index, static_cast<int64_t>(whole));
+  if (uint64_t whole = 0; !is_float(y.dtype) && parses_as(text, whole))
+    return y.set_int(index, static_cast<int64_t>(whole));
   double real = 0;
   if (!parses_as(text, real)) fail(Code::kInvalidArgument, "cannot read ", quote(original), " as ", y.dtype);
   y.set_double(index, real);

@@ -12,7 +12,8 @@ using Action = Regex::Action;
 
 bool accepts(const Regex::Instruction& instruction, char32_t c) {
   const auto listed = [&](char32_t x) {
-    return std::ranges::any_of(instruction.ranges, [x](const auto& range) { return range.first <= x && x <= range.second; });
+    return std::ranges::any_of(instruction.ranges,
+                               [x](const auto& range) { return range.first <= x && x <= range.second; });
   };
   return (listed(c) || (instruction.any_case && (listed(to_lower(c)) || listed(to_upper(c))))) != instruction.negated;
 }

@@ -19,10 +19,20 @@ constexpr size_t kMostInstructions = 100000;
 constexpr char32_t kLastCharacter = 0x10FFFF;
 
 // Each class's ranges as pairs of characters, in order.
-constexpr std::pair<std::u32string_view, std::string_view> kNamedClasses[] = {
-    {U"alnum", "09AZaz"}, {U"alpha", "AZaz"}, {U"ascii", "\0\x7F"sv}, {U"blank", "\t\t  "}, {U"cntrl", "\0\x1F\x7F\x7F"sv},
-    {U"digit", "09"}, {U"graph", "!~"}, {U"lower", "az"}, {U"print", " ~"}, {U"punct", "!/:@[`{~"}, {U"space", "\t\r  "},
-    {U"upper", "AZ"}, {U"word", "09AZ__az"}, {U"xdigit", "09AFaf"}};
+constexpr std::pair<std::u32string_view, std::string_view> kNamedClasses[] = {{U"alnum", "09AZaz"},
+                                                                              {U"alpha", "AZaz"},
+                                                                              {U"ascii", "\0\x7F"sv},
+                                                                              {U"blank", "\t\t  "},
+                                                                              {U"cntrl", "\0\x1F\x7F\x7F"sv},
+                                                                              {U"digit", "09"},
+                                                                              {U"graph", "!~"},
+                                                                              {U"lower", "az"},
+                                                                              {U"print", " ~"},
+                                                                              {U"punct", "!/:@[`{~"},
+                                                                              {U"space", "\t\r  "},
+                                                                              {U"upper", "AZ"},
+                                                                              {U"word", "09AZ__az"},
+                                                                              {U"xdigit", "09AFaf"}};
 
 void add_class(Ranges& ranges, std::string_view pairs, bool complement) {
   char32_t next = 0;

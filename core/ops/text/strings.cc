@@ -29,9 +29,10 @@ Value for_each_string(Values inputs, DType dtype, std::function<void(const Data&
 }
 
 Value string_concat(Op& op) {
-  return for_each_string({string_input(op, 0), string_input(op, 1)}, DType::kString, [](const Data& x, const Tensor& y, int64_t i) {
-    y.set_string(i, x[0].tensor.string_at(i) + x[1].tensor.string_at(i));
-  });
+  return for_each_string({string_input(op, 0), string_input(op, 1)}, DType::kString,
+                         [](const Data& x, const Tensor& y, int64_t i) {
+                           y.set_string(i, x[0].tensor.string_at(i) + x[1].tensor.string_at(i));
+                         });
 }
 
 Value regex_full_match(Op& op) {
@@ -59,7 +60,8 @@ std::vector<std::string> split(std::string_view text, const std::string& delimit
 
 Values string_split(Op& op) {
   const Value x = string_input(op, 0);
-  auto body = [delimiter = op.get_string("delimiter", ""), splits = std::max<int64_t>(op.get_int("maxsplit", -1), -1)](Executor&, const Data& inputs) {
+  auto body = [delimiter = op.get_string("delimiter", ""), splits = std::max<int64_t>(op.get_int("maxsplit", -1), -1)](
+                  Executor&, const Data& inputs) {
     const Tensor& texts = inputs[0].tensor;
     std::vector<std::vector<std::string>> rows;
     Ints lengths;
@@ -83,7 +85,10 @@ std::string recased(const std::string& text, char32_t (*change)(char32_t)) {
 Value string_normalizer(Op& op) {
   const Value x = expect_least_rank(string_input(op, 0), 1, "the input");
   Shape shape(x.rank() - 1, 1);
-  op.graph().require(x.rank() == 1 ? 1 : x.rank() == 2 ? is_equal(x.dim(0), 1) : 0, "the input must be [C] or [1, C], got ", x.shape);
+  op.graph().require(x.rank() == 1   ? 1
+                     : x.rank() == 2 ? is_equal(x.dim(0), 1)
+                                     : 0,
+                     "the input must be [C] or [1, C], got ", x.shape);
   const std::string_view action = get_choice(op, "case_change_action", {"NONE", "LOWER", "UPPER"});
   const auto change = action == "LOWER" ? to_lower : action == "UPPER" ? to_upper : nullptr;
   std::unordered_set<std::string> stopwords;
@@ -94,7 +99,8 @@ Value string_normalizer(Op& op) {
     const Tensor& words = inputs[0].tensor;
     std::vector<std::string> kept;
     for (int64_t i = 0, count = words.count(); i < count; ++i) {
-      if (!stopwords.contains(recased(words.string_at(i), compared))) kept.push_back(recased(words.string_at(i), change));
+      if (!stopwords.contains(recased(words.string_at(i), compared)))
+        kept.push_back(recased(words.string_at(i), change));
     }
     if (kept.empty()) kept.emplace_back();
     return Data{padded_rows(Ints(words.rank() - 1, 1), {kept}, "")};

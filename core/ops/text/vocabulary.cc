@@ -10,11 +10,13 @@
 namespace omnifer::ops {
 
 Vocabulary::Vocabulary(const Tensor& keys) : dtype_(keys.dtype), size_(keys.count()) {
-  for (int64_t i = 0; i < size_; ++i) (dtype_ == DType::kString ? words_[keys.string_at(i)] : numbers_[code_of(keys, i)]) = i;
+  for (int64_t i = 0; i < size_; ++i)
+    (dtype_ == DType::kString ? words_[keys.string_at(i)] : numbers_[code_of(keys, i)]) = i;
 }
 
 void Vocabulary::expect_keys(DType dtype) const {
-  if ((dtype == DType::kString) != (dtype_ == DType::kString)) invalid("the keys are ", dtype_, ", but the input is ", dtype);
+  if ((dtype == DType::kString) != (dtype_ == DType::kString))
+    invalid("the keys are ", dtype_, ", but the input is ", dtype);
 }
 
 int64_t Vocabulary::code_of(const Tensor& x, int64_t index) const {
@@ -40,7 +42,8 @@ Value find_all(const Tensor& keys, const Value& x, bool must_find) {
     for (int64_t i = 0, count = items.count(); i < count; ++i) {
       places.data<int64_t>()[i] = vocabulary->find(items, i);
       if (must_find && places.data<int64_t>()[i] == vocabulary->size()) {
-        fail(Code::kInvalidArgument, items.dtype == DType::kString ? quote(items.string_at(i)) : cat(items.double_at(i)),
+        fail(Code::kInvalidArgument,
+             items.dtype == DType::kString ? quote(items.string_at(i)) : cat(items.double_at(i)),
              " is not a known category");
       }
     }
@@ -53,7 +56,8 @@ std::optional<Tensor> find_list(const Op& op, std::initializer_list<const char*>
   for (const char* name : names) {
     const Attribute* list = op.find(name);
     if (list == nullptr) continue;
-    if (list->tensor != nullptr && list->tensor->count() > 0) return list->tensor->load().reshaped({list->tensor->count()});
+    if (list->tensor != nullptr && list->tensor->count() > 0)
+      return list->tensor->load().reshaped({list->tensor->count()});
     if (!list->strings.empty()) return Tensor::of_strings({std::ssize(list->strings)}, list->strings);
     if (!list->floats.empty()) return Tensor::of_doubles(DType::kFloat32, {std::ssize(list->floats)}, list->floats);
     if (!list->ints.empty()) return Tensor::of_ints(DType::kInt64, {std::ssize(list->ints)}, list->ints);

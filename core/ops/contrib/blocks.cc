@@ -1,0 +1,103 @@
+// Weights of a few bits, packed in bytes and scaled block by block.
+#include "graph/views.h"
+#include "ops/arguments.h"
+#include "ops/arrays.h"
+#include "ops/quantization.h"
+#include "ops/registry.h"
+
+namespace omnifer::ops {
+namespace {
+
+int bits_argument(const Op& op) {
+  const int64_t bits = op.get_int("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) fail(Code::kUnsupported, "weights may have 2, 4 or 8 bits, not ", bits);
+  return static_cast<int>(bits);
+}
+
+// The same bytes read as uint4 or uint2, when they are needed.
+std::shared_ptr<const Constant> lazily_unpacked(const std::shared_ptr<const Constant>& bytes, int bits) {
+  auto fields = std::make_shared<Constant>();
+  fields->dtype = bits == 4 ? DType::kUint4 : DType::kUint2;
+  fields->shape = {checked_mul(bytes->count(), 8 / bits)};
+  fields->id = hash_text(cat(bytes->id, " as ", fields->dtype));
+  fields->work = bytes->work + 1;
+  fields->load = [bytes, dtype = fields->dtype, shape = fields->shape] {
+    Tensor tensor = Tensor::allocate(dtype, shape);
+    unpack_bits(bytes->load().data(), tensor);
+    return tensor;
+  };
+  return fields;
+}
+
+// Each byte's fields along the last axis, the lowest first.
+Value unpacked(const Value& bytes, int bits) {
+  if (bytes.dtype() != DType::kUint8) invalid("packed weights must be uint8, got ", bytes.dtype());
+  if (bits == 8) return bytes;
+  Graph& graph = bytes.graph();
+  const Shape shape = sub_shape(bytes.shape, 0, -1) + Shape{bytes.dim(-1) * (8 / bits)};
+  if (bytes.constant() != nullptr && is_whole(bytes))
+    return reshape(graph.constant(lazily_unpacked(bytes.node->constant, bits)), shape);
+  const Value shifts = cast(iota(graph, 8 / bits, 0, bits), DType::kUint8);
+  return reshape(apply(Fn::kShiftRight, unsqueeze(bytes, -1), shifts) & ((1 << bits) - 1), shape);
+}
+
+// Zero points for `scale`: packed as the weights are, or floats, or else the middle of the range.
+Value zero_points(const Value& given, const Value& scale, int bits) {
+  if (!given) return full(scale.graph(), DType::kUint8, scale.shape, 1 << (bits - 1));
+  if (given.dtype() != DType::kUint8) return reshape(given, scale.shape);
+  const Shape packed = sub_shape(scale.shape, 0, -1) + Shape{ceil_div(scale.dim(-1) * bits, Dim(8))};
+  return slice(unpacked(reshape(given, packed), bits), -1, 0, scale.dim(-1));
+}
+
+Value matmul_n_bits(Op& op) {
+  const Value a = float_input(op, 0);
+  const int bits = bits_argument(op);
+  const int64_t k = get_count(op, "K");
+  const int64_t n = get_count(op, "N");
+  const int64_t block_size = get_count(op, "block_size");
+  const int64_t blocks = ceil_div(k, block_size);
+  const Value fields = unpacked(expect_shape(op.input(1), {n, blocks, block_size * bits / 8}, "B"), bits);
+  const Value values = slice(reshape(fields, {n, blocks * block_size}), 1, 0, k);
+  const Value scale = reshape(float_input(op, 2), {n, blocks});
+  const Value zero = zero_points(op.optional_input(3), scale, bits);
+  const auto weights = [&](const Quantized& x) { return cast(dequantize(x), a.dtype()); };
+  // g_idx gives each row of the weights its block.
+  const auto by_row = [&](const Value& x) { return take(x, 1, slice(expect_rank(op.input(4), 1, "g_idx"), 0, 0, k)); };
+  const Value b = op.has_input(4) ? weights({values, by_row(scale), by_row(zero)})
+                                  : by_blocks({values, scale, zero}, 1, block_size, weights);
+  const Value y = matmul(a, transpose(b, {1, 0}));
+  return op.has_input(5) ? y + expect_shape(op.input(5), {n}, "the bias") : y;
+}
+
+// Only the rows that are looked up are unpacked and dequantised.
+Value gather_block_quantized(Op& op) {
+  const Value data = integer_input(op, 0);
+  const Value indices = cast(integer_input(op, 1), DType::kInt64);
+  const Value scale = expect_rank(float_input(op, 2), data.rank(), "the scales");
+  const int gathered = data.axis(op.get_int("gather_axis", 0));
+  const int quantized = data.axis(op.get_int("quantize_axis", 1));
+  const int64_t block_size = get_count(op, "block_size", 128);
+  const bool bytes = data.dtype() == DType::kUint8;
+  const int bits = bytes ? bits_argument(op) : 8;
+  if (bits < 8 && gathered == data.rank() - 1) invalid("packed bytes cannot be gathered along their last axis");
+
+  const Value rows = take(data, gathered, indices);
+  Quantized x = {bytes ? unpacked(rows, bits) : rows, scale, op.optional_input(3)};
+  if (bytes) x.zero = zero_points(x.zero, scale, bits);
+  const auto real = [&](const Quantized& part) { return cast(dequantize(part), scale.dtype()); };
+  Value places = indices;
+  if (gathered == quantized)
+    places = modulo(indices, size_scalar(op.graph(), data.dim(gathered))) / static_cast<double>(block_size);
+  if (x.zero) x.zero = take(expect_shape(x.zero, scale.shape, "the zero points"), gathered, places);
+  x.scale = take(scale, gathered, places);
+  if (gathered == quantized) return real(x);
+  return by_blocks(x, quantized + (quantized > gathered ? indices.rank() - 1 : 0), block_size, real);
+}
+
+}  // namespace
+
+Table block_quantized_operators() {
+  return {{"GatherBlockQuantized", gather_block_quantized}, {"MatMulNBits", matmul_n_bits}};
+}
+
+}  // namespace omnifer::ops
