@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "graph/known.h"
 
 namespace omnifer::onnx {
 namespace {
@@ -28,9 +29,7 @@ std::shared_ptr<const Schedule> schedule_of(const std::shared_ptr<const GraphDef
 // Lowers nodes into one graph. It is the Op of whichever node is next.
 class Lowering : public ops::Op {
  public:
-  // `for_a_run` is false if no arguments are known, so that any fault is the model's.
-  Lowering(Graph& graph, Progress progress, bool for_a_run)
-      : graph_(graph), progress_(std::move(progress)), for_a_run_(for_a_run) {}
+  Lowering(Graph& graph, Progress progress) : graph_(graph), progress_(std::move(progress)) {}
 
   void bind(Id id, Value value) { values_[id] = std::move(value); }
 
@@ -71,7 +70,7 @@ class Lowering : public ops::Op {
     for (const Dim& size : x.shape) shape.emplace_back(graph_.pin(size));
     Shape read = read_sizes(x);
     // From here on the value is its symbols, so neither another node nor this one, once resumed, reads it again.
-    bind(node().inputs[index], reshape(cast(size_vector(graph_, read), x.dtype()), shape));
+    bind(node().inputs[index], sizes_value(graph_, x.dtype(), shape, read));
     return read;
   }
 
@@ -127,8 +126,7 @@ class Lowering : public ops::Op {
     try {
       work();
     } catch (const Error& error) {
-      const bool models_fault = error.code() == Code::kInvalidArgument && !for_a_run_;
-      fail(models_fault ? Code::kInvalidModel : error.code(), origin, ": ", error.what());
+      fail(error.code(), origin, ": ", error.what());
     }
   }
 
@@ -207,7 +205,7 @@ class Lowering : public ops::Op {
     for (const Id id : captured) captures.push_back(values_.at(id));
     own.insert(own.end(), captured.begin(), captured.end());
     auto body = [progress = std::move(progress), ids = std::move(own)](Graph& graph, Values values) {
-      Lowering lowering(graph, progress, true);
+      Lowering lowering(graph, progress);
       for (size_t i = 0; i < ids.size(); ++i) lowering.bind(ids[i], std::move(values[i]));
       lowering.run();
     };
@@ -216,7 +214,6 @@ class Lowering : public ops::Op {
 
   Graph& graph_;
   Progress progress_;
-  bool for_a_run_;
   std::unordered_map<Id, Value> values_;
   std::unordered_map<Id, Value> constants_;
   std::shared_ptr<const GraphDef> branch_;  // what the next node's definition has asked to become
@@ -229,7 +226,7 @@ class ModelFunction : public Function {
         schedule_(std::make_shared<Schedule>(schedule_for(*model_->graph, std::move(outputs)))) {}
 
   void build(Graph& graph, std::span<const Datum> arguments) const override {
-    Lowering lowering(graph, {model_, {{schedule_}}}, !arguments.empty());
+    Lowering lowering(graph, {model_, {{schedule_}}});
     NamedSizes named;
     for (size_t i = 0; i < model_->inputs.size(); ++i) {
       const Datum* argument = arguments.empty() ? nullptr : &arguments[i];
@@ -240,11 +237,21 @@ class ModelFunction : public Function {
         lowering.bind(id, add_input(graph, model_->inputs[i], argument, named));
       }
     }
-    lowering.run();
+    try {
+      lowering.run();
+    } catch (const Error& error) {
+      if (!arguments.empty() || error.code() != Code::kInvalidArgument) throw;
+      // The fault may lie in what was assumed of the sizes, and a run assumes only what holds for its own.
+      if (named.shared || !graph.guards.empty()) throw Postponed{};
+      fail(Code::kInvalidModel, error.what());
+    }
   }
 
  private:
-  using NamedSizes = std::map<std::pair<std::string_view, std::optional<int64_t>>, Dim>;
+  struct NamedSizes {
+    std::map<std::pair<std::string_view, std::optional<int64_t>>, Dim> symbols;  // by name and hint
+    bool shared = false;                                                         // whether one is used twice
+  };
 
   static Value add_input(Graph& graph, const Port& port, const Datum* argument, NamedSizes& named) {
     const bool declared = port.kind == Datum::Kind::kTensor && port.dtype != DType::kUndefined && port.shape;
@@ -261,7 +268,8 @@ class ModelFunction : public Function {
         shape.push_back(size.fixed >= 0 ? Dim(size.fixed) : graph.input_symbol(hint));
         continue;
       }
-      const auto [symbol, is_new] = named.try_emplace({size.name, hint});
+      const auto [symbol, is_new] = named.symbols.try_emplace({size.name, hint});
+      named.shared = named.shared || !is_new;
       if (is_new) symbol->second = graph.input_symbol(hint);
       shape.push_back(symbol->second);
     }

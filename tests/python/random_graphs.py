@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+MOST_ELEMENTS = 20_000  # of a value that is built on
 SETS = 3
 ONE = (1,) * SETS
 
@@ -27,6 +28,10 @@ def each(function, *sizes):
 
 def product(shape):
     return each(lambda *values: math.prod(values), ONE, *shape)
+
+
+def replaced(shape, axis, *sizes):
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Builder:
     def size(self):
         if self.dynamic and self.chance(0.4):
             return tuple(self.choose([1, 2, 3, 5, 8, 13]) for _ in range(SETS))
-        return fixed(self.choose([1, 2, 3, 4, 4, 6, 7, 8, 16, 19, 32]))
+        return fixed(self.choose([1, 1, 2, 2, 3, 3, 4, 4, 4, 6, 7, 8, 8, 16, 19, 32, 48, 67, 130]))
 
     def axis(self, x):
         return self.between(0, x.rank - 1)
@@ -97,8 +102,23 @@ class Builder:
         """Usually a constant, where the shape allows one."""
         if all(map(is_fixed, shape)) and self.chance(0.8):
             array = np.asarray(self.random.standard_normal([size[0] for size in shape]) * spread, np.float32)
-            return Value(self.name_of(array), tuple(shape))
+            return Value(self.disguised(array), tuple(shape))
         return self.input(shape, lambda sizes, _: np.float32(self.random.standard_normal(sizes) * spread))
+
+    def disguised(self, array):
+        """A constant, or nodes that fold to it."""
+        how = self.between(0, 11) if array.ndim else None
+        if how == 0:
+            return self.node("Transpose", array.T)
+        if how == 1:
+            return self.node("Slice", array[::-1], [-1], [-(2**63)], [0], [-1])
+        if how == 2:
+            return self.node("Cast", array.astype(np.float16), to=TensorProto.FLOAT)
+        if how == 3:
+            return self.node("Mul", self.node("Cast", np.int8(array * 16), to=TensorProto.FLOAT), 1 / 16)
+        if how == 4:
+            return self.node("Expand", array[:1], list(array.shape))
+        return self.name_of(array)
 
     def partner(self, shape):
         """A value that broadcasts to `shape`: one of the graph's if there is one, or a new one."""
@@ -138,7 +158,10 @@ class Builder:
 def generate(seed, moves):
     """A model, and a feed for each set of shapes. A move takes a builder and a value, and gives a value or None."""
     b = Builder(seed)
-    b.values.append(b.input([b.size() for _ in range(b.choose([1, 2, 2, 3, 3, 3, 4, 4, 4]))]))
+    shape = [b.size() for _ in range(b.choose([1, 2, 2, 3, 3, 3, 4, 4, 4]))]
+    while max(product(shape)) > MOST_ELEMENTS:
+        shape[b.between(0, len(shape) - 1)] = b.size()
+    b.values.append(b.input(shape))
     leaves = []
     for _ in range(b.between(2, 12)):
         x = b.values[-1] if b.chance(0.8) else b.choose(b.values)
@@ -148,6 +171,6 @@ def generate(seed, moves):
         if y.scale > 20:
             y = Value(b.node("Tanh", b.node("Mul", y, 1 / y.scale)), y.shape, 1)
         leaves = [leaf for leaf in leaves if leaf != x or b.chance(0.1)] + [y]
-        if max(product(y.shape)) <= 20_000 and y.rank <= 5:
+        if max(product(y.shape)) <= MOST_ELEMENTS and y.rank <= 5:
             b.values.append(y)
     return b.model(leaves), b.feeds

@@ -139,6 +139,19 @@ def test_sizes_of_one_name_may_differ():
 
 
 @pytest.mark.parametrize(
+    ("nodes", "a", "b"),
+    [
+        ("twice = Concat <axis = 0> (a, a, one) y = MatMul(twice, b)", 2, 5),
+        ("start = Slice(a, zero, nine) y = Add(start, three)", 3, 3),
+    ],
+)
+def test_a_wrong_assumption_does_not_refuse_the_model(nodes, a, b):
+    constants = "float[1] one = {1}, float[3] three = {1, 2, 3}, int64[1] zero = {0}, int64[1] nine = {9}"
+    model = f"g (float[n] a, float[n] b) => (float[] y) <{constants}> {{ {nodes} }}"
+    assert_matches_onnxruntime(model, [{"a": floats(a), "b": floats(b)}])
+
+
+@pytest.mark.parametrize(
     ("feed", "message"),
     [
         ({"x": np.zeros((1, 3), np.int64)}, r'input "x": expected float32\[batch, 3\], got int64\[1, 3\]'),

@@ -11,6 +11,7 @@ import pytest
 from onnx_cases import assert_same
 from onnx_text import open_in_onnxruntime, open_model
 from random_graphs import generate
+from random_layers import LAYERS
 from random_moves import MOVES
 
 SEEDS = range(300 * int(os.environ.get("OMNIFER_TEST_SCALE", "1")))
@@ -18,7 +19,7 @@ SEEDS = range(300 * int(os.environ.get("OMNIFER_TEST_SCALE", "1")))
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_graph(device, seed):
-    model, feeds = generate(seed, MOVES)
+    model, feeds = generate(seed, MOVES + LAYERS)
     print(onnx.printer.to_text(model.graph))
     peer = open_in_onnxruntime(model)
     plain = open_model(model, optimize=False)
@@ -28,5 +29,6 @@ def test_random_graph(device, seed):
         results = zip(peer.run(None, feed), plain.run(feed).values(), tuned.run(feed).values(), strict=True)
         for expected, unoptimised, optimised in results:
             tolerance = 1e-4 * max(1, np.abs(expected).max())
-            assert_same(unoptimised, expected, 0, tolerance)
+            # onnxruntime finds a variance in one pass, which costs it a digit where the mean is large.
+            assert_same(unoptimised, expected, 0, 10 * tolerance)
             assert_same(optimised, unoptimised, 0, tolerance)
