@@ -11,10 +11,8 @@ using enum Reduction;
 // The axes of a Reduce operator, which take an input's place in opset `since`.
 class Reducer {
  public:
-  explicit Reducer(Op& op, int since = 18) : keep_(op.get_flag("keepdims", true)) {
-    const int rank = op.input(0).rank();
-    axes_ = checked_axes(axes_argument(op, since, 1), rank);
-    if (axes_.empty() && !op.get_flag("noop_with_empty_axes")) axes_ = axes_between(0, rank);
+  explicit Reducer(Op& op, int since = 18) : axes_(axes_argument(op, since, 1)), keep_(op.get_flag("keepdims", true)) {
+    if (axes_.empty() && !op.get_flag("noop_with_empty_axes")) axes_ = axes_between(0, op.input(0).rank());
   }
 
   Value operator()(Reduction reduction, const Value& x) const { return over(reduction, x, keep_); }

@@ -95,8 +95,12 @@ Values split(Op& op) {
 }
 
 Value concat_op(Op& op) {
-  op.input(0);
-  return concat(op.inputs(), op.get_int("axis"));
+  const Value first = op.input(0);
+  // Exporters start a list with an empty tensor, whatever its other sizes.
+  Values parts = op.inputs();
+  const int64_t axis = op.get_int("axis");
+  std::erase_if(parts, [&](const Value& part) { return part.shape == Shape{0} || part.dim(axis) == 0; });
+  return parts.empty() ? first : concat(parts, axis);
 }
 
 // Pads with the axis's own elements. What a negative amount crops is gone before anything is repeated.

@@ -126,6 +126,7 @@ SHAPES = [
     case("Split", 11, x(2, 6), outputs=2, axis=-1, split=[2, 4]),
     case("Split", 7, x(6, 2), outputs=3),
     case("Split", 18, x(7), outputs=3, num_outputs=3),
+    case("Concat", 13, [[]], x(2, 3), axis=1),
     case("Concat", 7, x(2, 0), x(2, 3), x(2, 1), axis=1),
     *each("Pad", 7, x(4, 5), pads=[1, 2, 3, 0], mode=("constant", "reflect", "edge"), value=1.5),
     *each("Pad", 19, x(4, 5), [-1, 2, 2, -1], mode=("constant", "reflect", "edge")),
@@ -162,6 +163,7 @@ INDICES = [
 REDUCTIONS = ("Sum", "Mean", "Prod", "Min", "Max", "L1", "L2", "LogSum", "LogSumExp", "SumSquare")
 STATISTICS = [
     *(case(f"Reduce{name}", 11, positive(2, 3, 4), axes=[-1, 0], keepdims=0) for name in REDUCTIONS),
+    case("ReduceSum", 11, x(2, 3), axes=[1, -1]),
     case("ReduceMean", 7, ints(-9, 9, 3, 4, dtype=np.int32), axes=[1]),
     case("ReduceL2", 7, ints(-9, 9, 3, 4, dtype=np.int32)),
     *each("ArgMax", 12, ints(0, 3, 4, 9, dtype=np.int32), axis=1, select_last_index=(0, 1)),
