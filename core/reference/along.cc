@@ -52,9 +52,15 @@ void run_sort(const Sort& sort, const Call& call) {
   for (int64_t done = 0; done < count; done += keep) {
     reader.read(row);
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+    const auto before = [&](int64_t a, int64_t b) {
       return sort.descending ? is_below(input.dtype, row[b], row[a]) : is_below(input.dtype, row[a], row[b]);
-    });
+    };
+    if (keep < std::ssize(order) / 4) {
+      std::partial_sort(order.begin(), order.begin() + keep, order.end(),
+                        [&](int64_t a, int64_t b) { return a < b ? !before(b, a) : before(a, b); });
+    } else {
+      std::stable_sort(order.begin(), order.end(), before);
+    }
     for (int64_t i = 0; i < keep; ++i) kept[i] = row[order[i]];
     store(call.outputs[0], done, kept);
     std::copy_n(order.begin(), keep, call.outputs[1].as<int64_t>() + done);
