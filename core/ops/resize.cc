@@ -1,4 +1,5 @@
 // Resize and Upsample, one axis at a time.
+#include <algorithm>
 #include <cmath>
 
 #include "graph/views.h"
@@ -142,22 +143,27 @@ Value to_type(const Value& x, DType dtype) {
 
 Value resample(const Value& input, const Method& method, std::vector<Stretch> stretches) {
   Graph& graph = input.graph();
-  // Axes are taken in the order in which they lie, so that an image stays channels-last.
+  // The work is done in the order in which the axes lie, so that an image stays channels-last.
   const Ints order = memory_order(input, input.rank());
   const Ints back = inverse(order);
   Value x = transpose(input, order);
   const bool picks = method.mode == "nearest";
   if (!picks) x = is_float(x.dtype()) ? widen(x) : cast(x, size_of(x.dtype()) > 2 ? DType::kFloat64 : DType::kFloat32);
   Shape factors(x.rank(), 1);
-  for (Stretch& stretch : stretches) {
-    stretch.axis = static_cast<int>(back[stretch.axis]);
+  for (Stretch& stretch : stretches) stretch.axis = static_cast<int>(back[stretch.axis]);
+  // An inner axis moves short runs, so its turn comes when the image is smallest: shrinking is first, from the outside.
+  const auto turn = [&](const Stretch& stretch) {
+    return stretch.above.typical() < stretch.below.typical() ? stretch.axis - x.rank() : x.rank() - stretch.axis;
+  };
+  std::sort(stretches.begin(), stretches.end(), [&](const Stretch& a, const Stretch& b) { return turn(a) < turn(b); });
+  for (const Stretch& stretch : stretches) {
     // A batch or channel size that a run tells is most likely unchanged.
     const bool leading = order[stretch.axis] < input.rank() - 2 && order[stretch.axis] < 2;
     const Dim same = is_equal(stretch.above, stretch.below);
     if (!stretch.region && (same == 1 || (leading && graph.decide(same, true)))) continue;
     graph.require(either(is_less(0, stretch.input), is_equal(stretch.output, 0)), "cannot enlarge an empty axis");
     const std::optional<Dim> factor = exact_div(stretch.above, stretch.below);
-    if (picks && repeats(method) && factor && factor->is_constant()) {
+    if (picks && repeats(method) && factor && factor->is_constant() && stretch.axis < x.rank() - 1) {
       factors[stretch.axis] = *factor;
       continue;
     }
