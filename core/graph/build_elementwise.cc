@@ -1,5 +1,6 @@
 // Building elementwise operations: one map each, which fusion joins later.
 #include <algorithm>
+#include <cmath>
 
 #include "graph/build.h"
 #include "graph/known.h"
@@ -127,6 +128,43 @@ bool is_number(const Value& x, double number) {
   return literal && (is_float(x.dtype()) ? literal->real : static_cast<double>(literal->integer)) == number;
 }
 
+// x as a view of the index buffer, if it is one or is the same size everywhere. Large numbers are left to kernels, in
+// which they may wrap.
+std::optional<Value> as_linear(const Value& x, Node* index) {
+  Value view{index, 0, x.shape, x.strides, x.offset};
+  if (x.node->kind() != Kind::kIndex) {
+    Value one = x;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (!is_constant_along(x, axis)) return std::nullopt;
+      one.shape[axis] = 1;
+    }
+    const std::optional<Shape> size = product(x.shape) != 0 ? known_sizes(one) : std::nullopt;
+    if (!size) return std::nullopt;
+    view = {index, 0, x.shape, Shape(x.rank()), (*size)[0]};
+  }
+  const auto is_modest = [](const Dim& size) { return std::abs(size.typical()) < 0x1p30; };
+  if (!is_modest(view.offset) || !std::all_of(view.strides.begin(), view.strides.end(), is_modest)) return std::nullopt;
+  return view;
+}
+
+// Sums and multiples of positions are positions still, which a lookup turns into a view.
+std::optional<Value> combine_positions(Fn fn, const Value& a, const Value& b) {
+  Node* index = (a.node->kind() == Kind::kIndex ? a : b).node;
+  if (index->kind() != Kind::kIndex || fn < Fn::kAdd || fn > Fn::kMul) return std::nullopt;
+  std::optional<Value> left = as_linear(a, index);
+  std::optional<Value> right = as_linear(b, index);
+  if (!left || !right) return std::nullopt;
+  const Shape still(a.rank());
+  if (fn == Fn::kMul && left->strides == still) std::swap(left, right);
+  if (fn == Fn::kMul && right->strides != still) return std::nullopt;
+  const auto combine = [&](Dim& x, const Dim& y) {
+    x = fn == Fn::kMul ? x * right->offset : fn == Fn::kAdd ? x + y : x - y;
+  };
+  for (int axis = 0; axis < a.rank(); ++axis) combine(left->strides[axis], right->strides[axis]);
+  combine(left->offset, right->offset);
+  return left;
+}
+
 // What needs no kernel, or a simpler one.
 std::optional<Value> shortcut(Fn fn, const Value& a, const Value& b) {
   if ((fn == Fn::kMul || fn == Fn::kDiv || fn == Fn::kPow) && is_number(b, 1)) return a;
@@ -138,20 +176,9 @@ std::optional<Value> shortcut(Fn fn, const Value& a, const Value& b) {
   if (fn == Fn::kLessEqual && is_number(a, 0) && is_ascending_index(b))
     return full(a.graph(), DType::kBool, a.shape, 1);
   if (fn == Fn::kLess && is_ascending_index(a) && is_number(b, 0)) return full(a.graph(), DType::kBool, a.shape, 0);
-  if ((fn != Fn::kAdd && fn != Fn::kSub) || is_float(a.dtype())) return std::nullopt;
-  if (is_number(b, 0)) return a;
-  if (fn == Fn::kAdd && is_number(a, 0)) return b;
-  // Positions moved by a size are positions still, which a lookup turns into a slice.
-  if (a.node->kind() != Kind::kIndex || b.node->kind() == Kind::kIndex) return std::nullopt;
-  Value one = b;
-  for (int axis = 0; axis < b.rank(); ++axis) {
-    if (b.strides[axis] == 0) one.shape[axis] = 1;
-  }
-  const std::optional<Shape> shift = known_sizes(one);
-  if (!shift || shift->size() != 1 || std::abs((*shift)[0].typical()) > 0x1p40) return std::nullopt;
-  Value moved = a;
-  moved.offset = fn == Fn::kAdd ? a.offset + (*shift)[0] : a.offset - (*shift)[0];
-  return moved;
+  if ((fn == Fn::kAdd || fn == Fn::kSub) && is_integer(a.dtype()) && is_number(b, 0)) return a;
+  if (fn == Fn::kAdd && is_integer(a.dtype()) && is_number(a, 0)) return b;
+  return combine_positions(fn, a, b);
 }
 
 }  // namespace
