@@ -63,7 +63,6 @@ def _vit() -> nn.Module:
     import torchvision
 
     model: nn.Module = torchvision.models.vit_b_16()
-    nn.init.normal_(model.get_parameter("heads.head.weight"), std=0.02)  # It starts at zero.
     return model
 
 
@@ -108,4 +107,9 @@ def build(name: str) -> nn.Module:
     """The same weights on every call."""
     torch.manual_seed(SEED)
     with torch.no_grad():
-        return BUILDERS[name]().eval().requires_grad_(False)
+        model = BUILDERS[name]().eval().requires_grad_(False)
+        # Biases and ViT's head start at zero, and gains at one: exporters drop those, and they hide faults.
+        for parameter in model.parameters():
+            if parameter.min() == parameter.max():
+                parameter.add_(torch.randn_like(parameter), alpha=0.02)
+        return model
