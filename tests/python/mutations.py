@@ -39,14 +39,14 @@ def changed_array(random, array):
         ).astype(array.dtype)
         return array
     if how == 2:
-        return (np.zeros(array.shape) if array.dtype.kind in "OSUV" else array).astype(choose(random, DTYPES))
+        return (array if array.dtype.type in DTYPES[:-1] else np.zeros(array.shape)).astype(choose(random, DTYPES))
     shape = list(array.shape)
     if how == 3 or not shape:
         shape = choose(random, [[*shape, 1], [2, *shape], shape[1:], shape[:-1], []])
     else:
         axis = random.integers(len(shape))
         shape[axis] = choose(random, [0, 0, 1, shape[axis] + 1, max(shape[axis] - 1, 0), shape[axis] * 2])
-    return np.resize(array, shape)
+    return np.resize(array if array.size or array.dtype != object else np.array([""], object), shape)
 
 
 def change_list(random, items, choices):
