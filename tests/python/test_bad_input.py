@@ -69,7 +69,7 @@ def test_external_data_that_is_missing_or_short_is_named(tmp_path):
     path, weights = tmp_path / "model.onnx", tmp_path / "weights.bin"
     onnx.save(onnx.load(DIGITS), path, save_as_external_data=True, location=weights.name)
     assert omnifer.Session(path).run({"pixels": samples.SEVEN})["probabilities"].argmax() == 7
-    with pytest.raises(omnifer.Error, match="external"):
+    with pytest.raises(omnifer.Error, match="by its path"):
         omnifer.Session(path.read_bytes())
     weights.write_bytes(weights.read_bytes()[:100])
     with pytest.raises(omnifer.InvalidModelError, match=r"weights\.bin"):

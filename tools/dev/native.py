@@ -1,6 +1,7 @@
 """The CMake builds under build/."""
 
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -57,7 +58,9 @@ def configure(flavour: str = "dev") -> Path:
 def build(*targets: str, flavour: str = "dev") -> Path:
     """Builds CMake targets, or all of them, and returns the build folder."""
     folder = configure(flavour)
-    run("ninja", "-C", folder, "--quiet", f"-j{JOBS}", *targets)
+    # Standard output belongs to the program that is run afterwards.
+    progress = [] if sys.stderr.isatty() else ["--quiet"]
+    run("ninja", f"-j{JOBS}", *progress, *targets, cwd=folder, stdout=sys.stderr)
     return folder
 
 

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TextIO
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -41,10 +42,10 @@ def environment(extra: Mapping[str, Word] | None = None) -> dict[str, str]:
     }
 
 
-def run(*command: Word, cwd: Path = ROOT, env: Mapping[str, Word] | None = None) -> None:
+def run(*command: Word, cwd: Path = ROOT, env: Mapping[str, Word] | None = None, stdout: TextIO | None = None) -> None:
     """Runs a program, which must succeed."""
     words = [str(word) for word in command]
-    if subprocess.run(words, cwd=cwd, env=environment(env), check=False).returncode != 0:
+    if subprocess.run(words, cwd=cwd, env=environment(env), stdout=stdout, check=False).returncode != 0:
         raise Failure(shlex.join(words)[:300])
 
 
