@@ -1,5 +1,6 @@
 """The Python package, and every Python script in the repository."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -56,7 +57,9 @@ def build_wheel(folder: Path) -> None:
     native.set_up()
     settings = {"SKBUILD_BUILD_DIR": str(BUILD / "wheel"), "CMAKE_BUILD_PARALLEL_LEVEL": str(JOBS)}
     options = {"SKBUILD_CMAKE_ARGS": ";".join(native.common_options())}
-    run(PYTHON, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, env=settings | options)
+    # The backend would call them gcc and g++, and to ccache another name is another compiler.
+    compilers = {"CC": os.environ.get("CC", "cc"), "CXX": os.environ.get("CXX", "c++")}
+    run(PYTHON, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, env=settings | options | compilers)
 
 
 class Python(Language):
