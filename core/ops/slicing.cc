@@ -99,7 +99,7 @@ Value concat_op(Op& op) {
   // Exporters start a list with an empty tensor, whatever its other sizes.
   Values parts = op.inputs();
   const int64_t axis = op.get_int("axis");
-  std::erase_if(parts, [&](const Value& part) { return part.shape == Shape{0} || part.dim(axis) == 0; });
+  std::erase_if(parts, [&](const Value& part) { return part.dim(axis) == 0; });
   return parts.empty() ? first : concat(parts, axis);
 }
 

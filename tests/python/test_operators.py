@@ -26,7 +26,7 @@ def assert_same(outputs, expected):
 
 @pytest.mark.parametrize("row", CASES, ids=str)
 def test_an_operator_matches_onnxruntime(row, device):
-    model, feed = row.build()
+    model, feed = row.build(free_sizes=True)
     expected = oracle(model).run(None, feed)
     for freedom in ({}, {"free_sizes": True}, {"free_sizes": True, "free_parameters": True}):
         model, feed = row.build(**freedom)
