@@ -196,7 +196,8 @@ std::vector<Omission> decode(const std::shared_ptr<const Source>& source, pb::Mo
 }  // namespace
 
 ParsedModel parse_model(const std::shared_ptr<const Source>& source, const std::string& path) {
-  pb::ModelProto proto;
+  google::protobuf::Arena arena;  // Without one, protobuf leaks when an allocation fails.
+  pb::ModelProto& proto = *google::protobuf::Arena::CreateMessage<pb::ModelProto>(&arena);
   std::vector<Omission> omissions;
   try {
     omissions = decode(source, proto);
