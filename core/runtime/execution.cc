@@ -139,7 +139,14 @@ void Execution::call_host(Frame& frame, const Stage& stage) {
   const auto& host = node.primitive->as<HostCall>();
   std::vector<Datum> inputs;
   inputs.reserve(stage.host_inputs.size());
-  for (const Fetch& input : stage.host_inputs) inputs.push_back(fetch(frame, input, host.reads_inputs));
+  for (const Fetch& input : stage.host_inputs) {
+    // What a loop's body reads in every step is uploaded once. Conditions and counts stay where the host can read them.
+    constexpr int64_t kWorthUploading = 1024;
+    if (!host.reads_inputs && input.slot >= 0 && frame.slots[input.slot].datum.tensor.bytes() >= kWorthUploading) {
+      frame.slots[input.slot].datum.tensor = on_device(frame, input.slot);
+    }
+    inputs.push_back(fetch(frame, input, host.reads_inputs));
+  }
   interrupt_.poll();
   caller_ = &frame;
   std::vector<Datum> results;
