@@ -156,7 +156,8 @@ def descriptions():
 
 
 def networks():
-    shutil.copy(DIGITS / "digits.onnx", FOLDER)
+    for name in ("digits.onnx", "seven.txt"):
+        shutil.copy(DIGITS / name, FOLDER)
     seven = {"pixels": np.loadtxt(DIGITS / "seven.txt", dtype=np.float32).reshape(1, 64)}
     rounded("digits", "digits.onnx", seven)
     rounded("digits_plain", "digits.onnx", seven, optimize=False, precision="strict", threads=1)

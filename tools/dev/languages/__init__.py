@@ -3,10 +3,12 @@
 from dev.language import Language
 from dev.languages.cpp import Cpp
 from dev.languages.python import Python
+from dev.languages.rust import Rust
 from dev.languages.shared import Shared
 
 LANGUAGES: dict[str, Language] = {
     "cpp": Cpp(),
     "python": Python(),
     "shared": Shared(),
+    "rust": Rust(),
 }

@@ -2,22 +2,29 @@
 
 import functools
 import re
+import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install
+from dev import install, native
 from dev.language import Language
 from dev.languages import python
 from dev.shell import BUILD, PYTHON, ROOT, Failure, Word, output, run
 
+DIGITS = ROOT / "examples" / "digits"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 @functools.cache
 def cases() -> Path:
     """Writes the cases, which tests/shared/README.md describes, and returns their folder."""
-    python.run_staged("tests/shared/generate.py", BUILD / "cases")
-    return BUILD / "cases"
+    folder = BUILD / "cases"
+    python.run_staged("tests/shared/generate.py", folder)
+    (folder / "old").mkdir()
+    flags = ("-shared", "-fPIC", "-Icapi/include", "-Wl,-soname,libomnifer.so")
+    run("cc", *flags, "tests/shared/old_library.c", "-o", folder / "old" / "libomnifer.so")
+    return folder
 
 
 @functools.cache
@@ -39,11 +46,41 @@ def snippet(language: str, page: str) -> str:
     raise Failure(f"docs/{page} has no {language} code")
 
 
+def stripped_library(folder: Path, library: Path | None = None) -> Path:
+    """Puts libomnifer, or another library, into `folder` as packages carry it. An unchanged copy keeps its date."""
+    library = library or native.library()
+    copy = folder / library.name
+    folder.mkdir(parents=True, exist_ok=True)
+    if not copy.exists() or copy.stat().st_mtime_ns < library.stat().st_mtime_ns:
+        run("strip", "--strip-unneeded", "-o", copy, library)
+    return copy
+
+
+def check_coverage(where: str, code: str) -> None:
+    """Fails unless `code` names every function of the C API."""
+    if missing := set((ROOT / "capi" / "exports.txt").read_text().split()) - set(re.findall(r"omf_\w+", code)):
+        raise Failure(f"{where} lacks {', '.join(sorted(missing))}")
+
+
 def expect(text: str, *command: Word, cwd: Path = ROOT) -> None:
-    """Runs a program as its user would, with no library named, and checks that it prints `text`."""
-    printed = output("env", "-u", "LD_LIBRARY_PATH", "-u", "OMNIFER_LIBRARY", *command, cwd=cwd)
+    """Runs a program as a new user would, with no library named and an empty cache, and checks what it prints."""
+    with tempfile.TemporaryDirectory() as cache:
+        clean = ("env", "-u", "LD_LIBRARY_PATH", "-u", "OMNIFER_LIBRARY", f"OMNIFER_CACHE_DIR={cache}")
+        printed = output(*clean, *command, cwd=cwd)
     if text not in printed:
         raise Failure(f"{' '.join(map(str, command))} printed no {text!r}:\n{printed}")
+
+
+def expect_snippet(folder: Path, *command: Word) -> None:
+    """Runs a snippet's program in a folder outside the checkout. It reads examples/digits, and prints "digit 7"."""
+    shutil.copytree(DIGITS, folder / "examples" / "digits")
+    expect("digit 7", *command, cwd=folder)
+
+
+def expect_examples(classify: Sequence[Word], search: Sequence[Word]) -> None:
+    expect("digit 7", *classify, DIGITS / "digits.onnx", DIGITS / "seven.txt")
+    # The score is also what onnxruntime gives, with the model's own tokenizer.
+    expect("1.  0.42  Simmer the tomatoes", *search, *minilm(), "How do I cook pasta sauce?")
 
 
 class Shared(Language):

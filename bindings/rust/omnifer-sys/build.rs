@@ -1,0 +1,44 @@
+//! Chooses the copy of libomnifer to embed: the one that OMNIFER_EMBED names, or else the crate's own for the target.
+
+use std::collections::hash_map::DefaultHasher;
+use std::hash::Hasher;
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn main() {
+    let target = variable("TARGET");
+    let name = match variable("CARGO_CFG_TARGET_OS").as_str() {
+        "windows" => "omnifer.dll",
+        "macos" => "libomnifer.dylib",
+        _ => "libomnifer.so",
+    };
+    println!("cargo:rerun-if-env-changed=OMNIFER_EMBED");
+    println!("cargo:rustc-env=OMNIFER_TARGET={target}");
+    println!("cargo:rustc-env=OMNIFER_FILE_NAME={name}");
+
+    let own = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("native");
+    println!("cargo:rerun-if-changed={}", own.display());
+    let own = own.join(&target).join(name);
+    let path = env::var_os("OMNIFER_EMBED").map(PathBuf::from).or(own.exists().then_some(own));
+    let embedded = match path {
+        _ if env::var_os("CARGO_FEATURE_EMBED").is_none() => "None".to_owned(),
+        None => {
+            println!("cargo:warning=there is no {name} to embed for {target}: set OMNIFER_LIBRARY at run time");
+            "None".to_owned()
+        }
+        Some(path) => {
+            println!("cargo:rerun-if-changed={}", path.display());
+            let bytes = fs::read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+            let mut hasher = DefaultHasher::new();
+            hasher.write(&bytes);
+            let folder = format!("{}-{:016x}", variable("CARGO_PKG_VERSION"), hasher.finish());
+            let path = path.canonicalize().expect("the file was just read");
+            format!("Some(Embedded {{ folder: {folder:?}, bytes: include_bytes!({path:?}) }})")
+        }
+    };
+    fs::write(PathBuf::from(variable("OUT_DIR")).join("embedded.rs"), embedded).expect("cannot write to OUT_DIR");
+}

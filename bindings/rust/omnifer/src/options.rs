@@ -1,0 +1,160 @@
+//! The settings with which a session opens.
+
+use std::ffi::c_int;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::ffi::{api, c_path, c_string, check, Handle};
+use crate::operator::add_operator;
+use crate::sys::omf_options;
+use crate::{Operator, Result, Session};
+
+/// The types in which a model computes. Inputs and outputs keep the model's.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// The model's own types, with TF32 for products on a GPU.
+    #[default]
+    Model,
+    /// No TF32 and no Winograd.
+    Strict,
+    /// float16, with sums and normalisations in float32.
+    Fp16,
+    /// bfloat16, likewise.
+    Bf16,
+}
+
+#[derive(Clone)]
+enum Operators {
+    One { domain: String, name: String, operator: Arc<dyn Operator> },
+    Library(PathBuf),
+}
+
+/// Opens sessions with settings other than the defaults.
+///
+/// ```no_run
+/// let session = omnifer::Options::new().device("cuda").precision(omnifer::Precision::Fp16).open("model.onnx")?;
+/// # Ok::<(), omnifer::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    device: Option<String>,
+    precision: Precision,
+    threads: usize,
+    memory_limit: u64,
+    max_concurrent_runs: usize,
+    plain: bool,
+    profile: bool,
+    operators: Vec<Operators>,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// `"auto"` (the default), `"cpu"`, `"cuda"` or `"cuda:N"`. A GPU that is asked for and cannot be used is an error.
+    pub fn device(self, device: impl Into<String>) -> Self {
+        Self { device: Some(device.into()), ..self }
+    }
+
+    /// The types to compute in.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// The session's share of the process's CPU threads; 0 (the default) is all of them.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// The most bytes that the session may take on its device; 0 (the default) is no limit.
+    pub fn memory_limit(self, memory_limit: u64) -> Self {
+        Self { memory_limit, ..self }
+    }
+
+    /// Further runs wait their turn; 0 (the default) is no limit.
+    pub fn max_concurrent_runs(self, max_concurrent_runs: usize) -> Self {
+        Self { max_concurrent_runs, ..self }
+    }
+
+    /// False turns off fusion and, on the CPU, runs only the plain kernels.
+    pub fn optimize(self, optimize: bool) -> Self {
+        Self { plain: !optimize, ..self }
+    }
+
+    /// Times every step for [`Session::profile`], which slows the runs.
+    pub fn profile(self, profile: bool) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Adds a custom operator.
+    pub fn operator(mut self, domain: &str, name: &str, operator: impl Operator) -> Self {
+        self.operators.push(Operators::One { domain: domain.into(), name: name.into(), operator: Arc::new(operator) });
+        self
+    }
+
+    /// Adds the operators of a shared library that exports `omnifer_register_operators`.
+    ///
+    /// # Safety
+    /// Opening a session runs the library's code, which must be sound.
+    pub unsafe fn load_operators(mut self, path: impl Into<PathBuf>) -> Self {
+        self.operators.push(Operators::Library(path.into()));
+        self
+    }
+
+    /// Opens an ONNX file.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Session> {
+        let (options, path) = (self.build()?, c_path(path.as_ref())?);
+        // SAFETY: the arguments outlive the call.
+        unsafe { Handle::new(|api, out| api.omf_session_open(path.as_ptr(), options.get(), out)) }.map(Session::new)
+    }
+
+    /// Opens a model in memory, which cannot have external data.
+    pub fn open_bytes(&self, model: &[u8]) -> Result<Session> {
+        let (options, start) = (self.build()?, model.as_ptr().cast());
+        // SAFETY: the bytes are copied.
+        unsafe { Handle::new(|api, out| api.omf_session_open_bytes(start, model.len(), options.get(), out)) }
+            .map(Session::new)
+    }
+
+    fn build(&self) -> Result<Handle<omf_options>> {
+        let count = |count: usize| c_int::try_from(count).unwrap_or(c_int::MAX);
+        let device = c_string(self.device.as_deref().unwrap_or("auto"))?;
+        let precision = match self.precision {
+            Precision::Model => c"model",
+            Precision::Strict => c"strict",
+            Precision::Fp16 => c"fp16",
+            Precision::Bf16 => c"bf16",
+        };
+        // SAFETY: the handle is this thread's alone, and `load_operators` was promised sound libraries.
+        unsafe {
+            let handle = Handle::new(|api, out| api.omf_options_create(out))?;
+            let (api, options) = (api(), handle.get());
+            check(api.omf_options_set_device(options, device.as_ptr()))?;
+            check(api.omf_options_set_precision(options, precision.as_ptr()))?;
+            check(api.omf_options_set_threads(options, count(self.threads)))?;
+            check(api.omf_options_set_memory_limit(options, self.memory_limit))?;
+            check(api.omf_options_set_max_concurrent_runs(options, count(self.max_concurrent_runs)))?;
+            check(api.omf_options_set_optimize(options, (!self.plain).into()))?;
+            check(api.omf_options_set_profile(options, self.profile.into()))?;
+            for operators in &self.operators {
+                match operators {
+                    Operators::One { domain, name, operator } => add_operator(options, domain, name, operator.clone()),
+                    Operators::Library(path) => check(api.omf_options_load_operators(options, c_path(path)?.as_ptr())),
+                }?;
+            }
+            Ok(handle)
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Options");
+        fields.field("device", &self.device).field("precision", &self.precision).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,173 @@
+"""The crates omnifer-sys and omnifer, and the Rust examples."""
+
+import functools
+import json
+import re
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from dev import install, native
+from dev.language import Language
+from dev.languages import python, shared
+from dev.shell import BUILD, CACHE, DIST, JOBS, ROOT, Failure, Word, output, run, source_files, version
+
+WORKSPACE = ROOT / "bindings" / "rust"
+SYS = WORKSPACE / "omnifer-sys"
+ROLL = ROOT / "examples" / "rust" / "roll"
+TARGET = CACHE / "cargo"
+STAGE = BUILD / "rust"
+CRATES = ("omnifer-sys", "omnifer")
+EVERYTHING = ("--workspace", "--all-features")
+
+
+@functools.cache
+def _cargo() -> tuple[Word, ...]:
+    """The start of a command that runs cargo. Packaging two crates that are not published needs 1.90."""
+    found = re.search(r"cargo 1\.(\d+)", output("cargo", "--version")) if shutil.which("cargo") else None
+    settings = (f"CARGO_TARGET_DIR={TARGET}", f"CARGO_BUILD_JOBS={JOBS}", "CARGO_TERM_QUIET=true")
+    if found and int(found[1]) >= 90:
+        return ("env", *settings, "cargo")
+    return ("micromamba", "run", "--prefix", install.conda("rust", "rust"), "env", *settings, "cargo")
+
+
+@functools.cache
+def _embedded() -> Path:
+    """Puts libomnifer where omnifer-sys looks for it."""
+    (host,) = re.findall(r"host: (\S+)", output(*_cargo(), "--version", "--verbose"))
+    return shared.stripped_library(SYS / "native" / host)
+
+
+def cargo(*arguments: Word, env: dict[str, Word] | None = None) -> None:
+    # Checkouts share the target folder. A path that differs between them makes cargo rebuild our own crates.
+    run(*_cargo(), *arguments, cwd=WORKSPACE, env={"OMNIFER_EMBED": _embedded(), **(env or {})})
+
+
+def stage() -> Path:
+    """Builds the examples into a folder, with libroll.so and its roll.h, and returns the folder."""
+    cargo("build", *EVERYTHING)
+    STAGE.mkdir(parents=True, exist_ok=True)
+    for name in ("libroll.so", "classify", "search"):
+        (STAGE / name).unlink(missing_ok=True)
+        shutil.copy(TARGET / "debug" / name, STAGE)
+    install.apt({"cbindgen": "cbindgen"})
+    output("cbindgen", "--config", ROLL / "cbindgen.toml", "--output", STAGE / "roll.h", ROLL / "src" / "lib.rs")
+    return STAGE
+
+
+def test_program() -> Path:
+    """The crate's tests as one program, which holds no libomnifer."""
+    command = ("test", "--no-run", "--package=omnifer", "--test=main", "--no-default-features", "--message-format=json")
+    messages = map(json.loads, output(*_cargo(), *command, cwd=WORKSPACE).splitlines())
+    return Path(next(message["executable"] for message in messages if message.get("executable")))
+
+
+def _generated() -> dict[Path, str]:
+    """What follows from the header and from the project's version."""
+    install.apt({"bindgen": "bindgen"})
+    if not list(Path("/usr/lib").glob("llvm-*/lib/libclang*.so.1")):
+        install.apt({"libclang": "libclang-dev"})
+    raw = output(
+        *("bindgen", ROOT / "capi" / "include" / "omnifer.h", "--dynamic-loading=Library"),
+        *("--dynamic-link-require-all", "--allowlist-function=omf_.*", "--allowlist-var=OMF_.*"),
+        *("--blocklist-type=__u?int64_t", "--size_t-is-usize", "--no-layout-tests", "--no-prepend-enum-name"),
+        *("--ctypes-prefix=::std::ffi", "--rustfmt-configuration-file", ROOT / ".rustfmt.toml"),
+    )
+    manifest = re.sub(
+        r'(?m)(^version = "|, version = "=)[^"]+', rf"\g<1>{version()}", (WORKSPACE / "Cargo.toml").read_text()
+    )
+    return {SYS / "src" / "bindings.rs": raw, WORKSPACE / "Cargo.toml": manifest}
+
+
+def _check_coverage() -> None:
+    safe = "".join(path.read_text() for path in (WORKSPACE / "omnifer" / "src").glob("*.rs"))
+    for where, text in (("omnifer-sys", (SYS / "src" / "bindings.rs").read_text()), ("the crate omnifer", safe)):
+        # Only the loader needs the ABI's version.
+        shared.check_coverage(where, text + " omf_abi_version")
+
+
+def _test_package() -> None:
+    """`cargo install` of a new project gives a program that runs once the crates and the project are gone."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, project = Path(name), Path(name, "project")
+        output(*_cargo(), "new", "--vcs=none", project)
+        for crate in CRATES:
+            with tarfile.open(DIST / f"{crate}-{version()}.crate") as archive:
+                archive.extractall(project / "vendor", filter="data")
+        patches = "".join(f'{crate} = {{ path = "vendor/{crate}-{version()}" }}\n' for crate in CRATES)
+        with (project / "Cargo.toml").open("a") as manifest:
+            manifest.write(f'omnifer = "{version()}"\n[patch.crates-io]\n{patches}')
+        (project / "src" / "main.rs").write_text(shared.snippet("rust", "rust.md"))
+        run(
+            *_cargo(),
+            "install",
+            "--debug",
+            "--path",
+            project,
+            "--root",
+            folder,
+            "--target-dir",
+            project / "target",
+            cwd=project,
+        )
+        shutil.rmtree(project)
+        shared.expect_snippet(folder, folder / "bin" / "project")
+
+
+def _test_examples(folder: Path) -> None:
+    shared.expect_examples([folder / "classify"], [folder / "search"])
+    library = native.library().parent
+    flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{folder}", f"-I{ROOT / 'capi' / 'include'}"]
+    linking = [f"-L{folder}", f"-L{library}", "-lroll", "-lomnifer", f"-Wl,-rpath,{folder}:{library}"]
+    run("cc", *flags, ROLL / "main.c", *linking, "-o", folder / "roll")
+    shared.expect("3 4 0 1 2", folder / "roll", shared.cases() / "roll.onnx")
+    python.run_staged(ROLL / "main.py", folder / "libroll.so", shared.cases() / "roll.onnx")
+
+
+def _concerns(paths: Sequence[str]) -> bool:
+    return bool(source_files((".rs", "omnifer.h"), paths))
+
+
+class Rust(Language):
+    def build(self) -> None:
+        stage()
+
+    def format(self, paths: Sequence[str]) -> None:
+        if _concerns(paths):
+            for path, text in _generated().items():
+                if not path.exists() or path.read_text() != text:
+                    path.write_text(text)
+            run(*_cargo(), "fmt", "--all", cwd=WORKSPACE)
+
+    def lint(self, paths: Sequence[str]) -> None:
+        if not _concerns(paths):
+            return
+        for path, text in _generated().items():
+            if path.read_text() != text:
+                raise Failure(f"{path.relative_to(ROOT)} is stale: run ./dev format rust")
+        _check_coverage()
+        run(*_cargo(), "fmt", "--all", "--check", cwd=WORKSPACE)
+        cargo("clippy", *EVERYTHING, "--all-targets", "--", "--deny=warnings")
+
+    def test(self, arguments: Sequence[str], *, full: bool) -> None:
+        folder = stage()
+        variables: dict[str, Word] = {"OMNIFER_TEST_CASES": shared.cases(), "OMNIFER_TEST_ROLL": folder / "libroll.so"}
+        with tempfile.TemporaryDirectory() as cache:
+            variables["OMNIFER_CACHE_DIR"] = cache
+            cargo("test", "--package=omnifer", "--all-features", "--test=main", "--", *arguments, env=variables)
+        if not arguments:
+            cargo("test", "--package=omnifer", "--all-features", "--doc")
+            _test_examples(folder)
+            self.package()
+            _test_package()
+
+    def package(self) -> None:
+        cargo("package", "--no-verify", "--allow-dirty", *(f"--package={crate}" for crate in CRATES))
+        DIST.mkdir(exist_ok=True)
+        for crate in CRATES:
+            print(shutil.copy(TARGET / "package" / f"{crate}-{version()}.crate", DIST))
+
+    def overhead(self) -> None:
+        cargo("run", "--release", "--bin=overhead", shared.cases() / "relu.onnx")
