@@ -23,10 +23,20 @@ def ints(low, high, *shape, dtype=np.int64):
 
 
 @dataclass
+class Weight:
+    """An array that is a parameter."""
+
+    array: np.ndarray
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array
+
+
+@dataclass
 class Case:
     """An array among the inputs is data. A number or a list is a parameter, which models mostly hold as a constant."""
 
-    op: str
+    op: str  # after its domain and a dot, if it has one
     opset: int
     inputs: tuple
     attributes: dict
@@ -54,18 +64,20 @@ class Case:
             else:
                 constants.append(numpy_helper.from_array(array, name))
         results = [f"y{i}" for i in range(self.outputs)]
-        node = helper.make_node(self.op, names, results, **self.attributes)
+        domain, _, op = self.op.rpartition(".")
+        node = helper.make_node(op, names, results, domain=domain, **self.attributes)
         outputs = [helper.make_empty_tensor_value_info(name) for name in results]
         graph = helper.make_graph([node], "case", declared, outputs, constants)
-        model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
+        opsets = [helper.make_opsetid(*entry) for entry in {"": 21, domain: self.opset}.items()]
+        model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
         return model.SerializeToString(), feed
 
 
-def case(op, opset, *inputs, outputs=1, **attributes):
+def case(op, opset, /, *inputs, outputs=1, **attributes):
     return Case(op, opset, inputs, attributes, outputs)
 
 
-def each(op, opset, *inputs, outputs=1, **choices):
+def each(op, opset, /, *inputs, outputs=1, **choices):
     """A case for every combination of the attributes that are given as tuples."""
     options = [value if isinstance(value, tuple) else (value,) for value in choices.values()]
     return [
