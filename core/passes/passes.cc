@@ -15,6 +15,10 @@ void tidy(Graph& graph) {
 
 void optimize(Graph& graph, const Options& options) {
   remove_dead_nodes(graph);
+  if (options.fuse) {
+    use_integer_products(graph);
+    remove_dead_nodes(graph);
+  }
   expand_sizes(graph);
   if (options.fuse) {
     merge_duplicates(graph);

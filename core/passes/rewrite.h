@@ -12,6 +12,7 @@
 namespace omnifer::passes {
 
 // The passes, in the order in which they first run.
+void use_integer_products(Graph& graph);
 void expand_sizes(Graph& graph);
 void merge_duplicates(Graph& graph);
 void forward_copies(Graph& graph);

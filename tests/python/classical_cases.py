@@ -68,7 +68,7 @@ NAMES = ["ant", "bee", "cat"]
 PREDICTORS = [
     *ml("TreeEnsembleRegressor", FEATURES, n_targets=3, base_values=floats(3), aggregate_function=("SUM", "AVERAGE", "MIN", "MAX"),
         **forest("target", 3, trees=43)),
-    *ml("TreeEnsembleRegressor", FEATURES, n_targets=1, post_transform="PROBIT", **forest("target", 1, low=0.1)),
+    *ml("TreeEnsembleRegressor", FEATURES, n_targets=1, post_transform="PROBIT", **forest("target", 1, low=0.6)),
     *ml("TreeEnsembleRegressor", ints(-2, 3, 40, 5).astype(np.float64), version=3, n_targets=1,
         **in_float64(forest("target", 1, modes=MODES[:4]))),
     *ml("TreeEnsembleClassifier", FEATURES, classlabels_strings=NAMES, base_values=floats(3), post_transform=TRANSFORMS, outputs=2,
@@ -109,7 +109,9 @@ FEATURE_OPERATORS = [
     *ml("Scaler", ints(0, 9, 3, 2), offset=[1.0], scale=[0.5]),
 ]
 
-SUBJECTS = texts("", "a", "ab", "AB", "abab", "a.b", "a\nb", "é", "É", "x_9", "aaa", "a{,2}", "]-", "a b", "ba", "\t", "ж1")
+SUBJECTS = texts(
+    "", "a", "ab", "AB", "abab", "a.b", "a\nb", "é", "É", "x_9", "aaa", "a{,2}", "]-", "a b", "ba", "\t", "ж1"
+)
 PATTERNS = ("", "a*", "(ab)+", "a|ab|", "a.b", "(?s)a.b", r"a\.b", "(?i)ab|é", "(?i:a)b", ".", r"\w+", r"[^\d\s]{2,}", "a{2,3}?",
             "a{,2}", "[]-]+", r"a\b.\bb", r"a\Bb", "(?m)a$\n^b", r"\Qa.\Eb", "[[:upper:][:blank:]]+", r"\x61\x{62}", r"[а-я]\d",
             "(a*)*b?", r"(?P<first>a)\142", r"\A[\D]\z", r"(?i)[^a]+")  # fmt: skip

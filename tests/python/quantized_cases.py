@@ -61,7 +61,9 @@ STANDARD = [
 def n_bits(k, n, bits, block_size, *rest):
     blocks = -(-k // block_size)
     weights = Weight(u8(n, blocks, block_size * bits // 8))
-    return contrib("MatMulNBits", x(2, 3, k), weights, scales(n, blocks), *rest, K=k, N=n, bits=bits, block_size=block_size)
+    return contrib(
+        "MatMulNBits", x(2, 3, k), weights, scales(n, blocks), *rest, K=k, N=n, bits=bits, block_size=block_size
+    )
 
 
 ROWS = ints(-20, 20, 2, 3)

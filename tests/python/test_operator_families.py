@@ -80,7 +80,9 @@ def test_a_map_becomes_a_row(graph, given, expected, device):
 
 
 def test_rows_become_maps(device):
-    graph = '(float[n, 2] x) => (seq(map(string, float)) y) { y = ai.onnx.ml.ZipMap<classlabels_strings=["b", "a"]>(x) }'
+    graph = (
+        '(float[n, 2] x) => (seq(map(string, float)) y) { y = ai.onnx.ml.ZipMap<classlabels_strings=["b", "a"]>(x) }'
+    )
     session = samples.session(graph, device)
     first = session.run({"x": np.array([[1, 2], [3, 4]], np.float32)})["y"]
     assert session.run({"x": np.zeros((0, 2), np.float32)})["y"] == []
@@ -108,7 +110,10 @@ REFUSALS = [
     (case("MatMulInteger", 10, u8(2, 3), i8(4, 2)), "cannot multiply"),
     (*contrib("MatMulNBits", x(1, 64), u8(4, 2, 8), scales(4, 2), K=64, N=4, block_size=32), "B must have shape"),
     (*contrib("MatMulNBits", x(1, 32), u8(4, 1, 12), scales(4), K=32, N=4, block_size=32, bits=3), "2, 4 or 8 bits"),
-    (*contrib("GroupQueryAttention", *[TOKEN] * 3, CACHE, CACHE, i32(9), np.int32(3), num_heads=1, kv_num_heads=1), "index 9"),
+    (
+        *contrib("GroupQueryAttention", *[TOKEN] * 3, CACHE, CACHE, i32(9), np.int32(3), num_heads=1, kv_num_heads=1),
+        "index 9",
+    ),
     (*contrib("Attention", TOKEN, x(8, 24), num_heads=1, do_rotary=1), "do_rotary is not supported"),
     (damaged_forest("nodes_truenodeids", 0), "cycle"),
     (damaged_forest("nodes_truenodeids", 99), "has no node 99"),

@@ -26,7 +26,10 @@ def normal_distribution(value):
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize(
     ("op", "attributes", "distribution"),
-    [("RandomUniformLike", {}, lambda value: value), ("RandomNormalLike", {"mean": 1.0, "scale": 3.0}, normal_distribution)],
+    [
+        ("RandomUniformLike", {}, lambda value: value),
+        ("RandomNormalLike", {"mean": 1.0, "scale": 3.0}, normal_distribution),
+    ],
     ids=["uniform", "normal"],
 )
 def test_numbers_have_their_distribution_and_are_independent(op, attributes, distribution, dtype, device):
@@ -60,12 +63,18 @@ def test_bernoulli_and_multinomial_follow_their_probabilities(device):
         logits = np.log([chances, chances[::-1]]) + np.float32(500)
     (picks,) = drawer(case("Multinomial", 22, logits, sample_size=COUNT, seed=1.0), device)()
     assert (flips.dtype, picks.dtype) == (np.bool_, np.int32)
-    for shares in (flips.mean(0), np.bincount(picks[0], minlength=5) / COUNT, np.bincount(4 - picks[1], minlength=5) / COUNT):
+    for shares in (
+        flips.mean(0),
+        np.bincount(picks[0], minlength=5) / COUNT,
+        np.bincount(4 - picks[1], minlength=5) / COUNT,
+    ):
         np.testing.assert_allclose(shares, chances, rtol=0.05)
 
 
 @pytest.mark.parametrize(("training", "share"), [(True, 0.75), (False, 1)])
 def test_dropout_keeps_the_mean(training, share, device):
-    y, mask = drawer(case("Dropout", 13, np.full(COUNT, 3, np.float32), 0.25, np.array(training), seed=1, outputs=2), device)()
+    y, mask = drawer(
+        case("Dropout", 13, np.full(COUNT, 3, np.float32), 0.25, np.array(training), seed=1, outputs=2), device
+    )()
     assert abs(mask.mean() - share) < LIMIT
     np.testing.assert_array_equal(y, mask * np.float32(3 / share))

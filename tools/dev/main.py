@@ -55,7 +55,7 @@ def test(arguments: Sequence[str]) -> None:
         cpp.run_tests(arguments[1:], flavour=mode)
         return
     if mode == "models":
-        install.pip(*python.EXPORTERS)
+        install.pip(*python.EXPORTERS, *python.CLASSICAL)
         python.run_pytest("-m", "models", *arguments[1:])
         return
     full = mode == "full"

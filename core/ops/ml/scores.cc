@@ -16,11 +16,11 @@ Tensor labels_of(const Op& op) {
 // By Winitzki's approximation of the inverse error function, as ONNX's reference implementation has it.
 Value probit(const Value& p) {
   constexpr double kA = 0.147;
-  const Value x = p * 2 - 1;
+  const Value x = cast(p, DType::kFloat64) * 2 - 1;  // terms cancel near a half
   const Value logarithm = log((1 - x) * (1 + x));
   const Value v = logarithm * 0.5 + 2 / (std::numbers::pi * kA);
   const Value size = sqrt(maximum(sqrt(v * v - logarithm / kA) - v, 0)) * std::numbers::sqrt2;
-  return where(less(x, 0), -size, size);
+  return cast(where(less(x, 0), -size, size), p.dtype());
 }
 
 }  // namespace

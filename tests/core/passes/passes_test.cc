@@ -63,6 +63,26 @@ Value layer_norm(const Value& x, int64_t axis = -1) {
   return centred / sqrt(reduce(Reduction::kMean, centred * centred, {axis}) + 1e-5);
 }
 
+Value dequantised(Scene& s, const Value& bytes, double zero, const Ints& scales) {
+  const Value real = cast(bytes, kFloat32);
+  return (zero == 0 ? real : real - zero) * s.weight(kFloat32, scales, uniform(0.01, 0.02));
+}
+
+std::function<Values(Scene&)> dequantised_layer(const Ints& weight_scales, double zero, double weight_zero = 0) {
+  return [=](Scene& s) {
+    const Value x = dequantised(s, s.input(kUint8, {s.size({2, 1}), 5, 32}), zero, {});
+    return Values{matmul(x, dequantised(s, s.weight(kInt8, {32, 40}), weight_zero, weight_scales))};
+  };
+}
+
+std::function<Values(Scene&)> dequantised_conv(const Ints& input_scales) {
+  return [=](Scene& s) {
+    const Value x = dequantised(s, s.input(kUint8, {s.size({2, 1}), 8, 7, 6}), 120, input_scales);
+    const Value filter = dequantised(s, s.weight(kInt8, {16, 8, 3, 3}), 0, {16, 1, 1, 1});
+    return Values{conv(x, filter, {{{2, 1}, {1, 1}}, {1, 1}, {1, 1}, {4, 6}}, 1)};
+  };
+}
+
 // Attention over tokens, with `weigh` from the scores and the keys' mask to the weights.
 std::function<Values(Scene&)> attention(const std::function<Values(Value, Value)>& weigh) {
   return [weigh](Scene& s) {
@@ -182,6 +202,13 @@ const std::vector<Row> kRows = {
        return Values{matmul(softmax(matmul(q, move_axis(k, 3, 4)), -1), k)};
      },
      "attention"},
+    {"dequantised_operands_multiply_as_bytes", dequantised_layer({40}, 3), "matmul:uint8"},
+    {"a_weights_zero_point_needs_the_rows_sums", dequantised_layer({40}, 3, -5), "matmul:uint8 matmul:uint8"},
+    {"no_bytes_if_the_scale_changes_along_the_sum", dequantised_layer({32, 1}, 3), "map map matmul"},
+    {"no_bytes_with_a_fractional_zero_point", dequantised_layer({40}, 3.5), "map map matmul"},
+    {"no_bytes_with_a_zero_point_out_of_range", dequantised_layer({40}, 256), "map map matmul"},
+    {"a_convolution_of_bytes_pads_with_the_zero_point", dequantised_conv({}), "map concat concat conv:uint8 map"},
+    {"no_bytes_if_each_input_channel_has_its_scale", dequantised_conv({8, 1, 1}), "map map conv map"},
     {"float16_leaves_a_mask_finite", kMasked, "map matmul:float16 map attention:float16 matmul:float16", kHalf, 5e-3},
     {"float16_passes_through_a_concat",
      [](Scene& s) {

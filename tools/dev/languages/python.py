@@ -18,6 +18,7 @@ BUILDERS = ("build", "scikit-build-core")
 TESTERS = ("pytest", "tokenizers", "onnxruntime==1.26.*", "uv", *BUILDERS)
 # Large, so CI does without them.
 EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.26.*")
+CLASSICAL = ("scikit-learn", "skl2onnx", "lightgbm", "xgboost-cpu", "onnxmltools")
 
 
 def stage() -> None:
