@@ -207,7 +207,7 @@ const std::vector<Row> kRows = {
     {"no_bytes_if_the_scale_changes_along_the_sum", dequantised_layer({32, 1}, 3), "map map matmul"},
     {"no_bytes_with_a_fractional_zero_point", dequantised_layer({40}, 3.5), "map map matmul"},
     {"no_bytes_with_a_zero_point_out_of_range", dequantised_layer({40}, 256), "map map matmul"},
-    {"a_convolution_of_bytes_pads_with_the_zero_point", dequantised_conv({}), "map concat concat conv:uint8 map"},
+    {"a_convolution_of_bytes_pads_with_the_zero_point", dequantised_conv({}), "concat concat map conv:uint8 map"},
     {"no_bytes_if_each_input_channel_has_its_scale", dequantised_conv({8, 1, 1}), "map map conv map"},
     {"float16_leaves_a_mask_finite", kMasked, "map matmul:float16 map attention:float16 matmul:float16", kHalf, 5e-3},
     {"float16_passes_through_a_concat",
