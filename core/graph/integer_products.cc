@@ -15,6 +15,20 @@ Value less_offsets(const Value& sums, const Value& q, const Dim& terms) {
   return q ? sums - q * cast(size_scalar(q.graph(), terms), DType::kInt32) : sums;
 }
 
+// A depthwise sum is too short for 8-bit instructions, and so short that float32 holds it exactly.
+constexpr int64_t kMostFloatTaps = 256;
+
+Value conv_in_floats(const Value& x, const Value& p, const Value& filter, const Value& q, const Sliding& sliding,
+                     int64_t groups) {
+  const auto centred = [](const Value& bytes, const Value& zero) {
+    return zero ? cast(bytes, DType::kFloat32) - cast(zero, DType::kFloat32) : cast(bytes, DType::kFloat32);
+  };
+  // The scaling is exact, and keeps the sums within float16's range for a session that stores them so.
+  Value weights = centred(filter, q) / kMostFloatTaps;
+  if (const std::optional<Tensor> known = known_tensor(weights)) weights = x.graph().constant(*known);
+  return cast(conv(centred(x, p), weights, sliding, groups) * kMostFloatTaps, DType::kInt32);
+}
+
 }  // namespace
 
 Value integer_matmul(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
@@ -40,6 +54,9 @@ Value integer_conv(const Value& x, const Value& x_zero, const Value& filter, con
   const Shape window = sub_shape(filter.shape, 1, filter.rank());
   const Shape by_channel = Shape{filter.dim(0)} + Shape(x.rank() - 2, 1);
   if (q) q = reshape(broadcast_to(q, {filter.dim(0)}), by_channel);
+  if (groups > 1 && filter.dim(1) == 1 && product(window).upper() <= kMostFloatTaps) {
+    return conv_in_floats(x, p, filter, q ? unsqueeze(q, -1) : q, sliding, groups);
+  }
 
   // Padding stands for a real zero, which is the zero point.
   Value input = x;

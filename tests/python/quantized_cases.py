@@ -49,6 +49,7 @@ STANDARD = [
     case("MatMulInteger", 10, i8(9), i8(9, 4), I8(-3)),
     case("MatMulInteger", 10, u8(4, 9), u8(9), None, U8(1)),
     *each("ConvInteger", 10, u8(2, 4, 7, 6), Weight(u8(6, 2, 3, 2)), u8(), U8(9), group=2, **WINDOWS),
+    case("ConvInteger", 10, u8(1, 130, 6, 5), Weight(u8(130, 1, 3, 3)), u8(), U8(255), group=130, pads=[1] * 4),
     case("ConvInteger", 10, u8(1, 3, 20), u8(2, 3, 4), U8(5), auto_pad="SAME_UPPER"),
     case("QLinearMatMul", 10, *quantized(2, 5, 19), Weight(i8(19, 7)), scales(7), Weight(np.zeros(7, I8)), *OUT),
     case("QLinearMatMul", 10, *quantized(5, 19), *quantized(19, 7), 0.31, U8(128)),
