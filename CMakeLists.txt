@@ -22,6 +22,8 @@ include(Layers)
 omnifer_layer(base HOT USES Threads::Threads ${CMAKE_DL_LIBS})
 omnifer_layer(graph USES omnifer_base)
 omnifer_layer(reference HOT USES omnifer_graph)
+# Otherwise g++ keeps the branches of the float16 conversions, and cannot vectorise them.
+set_source_files_properties(core/reference/expression.cc PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 if(OMNIFER_CONTRIB_OPS)
   omnifer_layer(ops USES omnifer_graph DEFINES OMNIFER_CONTRIB_OPS=1)
 else()

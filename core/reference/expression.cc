@@ -22,17 +22,30 @@ void convert_as(const From* __restrict from, To* __restrict to, int64_t count) {
 bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
 
 // Between float32 and a half type: what changes the precision of large weights.
-void convert_halves(const Operand& from, const Operand& to) {
-  const Tensor dense = borrow(from).contiguous();
-  const int64_t count = to.count();
-  if (to.dtype == DType::kFloat16) {
-    convert_as<float, uint16_t, to_float16>(dense.data<float>(), to.as<uint16_t>(), count);
-  } else if (to.dtype == DType::kBfloat16) {
-    convert_as<float, uint16_t, to_bfloat16>(dense.data<float>(), to.as<uint16_t>(), count);
+void convert_halves(const Tensor& from, DType dtype, std::byte* to) {
+  const int64_t count = from.count();
+  if (dtype == DType::kFloat16) {
+    convert_as<float, uint16_t, to_float16>(from.data<float>(), reinterpret_cast<uint16_t*>(to), count);
+  } else if (dtype == DType::kBfloat16) {
+    convert_as<float, uint16_t, to_bfloat16>(from.data<float>(), reinterpret_cast<uint16_t*>(to), count);
   } else if (from.dtype == DType::kFloat16) {
-    convert_as<uint16_t, float, from_float16>(dense.data<uint16_t>(), to.as<float>(), count);
+    convert_as<uint16_t, float, from_float16>(from.data<uint16_t>(), reinterpret_cast<float*>(to), count);
   } else {
-    convert_as<uint16_t, float, from_bfloat16>(dense.data<uint16_t>(), to.as<float>(), count);
+    convert_as<uint16_t, float, from_bfloat16>(from.data<uint16_t>(), reinterpret_cast<float*>(to), count);
+  }
+}
+
+// What has other strides is made dense a few rows at a time.
+void convert_strided_halves(const Tensor& from, DType dtype, std::byte* to) {
+  constexpr int64_t kRows = 64;
+  if (from.dense()) return convert_halves(from, dtype, to);
+  const int64_t step = from.rank() == 1 ? kRows * kBlock : kRows;
+  for (int64_t row = 0; row < from.shape[0]; row += step) {
+    Ints shape = from.shape;
+    shape[0] = std::min(step, shape[0] - row);
+    const Tensor rows = from.view(shape, from.strides, row * from.strides[0]).contiguous();
+    convert_halves(rows, dtype, to);
+    to += rows.count() * size_of(dtype);
   }
 }
 
@@ -77,7 +90,7 @@ void Interpreter::step(int64_t count, ConstSpan sums) {
 void convert(const Operand& from, const Operand& to) {
   if (!from.is_index && from.dtype == to.dtype) return copy_to_dense(borrow(from), to.data);
   if ((from.dtype == DType::kFloat32 && is_half(to.dtype)) || (is_half(from.dtype) && to.dtype == DType::kFloat32)) {
-    return convert_halves(from, to);
+    return convert_strided_halves(borrow(from), to.dtype, to.data);
   }
   const int64_t count = to.count();
   Reader reader(from);
