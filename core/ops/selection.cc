@@ -35,7 +35,7 @@ Value positions_of_nonzero(const Value& x) {
 
 Value non_zero(Op& op) {
   const Value x = op.input(0);
-  const Value position = unsqueeze(positions_of_nonzero(x), 0);
+  Value position = unsqueeze(positions_of_nonzero(x), 0);
   if (x.rank() == 1) return position;
   const auto column = [&](const Shape& sizes) { return unsqueeze(size_vector(op.graph(), sizes), 1); };
   return apply(Fn::kRem, position / column(row_major_strides(x.shape)), column(x.shape));

@@ -43,11 +43,19 @@ def test_a_long_fourier_transform_matches_numpy(length, free_sizes, device):
     assert np.abs(actual @ [1, 1j] - expected).max() < 1e-5 * np.abs(expected).max()
 
 
+def test_a_complex_signals_frames_match_numpy(device):
+    signal = x(2, 30, 2)
+    model, feed = case("STFT", 17, signal, 7, None, 16, onesided=0).build()
+    actual = omnifer.Session(model, device=device, precision="strict").run(feed)["y0"]
+    frames = np.lib.stride_tricks.sliding_window_view(signal @ [1, 1j], 16, axis=1)[:, ::7]
+    np.testing.assert_allclose(actual @ [1, 1j], np.fft.fft(frames), atol=1e-5)
+
+
 # Each computes y from an image x whose batch, height and width are free.
 SIZE_ARITHMETIC = {
-    "reshape": "n = Shape<end=1>(x) rest = Constant<value_ints=[-1, 2]>() s = Concat<axis=0>(n, rest) y = Reshape(x, s)",
+    "reshape": "n = Shape<end=1>(x) r = Constant<value_ints=[-1, 2, 2]>() s = Concat<axis=0>(n, r) y = Reshape(x, s)",
     "slice": "h = Shape<start=2, end=3>(x) e = Sub(h, one) y = Slice(x, one, e, two)",
-    "range": "s = Shape(x) h = Gather(s, two) e = Squeeze(h) i = Squeeze(one) r = Range(i, e, i) y = Gather<axis=2>(x, r)",
+    "range": "h = Shape<start=3>(x) e = Squeeze(h) i = Squeeze(one) r = Range(i, e, i) y = Gather<axis=3>(x, r)",
     "expand": "s = Shape(x) c = ConstantOfShape(s) m = ReduceMax(x) e = Expand(m, s) y = Add(c, e)",
     "pad": 'p = Constant<value_ints=[0, 0, 2, 1, 0, 0, 1, 2]>() y = Pad<mode="reflect">(x, p)',
     "resize": 's = Shape(x) k = Constant<value_ints=[1, 1, 2, 3]>() z = Mul(s, k) y = Resize<mode="linear">(x, , , z)',
@@ -58,11 +66,7 @@ SIZE_ARITHMETIC = {
 
 @pytest.mark.parametrize("name", SIZE_ARITHMETIC)
 def test_one_program_serves_every_size(name, device):
-    header = (
-        "(float[n, 4, h, w] x) => (float[?, ?, ?] y)"
-        if name == "reshape"
-        else "(float[n, 4, h, w] x) => (float[?, ?, ?, ?] y)"
-    )
+    header = "(float[n, 4, h, w] x) => (float[?, ?, ?, ?] y)"
     model = samples.model(f"{header} <int64[1] one = {{1}}, int64[1] two = {{2}}> {{ {SIZE_ARITHMETIC[name]} }}")
     session = omnifer.Session(model, device=device)
     for batch, height, width in [(1, 5, 4), (3, 8, 9), (2, 3, 7)]:
