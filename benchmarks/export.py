@@ -1,14 +1,16 @@
-"""Exports the benchmark models to ONNX, with batch and length free. Files that exist are kept.
+"""Exports the benchmark models to ONNX, with batch and length free. A file is kept until zoo.py changes.
 
 Usage: python benchmarks/export.py [NAME...]
 """
 
+import hashlib
 import multiprocessing
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import catalog
@@ -38,6 +40,16 @@ def _signature(model: str) -> Signature:
     return arguments, {"image": {0: "batch"}}, {"logits": {0: "batch"}}
 
 
+def _recipe() -> str:
+    """A file's weights must be those that PyTorch gets from the zoo now."""
+    return hashlib.sha256(Path(__file__).with_name("zoo.py").read_bytes()).hexdigest()
+
+
+def _is_current(export: str) -> bool:
+    record = catalog.path(export).with_suffix(".recipe")
+    return catalog.path(export).exists() and record.exists() and record.read_text() == _recipe()
+
+
 def _export(export: str) -> None:
     import torch
     import zoo
@@ -59,12 +71,13 @@ def _export(export: str) -> None:
         zoo.build(model), arguments, str(partial), input_names=list(inputs), output_names=list(outputs), **options
     )
     partial.replace(catalog.path(export))
+    catalog.path(export).with_suffix(".recipe").write_text(_recipe())
     print(f"exported {catalog.path(export)}", file=sys.stderr, flush=True)
 
 
 def ensure(exports: Sequence[str]) -> None:
-    """Exports those that are missing, each in a process of its own."""
-    missing = [export for export in exports if not catalog.path(export).exists()]
+    """Exports those that are missing or stale, each in a process of its own."""
+    missing = [export for export in exports if not _is_current(export)]
     if not missing:
         return
     catalog.FOLDER.mkdir(parents=True, exist_ok=True)

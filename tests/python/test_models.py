@@ -50,6 +50,7 @@ def pytorch_tokens():
     import torch
     import zoo
 
+    torch.set_num_threads(1)  # On a busy machine its threads spin for minutes.
     prompts = torch.from_numpy(PROMPTS)
     options = {"do_sample": False, "max_new_tokens": STEPS, "eos_token_id": None, "pad_token_id": 0}
     return zoo.build("gpt2_cache").model.generate(prompts, attention_mask=torch.ones_like(prompts), **options).numpy()
