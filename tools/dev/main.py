@@ -2,6 +2,7 @@
 
   demo [QUERY...]               a semantic search with MiniLM, or offline a digit classifier
   build [LANGUAGE | TARGET...]  build everything, a language, or CMake targets (omnifer, omnifer_graph, test_base)
+  build FLAVOUR [TARGET...]     the same in build/FLAVOUR: asan, tsan or no-contrib
   test                          what CI runs: the linters and every language's tests
   test full                     the same, and what is too slow for CI
   test models [ARGUMENT...]     real models against onnxruntime and PyTorch, on every device here
@@ -43,7 +44,9 @@ def _each(verb: str, languages: dict[str, Language], step: Callable[[Language], 
 
 def build(arguments: Sequence[str]) -> None:
     languages, targets = _select(arguments)
-    if targets:
+    if targets and targets[0] in native.FLAVOURS:
+        native.build(*targets[1:], flavour=targets[0])
+    elif targets:
         native.build(*targets)
     else:
         _each("build", languages, lambda language: language.build())
