@@ -2,6 +2,7 @@
 
 from dev.language import Language
 from dev.languages.cpp import Cpp
+from dev.languages.java import Java
 from dev.languages.python import Python
 from dev.languages.rust import Rust
 from dev.languages.shared import Shared
@@ -11,4 +12,5 @@ LANGUAGES: dict[str, Language] = {
     "python": Python(),
     "shared": Shared(),
     "rust": Rust(),
+    "java": Java(),
 }

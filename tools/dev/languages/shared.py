@@ -56,9 +56,14 @@ def stripped_library(folder: Path, library: Path | None = None) -> Path:
     return copy
 
 
+def functions() -> list[str]:
+    """The names of the C API's functions."""
+    return re.findall(r"(?m)^OMF_API .*?(omf_\w+)\(", (ROOT / "capi" / "include" / "omnifer.h").read_text())
+
+
 def check_coverage(where: str, code: str) -> None:
     """Fails unless `code` names every function of the C API."""
-    if missing := set((ROOT / "capi" / "exports.txt").read_text().split()) - set(re.findall(r"omf_\w+", code)):
+    if missing := set(functions()) - set(re.findall(r"omf_\w+", code)):
         raise Failure(f"{where} lacks {', '.join(sorted(missing))}")
 
 

@@ -1,0 +1,4 @@
+/** Runs ONNX models on CPUs and NVIDIA GPUs. */
+module omnifer {
+  exports omnifer;
+}

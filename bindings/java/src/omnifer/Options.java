@@ -1,0 +1,107 @@
+package omnifer;
+
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.function.LongConsumer;
+import java.util.function.LongUnaryOperator;
+
+/**
+ * The settings with which a session opens. They are read, and checked, by {@link Session#open(Path,
+ * Options)}.
+ */
+public final class Options {
+  private final List<LongConsumer> operators = new ArrayList<>();
+  private String device = "auto";
+  private Precision precision = Precision.MODEL;
+  private int threads;
+  private long memoryLimit;
+  private int maxConcurrentRuns;
+  private boolean optimize = true;
+  private boolean profile;
+
+  /** Makes the defaults. */
+  public Options() {}
+
+  /**
+   * Sets "auto" (the default), "cpu", "cuda" or "cuda:N". A GPU that is asked for and cannot be
+   * used is an error.
+   */
+  public Options device(String device) {
+    this.device = Objects.requireNonNull(device);
+    return this;
+  }
+
+  /** Sets the types to compute in. */
+  public Options precision(Precision precision) {
+    this.precision = Objects.requireNonNull(precision);
+    return this;
+  }
+
+  /** Sets the session's share of the process's CPU threads; 0 (the default) is all of them. */
+  public Options threads(int count) {
+    threads = count;
+    return this;
+  }
+
+  /** Sets the most bytes that the session may take on its device; 0 (the default) is no limit. */
+  public Options memoryLimit(long bytes) {
+    if (bytes < 0) {
+      throw OmniferException.invalid("a memory limit cannot be " + bytes);
+    }
+    memoryLimit = bytes;
+    return this;
+  }
+
+  /** Makes further runs wait their turn; 0 (the default) is no limit. */
+  public Options maxConcurrentRuns(int count) {
+    maxConcurrentRuns = count;
+    return this;
+  }
+
+  /** With false, turns off fusion and, on the CPU, runs only the plain kernels. */
+  public Options optimize(boolean enabled) {
+    optimize = enabled;
+    return this;
+  }
+
+  /** Times every step for {@link Session#profile}, which slows the runs. */
+  public Options profile(boolean enabled) {
+    profile = enabled;
+    return this;
+  }
+
+  /** Adds a custom operator. */
+  public Options operator(String domain, String name, Operator operator) {
+    Callback adapter = new OperatorAdapter(Objects.requireNonNull(operator));
+    operators.add(options -> Raw.omf_options_add_operator(options, domain, name, adapter));
+    return this;
+  }
+
+  /** Adds the operators of a shared library that exports {@code omnifer_register_operators}. */
+  public Options loadOperators(Path library) {
+    String path = library.toFile().getAbsolutePath();
+    operators.add(options -> Raw.omf_options_load_operators(options, path));
+    return this;
+  }
+
+  /** Lends the settings as an omf_options. */
+  long open(LongUnaryOperator opener) {
+    long options = Raw.omf_options_create();
+    try {
+      Raw.omf_options_set_device(options, device);
+      Raw.omf_options_set_precision(options, precision.name().toLowerCase(Locale.ROOT));
+      Raw.omf_options_set_threads(options, threads);
+      Raw.omf_options_set_memory_limit(options, memoryLimit);
+      Raw.omf_options_set_max_concurrent_runs(options, maxConcurrentRuns);
+      Raw.omf_options_set_optimize(options, optimize ? 1 : 0);
+      Raw.omf_options_set_profile(options, profile ? 1 : 0);
+      operators.forEach(adder -> adder.accept(options));
+      return opener.applyAsLong(options);
+    } finally {
+      Raw.omf_options_release(options);
+    }
+  }
+}

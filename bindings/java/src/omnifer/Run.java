@@ -1,0 +1,97 @@
+package omnifer;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+
+/**
+ * An omf_run that is executed once and then released. It holds its inputs, which may be closed
+ * meanwhile.
+ */
+final class Run {
+  private final Cancellation cancellation;
+
+  /** 0 once it is released. Only the executing thread changes it. */
+  private long run;
+
+  Run(Handle session, Map<String, ? extends Value> inputs, RunOptions options) {
+    cancellation = options.cancellation;
+    run = session.call(Raw::omf_run_create);
+    try {
+      inputs.forEach((name, input) -> input.lend(value -> Raw.omf_run_set_input(run, name, value)));
+      options.applyTo(run);
+    } catch (RuntimeException | Error error) {
+      release();
+      throw error;
+    }
+  }
+
+  Outputs execute(boolean warmUp) {
+    try {
+      if (cancellation != null) {
+        cancellation.watch(this);
+      }
+      Raw.omf_run_set_poll(run);
+      if (warmUp) {
+        Raw.omf_run_warm_up(run);
+      } else {
+        Raw.omf_run_execute(run);
+      }
+      Map<String, Value> outputs = new LinkedHashMap<>();
+      for (long index = 0, count = Raw.omf_run_output_count(run); index < count; index++) {
+        outputs.put(Raw.omf_run_output_name(run, index), Value.own(Raw.omf_run_output(run, index)));
+      }
+      return new Outputs(outputs);
+    } finally {
+      release();
+    }
+  }
+
+  /** Whatever ends the future early also stops the run. */
+  CompletableFuture<Outputs> executeOn(Executor executor) {
+    CompletableFuture<Outputs> future = new CompletableFuture<>();
+    future.whenComplete((outputs, failure) -> cancel());
+    try {
+      executor.execute(() -> complete(future));
+    } catch (RuntimeException rejected) {
+      release();
+      throw rejected;
+    }
+    return future;
+  }
+
+  private void complete(CompletableFuture<Outputs> future) {
+    try {
+      Outputs outputs = execute(false);
+      if (!future.complete(outputs)) {
+        outputs.close();
+      }
+    } catch (RuntimeException | Error failure) {
+      future.completeExceptionally(failure);
+    }
+  }
+
+  synchronized void cancel() {
+    if (run != 0) {
+      Raw.omf_run_cancel(run);
+    }
+  }
+
+  private void release() {
+    if (cancellation != null) {
+      cancellation.forget(this);
+    }
+    long released;
+    synchronized (this) {
+      released = run;
+      run = 0;
+    }
+    Raw.omf_run_release(released);
+  }
+
+  /** Called by the JNI wrapper during an execution. */
+  static boolean isInterrupted() {
+    return Thread.currentThread().isInterrupted();
+  }
+}
