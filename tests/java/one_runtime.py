@@ -1,6 +1,6 @@
 """Python, Java and Rust in one process map one libomnifer, and pass a tensor on with no copy.
 
-Each carries a copy of its own, and the first argument says which of them starts: one_runtime.py FIRST JDK JAR ROLL CASES
+Each carries a copy of its own, and FIRST says which of them starts: one_runtime.py FIRST JDK JAR ROLL CASES
 """
 
 import ctypes

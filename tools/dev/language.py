@@ -1,6 +1,7 @@
 """What `./dev` asks of each language."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 
 class Language:
@@ -20,3 +21,10 @@ class Language:
 
     def package(self) -> None:
         """Writes its packages to dist/."""
+
+    def overhead(self) -> None:
+        """Prints what a call on a one-node model costs."""
+
+    def bundle(self, folder: Path) -> str:
+        """Puts its device test into `folder` with all that it needs, and returns the command that runs it there."""
+        return ""

@@ -12,6 +12,8 @@
   format [LANGUAGE | PATH...]   rewrite sources in the project's style
   package [LANGUAGE]            write the packages to dist/
   bench [--help]                measure beside onnxruntime, OpenVINO and PyTorch
+  bench calls [LANGUAGE]        measure a call on a one-node model in each language
+  bundle [LANGUAGE]             gather the languages' device tests in build/bundle, for a machine with a GPU
   python|pytest|omnifer ...     run these with the package of this tree, which is staged in build/python
 
 OMNIFER_JOBS sets the number of parallel jobs. Downloads and tools are kept in ~/.cache/omnifer-dev.
@@ -22,7 +24,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dev import install, native
+from dev import bundle, install, native
 from dev.language import Language
 from dev.languages import LANGUAGES, cpp, python
 from dev.shell import Failure
@@ -92,6 +94,10 @@ def demo(arguments: Sequence[str]) -> None:
 
 
 def bench(arguments: Sequence[str]) -> None:
+    if arguments and arguments[0] == "calls":
+        for language in _select(arguments[1:])[0].values():
+            language.overhead()
+        return
     install.pip(*python.EXPORTERS, "openvino")
     python.run_staged("benchmarks/bench.py", *arguments)
 
@@ -104,6 +110,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "format": format_sources,
     "package": package,
     "bench": bench,
+    "bundle": lambda arguments: bundle.write(_select(arguments)[0]),
     "python": lambda arguments: python.run_staged(*arguments, cwd=Path.cwd()),
     "pytest": lambda arguments: python.run_pytest(*arguments),
     "omnifer": lambda arguments: python.run_staged("-m", "omnifer", *arguments, cwd=Path.cwd()),

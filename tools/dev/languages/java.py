@@ -130,9 +130,18 @@ def _format(paths: Sequence[str], *flags: str) -> None:
         tool("java", "-jar", fetch(FORMATTER), *flags, *files)
 
 
+def _artifact() -> Path:
+    """Writes the jar and its pom to dist/, and returns their path without the suffix."""
+    DIST.mkdir(exist_ok=True)
+    artifact = DIST / f"omnifer-{version()}"
+    shutil.copy(jar(), f"{artifact}.jar")
+    Path(f"{artifact}.pom").write_text(_pom())
+    return artifact
+
+
 def _test_package() -> None:
     """Maven installs the jar, and builds a new project that depends on it."""
-    artifact = DIST / f"omnifer-{version()}"
+    artifact = _artifact()
     with tempfile.TemporaryDirectory() as name:
         project = Path(name)
         (project / "src" / "main" / "java").mkdir(parents=True)
@@ -178,14 +187,11 @@ class Java(Language):
         install.pip("jpype1")
         for first in ("python", "java", "rust"):
             python.run_staged("tests/java/one_runtime.py", first, jdk(), JAR, roll, shared.cases())
-        self.package()
         _test_package()
 
     def package(self) -> None:
-        DIST.mkdir(exist_ok=True)
-        artifact = DIST / f"omnifer-{version()}"
-        print(shutil.copy(jar(), f"{artifact}.jar"))
-        Path(f"{artifact}.pom").write_text(_pom())
+        artifact = _artifact()
+        print(f"{artifact}.jar")
         folders = ("-C", SOURCES / "src", ".", "-C", GENERATED, ".")
         tool("jar", "--create", "--file", f"{artifact}-sources.jar", *folders)
         with tempfile.TemporaryDirectory() as pages:
@@ -196,3 +202,13 @@ class Java(Language):
         libraries = (jar(), fetch(ONNXRUNTIME))
         classes = _compile(STAGE / "bench", [ROOT / "benchmarks" / "Overhead.java"], "-cp", class_path(*libraries))
         run(jdk() / "bin" / "java", "-cp", class_path(classes, *libraries), "Overhead", shared.cases() / "relu.onnx")
+
+    def bundle(self, folder: Path) -> str:
+        trimmed = ("--add-modules=java.base", "--strip-debug", "--no-header-files", "--no-man-pages")
+        tool("jlink", *trimmed, "--output", folder / "java")
+        run("strip", "--strip-unneeded", *(folder / "java" / "lib").rglob("*.so"))
+        classes, *jars = programs()
+        shutil.copytree(classes, folder / "classes")
+        for library in jars:
+            shutil.copy(library, folder)
+        return 'java/bin/java -cp "classes:*" org.junit.runner.JUnitCore DeviceTest'

@@ -89,3 +89,7 @@ class Python(Language):
     def package(self) -> None:
         build_wheel(DIST)
         run(PYTHON, "-m", "build", "--sdist", "--no-isolation", "--outdir", DIST)
+
+    def overhead(self) -> None:
+        install.pip(*TESTERS)
+        run_staged("benchmarks/bench.py", "overhead", "--peers", "onnxruntime", "--threads", "1")

@@ -57,13 +57,6 @@ def stage() -> Path:
     return STAGE
 
 
-def test_program() -> Path:
-    """The crate's tests as one program, which holds no libomnifer."""
-    command = ("test", "--no-run", "--package=omnifer", "--test=main", "--no-default-features", "--message-format=json")
-    messages = map(json.loads, output(*_cargo(), *command, cwd=WORKSPACE).splitlines())
-    return Path(next(message["executable"] for message in messages if message.get("executable")))
-
-
 def _generated() -> dict[Path, str]:
     """What follows from the header and from the project's version."""
     install.apt({"bindgen": "bindgen"})
@@ -171,3 +164,10 @@ class Rust(Language):
 
     def overhead(self) -> None:
         cargo("run", "--release", "--bin=overhead", shared.cases() / "relu.onnx")
+
+    def bundle(self, folder: Path) -> str:
+        command = ("test", "--no-run", "--package=omnifer", "--test=main", "--no-default-features")
+        messages = map(json.loads, output(*_cargo(), *command, "--message-format=json", cwd=WORKSPACE).splitlines())
+        (program,) = (message["executable"] for message in messages if message.get("executable"))
+        run("strip", "-o", folder / "rust-tests", program)
+        return "./rust-tests --nocapture device::"
