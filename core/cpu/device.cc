@@ -73,6 +73,13 @@ class CpuStream final : public Stream {
     }
   }
 
+  bool share_tasks(int64_t tasks, const std::function<void(int64_t)>& body, Interrupt& interrupt) override {
+    team_.interrupt = &interrupt;
+    team_.denormals = Denormals::kKeep;
+    team_.run(tasks, team_.threads(), 0, [&](int64_t task, std::byte* /*scratch*/) { body(task); });
+    return true;
+  }
+
  private:
   Team team_;
 };

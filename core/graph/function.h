@@ -51,6 +51,9 @@ class Executor {
   virtual Tensor stack(const std::vector<Tensor>& tensors) = 0;
   // A size of the graph that holds the host call.
   virtual int64_t evaluate(const Dim& size) = 0;
+  // Calls `body` for each task in [0, tasks), on the session's CPU threads if it has them. A task must not use this
+  // object, and should be worth some tens of microseconds.
+  virtual void parallel_for(int64_t tasks, const std::function<void(int64_t)>& body) = 0;
   // Throws if the run is cancelled or out of time. `call` does so too.
   virtual void poll() = 0;
 };

@@ -69,6 +69,10 @@ class Stream {
   virtual void run(std::span<Step> steps, std::unique_ptr<Replay>& replay, RunMode mode, Interrupt& interrupt) = 0;
   // Waits for all work, and throws what its kernels found, such as an index out of range. The stream stays usable.
   virtual void finish() = 0;
+  // Runs a host call's tasks on the device's host threads and returns true, or returns false if it has none.
+  virtual bool share_tasks(int64_t /*tasks*/, const std::function<void(int64_t)>& /*body*/, Interrupt& /*interrupt*/) {
+    return false;
+  }
   // Later work waits for what is now in another CUDA stream.
   virtual void wait_for(uint64_t /*stream*/) {}
 };

@@ -199,6 +199,14 @@ const Tensor& Execution::on_device(Frame& frame, int slot) {
   return uploaded;
 }
 
+void Execution::parallel_for(int64_t tasks, const std::function<void(int64_t)>& body) {
+  if (lane_.stream().share_tasks(tasks, body, interrupt_)) return;
+  for (int64_t task = 0; task < tasks; ++task) {
+    poll();
+    body(task);
+  }
+}
+
 Tensor Execution::to_host(const Tensor& tensor) {
   if (tensor.place == kHost) return tensor.contiguous();
   Tensor copy = lane_.copy(tensor, kHost);

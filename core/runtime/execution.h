@@ -22,6 +22,7 @@ class Execution : public Executor {
   Tensor to_host(const Tensor& tensor) override;
   Tensor stack(const std::vector<Tensor>& tensors) override;
   int64_t evaluate(const Dim& size) override;
+  void parallel_for(int64_t tasks, const std::function<void(int64_t)>& body) override;
   void poll() override { interrupt_.poll(); }
 
  private:

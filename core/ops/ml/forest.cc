@@ -91,13 +91,12 @@ class Trees {
     Tensor scores = Tensor::allocate(DType::kFloat64, {rows, targets_});
     const int64_t worthwhile = ceil_div(kLeastBlockWalks, tree_count_ + 1);
     const int64_t block = std::max(std::min(rows / 32, kMostBlockRows), worthwhile);
-    for (int64_t index = 0; index < ceil_div(rows, block); ++index) {
-      executor.poll();
+    executor.parallel_for(ceil_div(rows, block), [&](int64_t index) {
       const int64_t first = index * block;
       const auto run = members_.empty() ? &Trees::predict_block<false> : &Trees::predict_block<true>;
       (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first),
                    scores.data<double>() + first * targets_);
-    }
+    });
     return scores;
   }
 

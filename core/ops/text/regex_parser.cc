@@ -189,7 +189,10 @@ class Parser {
           case 'm': flags.multiline = on; break;
           case 's': flags.dot_takes_newline = on; break;
           case 'U': break;
-          case ')': outer = flags; return {};
+          case ')':
+            if (repetition()) refuse("there is nothing to repeat");
+            outer = flags;
+            return {};
           default: refuse("RE2 has no such kind of group");
         }
       }
