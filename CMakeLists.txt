@@ -29,6 +29,8 @@ if(OMNIFER_CONTRIB_OPS)
 else()
   omnifer_layer(ops USES omnifer_graph DEFINES OMNIFER_CONTRIB_OPS=0 WITHOUT contrib)
 endif()
+# The one kernel among the operators.
+set_source_files_properties(core/ops/ml/forest.cc PROPERTIES COMPILE_OPTIONS ${OMNIFER_HOT_LEVEL})
 omnifer_layer(onnx USES omnifer_ops HIDES onnx_schema DEFINES OMNIFER_CONTRIB_OPS=$<BOOL:${OMNIFER_CONTRIB_OPS}>)
 omnifer_layer(passes USES omnifer_reference)
 omnifer_layer(runtime HOT USES omnifer_onnx omnifer_passes)
