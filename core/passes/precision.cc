@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <unordered_set>
+#include <utility>
 
 #include "graph/views.h"
 #include "passes/rewrite.h"
@@ -61,7 +62,7 @@ class Retyping {
   const Node* group_of(const Node* node) {
     const Node* leader = node;
     for (auto next = leaders_.find(leader); next != leaders_.end(); next = leaders_.find(leader)) leader = next->second;
-    if (leader != node) leaders_[node] = leader;
+    while (node != leader) node = std::exchange(leaders_[node], leader);
     return leader;
   }
 
