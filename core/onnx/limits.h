@@ -15,8 +15,8 @@ constexpr int64_t kMaxSparseBytes = int64_t{1} << 31;  // of a sparse tensor onc
 constexpr int64_t kSmallTensorBytes = 1024;
 
 // The newest that Omnifer knows. A newer model loads with a warning.
-constexpr int kNewestIrVersion = 13;
-constexpr int kNewestOpset = 27;
+constexpr int kNewestIrVersion = 14;
+constexpr int kNewestOpset = 28;
 constexpr int kNewestMlOpset = 5;
 
 }  // namespace omnifer::onnx

@@ -61,6 +61,11 @@ Value softsign(const Op& /*op*/, const Value& x) { return x / (1 + abs(x)); }
 Value swish(const Op& op, const Value& x) { return x * sigmoid(x * op.get_float("alpha", 1)); }
 Value thresholded_relu(const Op& op, const Value& x) { return where(less(op.get_float("alpha", 1), x), x, 0); }
 
+Value swiglu(Op& op) {
+  const Value gate = float_input(op, 0);
+  return cast(swish(op, widen(gate)) * widen(expect_shape(float_input(op, 1), gate.shape, "B")), gate.dtype());
+}
+
 Value prelu(Op& op) {
   const Value x = number_input(op, 0);
   // Before opset 7 a list of slopes runs along the channels.
@@ -94,6 +99,7 @@ Table activation_operators() {
       {"Shrink", shrink},
       {"Softplus", activation<softplus_op>},
       {"Softsign", activation<softsign>},
+      {"SwiGLU", swiglu},
       {"Swish", activation<swish>},
       {"ThresholdedRelu", activation<thresholded_relu>},
   };

@@ -29,9 +29,20 @@ Value attention_bias(Op& op, const Shape& shape, const Dim& past, DType dtype) {
     // A mask that is too short hides the keys beyond it.
     if (!graph.decide(is_at_most(keys, mask.dim(-1)), true)) bias = pad(bias, -1, 0, keys - mask.dim(-1), -kInfinity);
   }
-  if (op.get_flag("is_causal")) allow_only(less_equal(iota(graph, keys), unsqueeze(iota(graph, shape[2], past), 1)));
+  const Value key = iota(graph, keys);
+  // A query's place among the keys. In a padded cache the queries are the last of the keys that count.
+  Value place = unsqueeze(iota(graph, shape[2], past), 1);
   if (op.has_input(6)) {
-    allow_only(less(iota(graph, keys), extend_rank(expect_shape(op.input(6), {shape[0]}, "nonpad_kv_seqlen"), 4)));
+    const Value counts = extend_rank(expect_shape(op.input(6), {shape[0]}, "nonpad_kv_seqlen"), 4);
+    allow_only(less(key, counts));
+    if (!op.has_input(4)) place = counts + unsqueeze(iota(graph, shape[2], -shape[2]), 1);
+  }
+  if (op.get_flag("is_causal")) allow_only(less_equal(key, place));
+  if (const int64_t left = op.get_int("left_window_size", -1); left >= 0) {
+    allow_only(less_equal(place - key, size_scalar(graph, left)));
+  }
+  if (const int64_t right = op.get_int("right_window_size", -1); right >= 0) {
+    allow_only(less_equal(key - place, size_scalar(graph, right)));
   }
   return bias ? broadcast_to(bias, shape) : bias;
 }
@@ -82,7 +93,8 @@ Values attention(Op& op) {
     v = concat({op.input(5), v}, 2);
   }
   const Value bias = attention_bias(op, {q.dim(0), q.dim(1), q.dim(2), k.dim(2)}, past, compute_type(q.dtype()));
-  const auto [y, scaled, capped, masked, weights] = attend(op, q, k, v, scale_of(op), bias);
+  const auto [y, scaled, capped, masked, weights] =
+      attend(op, q, k, v, scale_of(op), bias, {}, /*zero_masked_rows=*/true);
 
   Values outputs = {op.input(0).rank() == 3 ? without_heads(y) : y, k, v};
   if (op.wants_output(3)) {
@@ -141,7 +153,7 @@ Value with_heads(const Op& op, const Value& x, const char* heads, const char* wh
 Value without_heads(const Value& x) { return merge_axes(move_axis(x, 1, 2), 2, 4); }
 
 Attended attend(const Op& op, const Value& q, const Value& keys, const Value& values, std::optional<double> scale,
-                const Value& bias, const Value& sinks) {
+                const Value& bias, const Value& sinks, bool zero_masked_rows) {
   const Products products(q, keys, values);
   const Shape rows = sub_shape(q.shape, 0, 3);
   const auto spread = [&](const Value& x, const Dim& width) {
@@ -152,7 +164,8 @@ Attended attend(const Op& op, const Value& q, const Value& keys, const Value& va
   const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
   const Value masked = bias ? capped + spread(bias, keys.dim(2)) : capped;
   const Value all = sinks ? concat({masked, spread(extend_rank(sinks, 3), 1)}, -1) : masked;
-  const Value weights = slice(softmax(all, -1), -1, 0, keys.dim(2));
+  Value weights = slice(softmax(all, -1), -1, 0, keys.dim(2));
+  if (bias && zero_masked_rows) weights = where(is_nan(weights), 0, weights);
   return {products.mix(weights), products.by_head(scaled), products.by_head(capped), products.by_head(masked),
           products.by_head(weights)};
 }

@@ -20,9 +20,9 @@ struct Attended {
 
 // Of operands with heads, where k and v may have fewer than q. It reads the attribute `softcap`. The bias has q's
 // compute type and broadcasts to the scores. A head's sink is one more score in each row, which takes weight and has no
-// value. Both may be null.
+// value. Both may be null. A row that the bias hides wholly is NaN, or else zeros.
 Attended attend(const Op& op, const Value& q, const Value& k, const Value& v, std::optional<double> scale,
-                const Value& bias, const Value& sinks = {});
+                const Value& bias, const Value& sinks = {}, bool zero_masked_rows = false);
 
 // Turns the first 2 * pairs elements of each head of x, which is [batch, length, heads, size]. The cosines and sines
 // broadcast to [batch, length, pairs].

@@ -116,7 +116,8 @@ Value space_to_depth(Op& op) {
   const int64_t block = get_count(op, "blocksize");
   x = split_axis(x, 3, {floor_div(x.dim(3), block), block});
   x = split_axis(x, 2, {floor_div(x.dim(2), block), block});
-  return move_axis(merge_axes(transpose(x, {0, 2, 4, 3, 5, 1}), 3, 6), 3, 1);
+  const bool depth_first = get_choice(op, "mode", {"DCR", "CRD"}) == "DCR";
+  return move_axis(merge_axes(transpose(x, depth_first ? Ints{0, 2, 4, 3, 5, 1} : Ints{0, 2, 4, 1, 3, 5}), 3, 6), 3, 1);
 }
 
 }  // namespace
