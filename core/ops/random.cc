@@ -2,6 +2,7 @@
 // device gives the same numbers from a seed.
 #include <atomic>
 #include <bit>
+#include <mutex>
 #include <numbers>
 #include <random>
 
@@ -13,19 +14,15 @@ namespace omnifer::ops {
 namespace {
 
 // With a seed, the keys follow from it and from how often the node has run.
-Value draw_key(Graph& graph, std::optional<uint64_t> seed) {
+Value draw_key(Op& op) {
+  const auto seed = op.has("seed") ? std::optional(std::bit_cast<uint64_t>(op.get_float("seed"))) : std::nullopt;
   auto body = [seed, draws = std::make_shared<std::atomic<uint64_t>>(0)](Executor&, const std::vector<Datum>&) {
     // Not a generator with a state, which a forked process would share.
     thread_local std::random_device entropy;
     const uint64_t key = seed ? hash_text(cat((*draws)++, ' ', *seed)) : uint64_t{entropy()} << 32 | entropy();
     return std::vector<Datum>{Tensor::of_ints(DType::kUint64, {}, {static_cast<int64_t>(key)})};
   };
-  return host_call(graph, "draws a random key", {}, {Type::tensor(DType::kUint64, {})}, body)[0];
-}
-
-Value draw_key(Op& op) {
-  return draw_key(op.graph(),
-                  op.has("seed") ? std::optional(std::bit_cast<uint64_t>(op.get_float("seed"))) : std::nullopt);
+  return host_call(op.graph(), "draws a random key", {}, {Type::tensor(DType::kUint64, {})}, body)[0];
 }
 
 // Output number `counter` of the SplitMix64 generator (Steele, Lea and Flood, 2014).
@@ -95,6 +92,27 @@ Value multinomial(Op& op) {
   return reduce(Reduction::kSum, cast(less_equal(slice(weights, 2, 0, last), draw), dtype), {2}, false);
 }
 
+// The numbers that ONNX's reference draws from a seed: the Mersenne Twister's, of 53 bits each.
+Value reference_uniform(Graph& graph, const Shape& shape, int64_t seed) {
+  struct State {
+    std::mutex mutex;
+    std::mt19937 twister;
+  };
+  const auto state = std::make_shared<State>();
+  state->twister.seed(static_cast<uint32_t>(seed));
+  const auto body = [state, count = product(shape)](Executor& executor, const std::vector<Datum>&) {
+    const Tensor numbers = Tensor::allocate(DType::kFloat64, {executor.evaluate(count)});
+    const std::scoped_lock lock(state->mutex);
+    for (double& number : std::span(numbers.data<double>(), numbers.count())) {
+      const uint64_t high = state->twister() >> 5;
+      number = static_cast<double>(high << 26 | state->twister() >> 6) * 0x1p-53;
+    }
+    return std::vector<Datum>{numbers};
+  };
+  const Type type = Type::tensor(DType::kFloat64, {product(shape)});
+  return reshape(host_call(graph, "draws from a seeded generator", {}, {type}, body)[0], shape);
+}
+
 Values dropout(Op& op) {
   Graph& graph = op.graph();
   const Value x = float_input(op, 0);
@@ -107,9 +125,10 @@ Values dropout(Op& op) {
   if (const std::optional<double> ratio = known_number(asked); ratio && !(*ratio >= 0 && *ratio < 1)) {
     invalid("the ratio must be in [0, 1), got ", *ratio);
   }
-  const Value key = draw_key(graph, op.has("seed") ? std::optional<uint64_t>(op.get_int("seed")) : std::nullopt);
+  const Value draws =
+      op.has("seed") ? reference_uniform(graph, x.shape, op.get_int("seed")) : uniform(draw_key(op), x.shape, wide);
   const Value ratio = where(training, asked, scalar(graph, wide, 0));
-  const Value kept = less_equal(ratio, uniform(key, x.shape, wide));
+  const Value kept = less_equal(cast(ratio, draws.dtype()), draws);
   return {cast(where(kept, widen(x) / (1 - ratio), 0), x.dtype()), kept};
 }
 
