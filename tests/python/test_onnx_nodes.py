@@ -4,21 +4,32 @@ OMNIFER_TEST_SHARD=2/8 keeps the third of eight shares, for running them in seve
 """
 
 import os
+import re
 
 import pytest
 from onnx_cases import all_cases, assert_same, load
 
 from omnifer import backend
 
-# Each case that does not pass, and why. One that starts to pass fails the run until it is taken out.
-KNOWN_FAILURES = {}
+# The cases that do not pass, and why. One that starts to pass fails the run until it is taken out.
+KNOWN_FAILURES = {
+    r"test_bernoulli(_double|_seed)?(_expanded)?": "expects one particular draw of NumPy's global generator",
+    r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error of 2e-7, within 1e-7, where the answer is 0",
+    r"test_gradient_of_add(_and_mul)?": "the preview operator Gradient needs automatic differentiation",
+    r"test_image_decoder_decode_.*": "ImageDecoder needs the libraries of seven image formats",
+}
+# Where onnx generates these, they expect whatever the installed ml_dtypes gives out of range, which ONNX leaves open.
+UNDEFINED = r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?"
 
 
 def cases():
     shard, shards = map(int, os.environ.get("OMNIFER_TEST_SHARD", "0/1").split("/"))
-    for name in list(all_cases())[shard::shards]:
-        known = [pytest.mark.xfail(reason=KNOWN_FAILURES[name], strict=True)] if name in KNOWN_FAILURES else []
-        yield pytest.param(name, marks=known)
+    for name, case in list(all_cases().items())[shard::shards]:
+        reasons = [reason for pattern, reason in KNOWN_FAILURES.items() if re.fullmatch(pattern, name)]
+        marks = [pytest.mark.xfail(reason=reason, strict=True) for reason in reasons]
+        if case.model and re.fullmatch(UNDEFINED, name):
+            marks.append(pytest.mark.xfail(reason="casts out of range", strict=False))
+        yield pytest.param(name, marks=marks)
 
 
 @pytest.mark.parametrize("name", list(cases()))
