@@ -48,3 +48,8 @@ if(OMNIFER_TESTS)
   enable_testing()
   add_subdirectory(tests/core)
 endif()
+
+if(OMNIFER_SANITIZE MATCHES fuzzer)
+  add_executable(model_fuzzer tests/fuzz/model_fuzzer.cc)
+  target_link_libraries(model_fuzzer PRIVATE omnifer -fsanitize=fuzzer)
+endif()

@@ -8,6 +8,7 @@
   test models [ARGUMENT...]     real models against onnxruntime and PyTorch, on every device here
   test LANGUAGE [ARGUMENT...]   one language's tests, such as: test cpp base --gtest_filter='Json*'
   test asan|tsan [FOLDER...]    the C++ tests under a sanitizer
+  test fuzz [SECONDS]           libFuzzer on opening and running models, for 20 minutes by default
   lint [LANGUAGE | PATH...]     run the linters
   format [LANGUAGE | PATH...]   rewrite sources in the project's style
   package [LANGUAGE]            write the packages to dist/
@@ -24,7 +25,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dev import bundle, install, native
+from dev import bundle, fuzz, install, native
 from dev.language import Language
 from dev.languages import LANGUAGES, cpp, python
 from dev.shell import Failure
@@ -58,6 +59,9 @@ def test(arguments: Sequence[str]) -> None:
     mode = arguments[0] if arguments else ""
     if mode in ("asan", "tsan"):
         cpp.run_tests(arguments[1:], flavour=mode)
+        return
+    if mode == "fuzz":
+        fuzz.run_fuzzer(int(arguments[1]) if arguments[1:] else 1200)
         return
     if mode == "models":
         install.pip(*python.EXPORTERS, *python.CLASSICAL)

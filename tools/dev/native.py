@@ -9,11 +9,18 @@ from dev import install
 from dev.shell import BUILD, CACHE, JOBS, PYTHON, ROOT, output, run
 
 ONNX = "onnx==1.22.*"
+CLANG = "clang-19"  # For libFuzzer, which g++ lacks.
 
 FLAVOURS = {
     "dev": ["-DOMNIFER_PYTHON=ON"],
     "asan": ["-DOMNIFER_SANITIZE=address,undefined"],
     "tsan": ["-DOMNIFER_SANITIZE=thread"],
+    "fuzz": [
+        "-DOMNIFER_SANITIZE=address,undefined,fuzzer-no-link",
+        "-DOMNIFER_WERROR=OFF",
+        f"-DCMAKE_C_COMPILER={CLANG}",
+        f"-DCMAKE_CXX_COMPILER={CLANG.replace('clang', 'clang++')}",
+    ],
     "no-contrib": ["-DOMNIFER_CONTRIB_OPS=OFF"],
 }
 
