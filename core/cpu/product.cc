@@ -5,15 +5,19 @@
 // of the depth, so a result does not depend on how the work was cut.
 #include "cpu/product.h"
 
+
 namespace omnifer::cpu {
 namespace {
 
-constexpr int64_t kSliceDepth = 384;
+constexpr int64_t kSliceDepth = 512;
 constexpr int64_t kBlockRows = 216;
+constexpr int64_t kMinRows = 24;
 constexpr int64_t kTaskColumns = 64;
-// A right side this small stays in the cache, so a task takes a few whole rows and writes them in order.
-constexpr int64_t kSmallWords = 32768;
-constexpr int64_t kFewRows = 24;
+// A right side this small stays in the cache. Under many rows it is those that have to be fetched, so a task then takes
+// whole rows, which lie together in memory.
+constexpr int64_t kSmallWords = 1 << 16;
+constexpr int64_t kManyRows = 512;
+constexpr int64_t kStreamedWords = 24 << 10;
 constexpr int64_t kTasksPerThread = 4;
 
 class Product {
@@ -25,16 +29,17 @@ class Product {
     slice_segments_ =
         left.segment_depth > kSliceDepth ? 1 : even_part(std::ssize(left.segments), kSliceDepth / slice_depth_);
 
-    const bool small = right.packed != nullptr && right.depth * right.columns <= kSmallWords &&
-                       rows_ >= kFewRows * kTasksPerThread * threads && right.columns <= 1024;
-    task_columns_ = right.width * (small ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));
+    const int64_t whole_rows = std::clamp(kStreamedWords / std::max(right.columns, right.depth), kMinRows, kBlockRows);
+    streams_rows_ = right.packed != nullptr && right.depth > 0 && right.groups == 1 &&
+                    right.packed_words() <= kSmallWords && rows_ >= kManyRows &&
+                    right.columns <= 1024;
+    task_columns_ = right.width * (streams_rows_ ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));
     across_ = ceil_div(right.columns, task_columns_);
     const int64_t others = batches_ * right.groups * across_;
-    int64_t blocks =
-        ceil_div(rows_, small ? kFewRows * std::max<int64_t>(1, 4096 / (right.depth * right.columns + 1)) : kBlockRows);
+    int64_t blocks = ceil_div(rows_, streams_rows_ ? whole_rows : kBlockRows);
     if (threads > 1) {
       const int64_t wanted = ceil_div(kTasksPerThread * threads, others);
-      blocks = std::max(blocks, std::min(wanted, std::max(rows_ / kFewRows, ceil_div(threads, others))));
+      blocks = std::max(blocks, std::min(wanted, std::max(rows_ / kMinRows, ceil_div(threads, others))));
     }
     task_rows_ = std::min(round_up(ceil_div(rows_, blocks), kTileRows), rows_);
     down_ = ceil_div(rows_, task_rows_);
@@ -102,16 +107,43 @@ class Product {
            ((group * right_.panels() + ceil_div(column, right_.width)) * right_.depth + k) * right_.width;
   }
 
+  void fetch_next_slice(Strip& strip, const Task& task, int64_t k, int64_t column) const {
+    const int64_t depth = strip.segments * strip.depth;
+    const float* next = column + right_.width < task.end ? packed_at(task.group, k, column + right_.width)
+                        : k + depth < right_.depth       ? packed_at(task.group, k + depth, task.begin)
+                                                         : packed_at(task.group, 0, task.end);
+    strip.fetch_meanwhile(next == right_.packed + right_.packed_words() ? right_.packed : next, depth * right_.width);
+  }
+
+  // Each strip fetches its share of what the next task writes, and of the most that it reads.
+  void fetch_next_rows(Strip& strip, const Task& task, int64_t k, int64_t column) const {
+    const int64_t next = task.row + task.rows;
+    const int64_t rows = std::min(task_rows_, rows_ - next);
+    const float unit = static_cast<float>(rows) / static_cast<float>(right_.depth * right_.columns);
+    const int64_t depth = strip.segments * strip.depth;
+    const auto share = [&](const void* start, int64_t row_bytes) {
+      const auto bytes = [&](int64_t work) {
+        return static_cast<int64_t>(unit * static_cast<float>(work * row_bytes));
+      };
+      return Ahead{static_cast<const std::byte*>(start) + bytes(k * right_.columns + depth * column),
+                   bytes(depth * strip.columns)};
+    };
+    const int64_t row = left_.first_output_row + next;
+    const Finish finish = ending_.finish_at(row, 0);
+    strip.ahead[0] = share(ending_.output.at(row, 0), right_.columns * ending_.output.size);
+    if (finish.residual_stride == right_.columns && right_.columns >= right_.depth) {
+      strip.ahead[1] = share(finish.residual, right_.columns * 4);
+    } else if (left_.rows.is_linear() && left_.rows.stride() == right_.depth * 4) {
+      strip.ahead[1] = share(left_.data + left_.rows.offset(next), right_.depth * 4);
+    }
+  }
+
   void find_panel(Strip& strip, const Task& task, int64_t k, int64_t column, std::byte* scratch) const {
     const int64_t depth = strip.segments * strip.depth;
     strip.panel_stride = right_.width;
     if (right_.packed != nullptr) {
       strip.panel = packed_at(task.group, k, column);
-      const float* next = column + right_.width < task.end ? packed_at(task.group, k, column + right_.width)
-                          : k + depth < right_.depth       ? packed_at(task.group, k + depth, task.begin)
-                                                           : packed_at(task.group, 0, task.end);
-      strip.ahead = next == right_.packed + right_.packed_words() ? right_.packed : next;
-      strip.ahead_bytes = right_.packed_words() > kSmallWords || down_ == 1 ? depth * right_.width * 4 : 0;
+      streams_rows_ ? fetch_next_rows(strip, task, k, column) : fetch_next_slice(strip, task, k, column);
       return;
     }
     Plane plain = right_.plain.from(k, task.group * right_.columns + column, 4);
@@ -159,6 +191,7 @@ class Product {
   int64_t rows_;  // in a batch
   int64_t slice_segments_, slice_depth_;
   int64_t task_rows_, task_columns_;
+  bool streams_rows_;
   int64_t down_, across_;  // tasks in a batch and group
   ScratchPlan plan_;
   ScratchPlan::Part<int64_t> offsets_;

@@ -26,6 +26,12 @@ struct Finish {
   float high = std::numeric_limits<float>::infinity();
 };
 
+// Memory that will be needed next, and is fetched into the cache at an even pace meanwhile. It may be any address.
+struct Ahead {
+  const void* data = nullptr;
+  int64_t bytes = 0;
+};
+
 // Some rows of the left side times one panel of the right side. A left row is read in place, as `segments` runs of
 // `depth` words: run s of row r starts row_offsets[r] + segment_offsets[s] bytes after `left`. The panel has one row
 // for each of those words. Its rows, and those of `start`, are read in whole vectors.
@@ -44,9 +50,12 @@ struct Strip {
   Finish finish;
   float* out = nullptr;
   int64_t out_stride = 0;
-  // What will be needed next, and is fetched into the cache at an even pace meanwhile.
-  const void* ahead = nullptr;
-  int64_t ahead_bytes = 0;
+  Ahead ahead[2];
+
+  void fetch_meanwhile(const float* words, int64_t count) {
+    ahead[0] = {words, 2 * count};
+    ahead[1] = {words + count / 2, 2 * count};
+  }
 };
 
 struct Multiplier {

@@ -161,13 +161,13 @@ class WinogradKernel final : public CpuKernel {
                 .depth = channels_,
                 .panel_stride = filter_.width,
                 .columns = static_cast<int>(round_up(columns, multiplier_.lanes)),
-                .out_stride = padded(filter_.width),
-                .ahead_bytes = words * 4};
+                .out_stride = padded(filter_.width)};
     for (int64_t point = 0; point < points_; ++point) {
       const int64_t number = panel * points_ + point;
       strip.left = reinterpret_cast<const std::byte*>(tiles.points + point * tiles.stride);
       strip.panel = filter_.packed + number * words;
-      strip.ahead = (number + 1) * words == filter_.packed_words() ? filter_.packed : strip.panel + words;
+      strip.fetch_meanwhile((number + 1) * words == filter_.packed_words() ? filter_.packed : strip.panel + words,
+                            words);
       strip.out = plan.products.in(scratch) + point * plan.stride;
       multiplier_.run(strip);
     }

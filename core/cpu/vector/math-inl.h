@@ -37,6 +37,14 @@ HWY_INLINE void store_some(F x, float* to, int64_t count) {
   count >= kLanes ? store(x, to) : hn::StoreN(x, kF, to, count);
 }
 
+// Keeps the pointer in one register. The compiler would work out each address beforehand and spill them, or move
+// several pointers on in a vector.
+template <class T>
+HWY_INLINE void advance(T*& pointer, int64_t count) {
+  pointer += count;
+  asm("" : "+r"(pointer));
+}
+
 // A NaN in x stays. x86 gives its second operand if either is NaN.
 HWY_INLINE F at_least(F x, F low) { return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x); }
 HWY_INLINE F at_most(F x, F high) { return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x); }

@@ -3,6 +3,7 @@
 #include "cpu/tile.h"
 
 #include <cstring>
+#include <utility>
 
 #include "cpu/system.h"
 
@@ -18,6 +19,8 @@ namespace {
 
 constexpr bool kIsAvx512 = HWY_ARCH_X86 && kLanes == 16;
 constexpr int kTileVectors = kIsAvx512 || HWY_ARCH_ARM_A64 ? 4 : 2;
+// Of the panel, between two prefetches.
+constexpr int kStepRows = kIsAvx512 ? 1 : 2;
 
 // Integers have their own register type, since a cast in the loop makes the compiler copy each sum.
 template <Arithmetic kArithmetic>
@@ -45,6 +48,19 @@ HWY_INLINE V add_product(V left, V right, V sum) {
   }
 }
 
+template <Arithmetic kArithmetic, class V, int kRows, int kVectors>
+HWY_INLINE void add_row(V (&sums)[kRows][kVectors], const std::byte* (&left)[kRows], int64_t k, const float* panel) {
+  constexpr SumTag<kArithmetic> kTag;
+  V right[kVectors];
+  OMNIFER_EACH(v, kVectors) right[v] = hn::BitCast(kTag, load(panel + v * kLanes));
+  OMNIFER_EACH(r, kRows) {
+    hn::TFromV<V> word;
+    std::memcpy(&word, left[r] + 4 * k, 4);
+    const V all = hn::Set(kTag, word);
+    OMNIFER_EACH(v, kVectors) sums[r][v] = add_product<kArithmetic>(all, right[v], sums[r][v]);
+  }
+}
+
 // For a tile whose last vector is not full.
 HWY_NOINLINE void finish_ragged(const Strip& strip, int64_t first_row, int rows, const float* sums) {
   const Finish& finish = strip.finish;
@@ -59,8 +75,14 @@ HWY_NOINLINE void finish_ragged(const Strip& strip, int64_t first_row, int rows,
   }
 }
 
+// Where a strip's fetching has got to, and by how many bytes it moves on in each step.
+struct Fetch {
+  const std::byte* at[2];
+  int64_t pace[2];
+};
+
 template <Arithmetic kArithmetic, int kRows, int kVectors>
-HWY_NOINLINE void tile(const Strip& strip, int64_t row, const std::byte* ahead, int64_t pace) {
+HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
   constexpr SumTag<kArithmetic> kTag;
   using V = hn::Vec<SumTag<kArithmetic>>;
   V sums[kRows][kVectors];
@@ -81,24 +103,36 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, const std::byte* ahead, 
     }
   }
 
+  if (row + 2 * kRows <= strip.rows) {
+    OMNIFER_EACH(r, kRows) {
+      const std::byte* next = strip.left + strip.row_offsets[row + kRows + r] + strip.segment_offsets[0];
+      __builtin_prefetch(next);
+      __builtin_prefetch(next + 64);
+    }
+  }
+
   const float* panel = strip.panel;
   const int64_t panel_stride = strip.panel_stride;
+  Fetch ahead = fetch;
   for (int64_t segment = 0; segment < strip.segments; ++segment) {
     const std::byte* left[kRows];
-    OMNIFER_EACH(r, kRows) left[r] = strip.left + strip.row_offsets[row + r] + strip.segment_offsets[segment];
-    const int64_t depth = strip.depth;
-    for (int64_t k = 0; k < depth; ++k, panel += panel_stride, ahead += pace) {
-      V right[kVectors];
-      OMNIFER_EACH(v, kVectors) right[v] = hn::BitCast(kTag, load(panel + v * kLanes));
-      __builtin_prefetch(ahead, 0, 2);
-      if constexpr (kVectors * kLanes > 32) __builtin_prefetch(ahead + 64, 0, 2);
-      OMNIFER_EACH(r, kRows) {
-        hn::TFromV<V> word;
-        std::memcpy(&word, left[r] + 4 * k, 4);
-        const V all = hn::Set(kTag, word);
-        OMNIFER_EACH(v, kVectors) sums[r][v] = add_product<kArithmetic>(all, right[v], sums[r][v]);
-      }
+    const std::byte* ends = strip.left + strip.segment_offsets[segment] + 4 * strip.depth;
+    OMNIFER_EACH(r, kRows) left[r] = ends + strip.row_offsets[row + r];
+    int64_t k = -strip.depth;
+    if constexpr (kStepRows == 2) {
+      if (k % 2 != 0) add_row<kArithmetic>(sums, left, k++, std::exchange(panel, panel + panel_stride));
     }
+    for (; k != 0; k += kStepRows) {
+      OMNIFER_EACH(i, 2) {
+        __builtin_prefetch(ahead.at[i], 0, 2);
+        advance(ahead.at[i], ahead.pace[i]);
+      }
+      OMNIFER_EACH(i, kStepRows) add_row<kArithmetic>(sums, left, k + i, std::exchange(panel, panel + panel_stride));
+    }
+  }
+  OMNIFER_EACH(i, 2) {
+    advance(ahead.at[i], 0);
+    fetch.at[i] = ahead.at[i];
   }
 
   if (strip.columns < kVectors * kLanes) {
@@ -125,7 +159,7 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, const std::byte* ahead, 
   OMNIFER_EACH(v, kVectors) store(hn::BitCast(kF, sums[r][v]), out + r * out_stride + v * kLanes);
 }
 
-using Tile = void (*)(const Strip&, int64_t, const std::byte*, int64_t);
+using Tile = void (*)(const Strip&, int64_t, Fetch&);
 
 template <Arithmetic kArithmetic, int kWanted, int kVectors = HWY_MIN(kWanted, kTileVectors)>
 constexpr Tile kTiles[kTileRows] = {tile<kArithmetic, 1, kVectors>, tile<kArithmetic, 2, kVectors>,
@@ -137,15 +171,19 @@ void run_strip(const Strip& strip) {
   static constexpr const Tile* kByVectors[] = {kTiles<kArithmetic, 1>, kTiles<kArithmetic, 2>, kTiles<kArithmetic, 3>,
                                                kTiles<kArithmetic, 4>};
   const Tile* tiles = kByVectors[(strip.columns - 1) / kLanes];
-  const int64_t steps = strip.segments * strip.depth;
   int64_t count = (strip.rows + kTileRows - 1) / kTileRows;
-  const auto* ahead = static_cast<const std::byte*>(strip.ahead_bytes > 0 ? strip.ahead : strip.panel);
-  const int64_t pace = strip.ahead_bytes > 0 ? (strip.ahead_bytes - 1) / (steps * count) + 1 : 0;
-  for (int64_t row = 0; count > 0; --count, ahead += pace * steps) {
+  const int64_t steps = count * strip.segments * (strip.depth / kStepRows);
+  Fetch fetch;
+  for (int i = 0; i < 2; ++i) {
+    const bool wanted = strip.ahead[i].bytes > 0 && steps > 0;
+    fetch.at[i] = static_cast<const std::byte*>(wanted ? strip.ahead[i].data : strip.panel);
+    fetch.pace[i] = wanted ? HWY_MIN(64, (strip.ahead[i].bytes - 1) / steps + 1) : 0;
+  }
+  for (int64_t row = 0; count > 0; --count) {
     // The last tiles share what is left evenly, since a thin tile cannot keep the multipliers busy.
     const int64_t left = strip.rows - row;
     const int64_t rows = count > 3 ? kTileRows : count == 3 ? (left + 2) / 3 : count == 2 ? (left + 1) / 2 : left;
-    tiles[rows - 1](strip, row, ahead, pace);
+    tiles[rows - 1](strip, row, fetch);
     row += rows;
   }
 }

@@ -52,8 +52,7 @@ HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
 #pragma GCC unroll 8
         for (int tap = 0; tap < kTaps; ++tap) weight[tap] = load(weights + tap * row.channels);
 #pragma GCC unroll 32
-        for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column, input += row.pixel_stride) {
-          asm("" : "+r"(input));  // one pointer that moves on, and not a spilled one for each column
+        for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column, advance(input, row.pixel_stride)) {
           if (kEdge && static_cast<uint64_t>(first + column) >= width) continue;
           const F x = load(input);
 #pragma GCC unroll 8

@@ -98,13 +98,6 @@ void transform_filter(const float* taps, int64_t channels, int64_t width, float*
   }
 }
 
-// Keeps the compiler from working out every address beforehand, for which there are not enough registers.
-template <class T>
-HWY_INLINE void advance(T*& pointer, int64_t count) {
-  pointer += count;
-  asm("" : "+r"(pointer));
-}
-
 template <int kTile, bool kWhole, int kSide = kTile + 2>
 HWY_INLINE void input_vector(const Patch& patch, int64_t channel, int64_t count, float* to, int64_t stride) {
   F half[kSide][kSide];
