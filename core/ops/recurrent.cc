@@ -9,8 +9,8 @@
 namespace omnifer::ops {
 namespace {
 
-// A fixed number of steps up to this is written out, which spares a streaming model the host call.
-constexpr int64_t kMostUnrolledSteps = 4;
+// This many steps are written out together, and share the cost of a call.
+constexpr int64_t kBlockSteps = 8;
 
 using Activation = std::function<Value(const Value&)>;
 
@@ -50,6 +50,8 @@ struct Cell {
   std::optional<double> clip;
   bool linear_before_reset = false;
   bool couples_input_and_forget = false;
+  bool keeps_history = false;
+  bool backwards = false;
 
   Value part(const Value& gates, int index, int count = 1) const {
     return slice(gates, -1, index * hidden, count * hidden);
@@ -90,64 +92,89 @@ struct Sweep {
   Values weights;
 };
 
-Values advance(const Cell& cell, const Values& row, const Values& state, const Values& weights) {
-  Values next = cell.step(row[0], state, weights);
-  for (size_t i = 0; row.size() > 1 && i < next.size(); ++i) next[i] = where(row[1], next[i], state[i]);
-  return next;
-}
-
-// These two return the hidden state of every step, followed by the last state.
-Values run_unrolled(const Cell& cell, Sweep sweep, int64_t steps, bool backwards) {
+// These three return the hidden state of every step, or of none if the cell keeps no history, and then the last state.
+Values run_unrolled(const Cell& cell, Sweep sweep, int64_t steps) {
   Values history(steps);
   for (int64_t i = 0; i < steps; ++i) {
-    const int64_t step = backwards ? steps - 1 - i : i;
-    Values row;
-    for (const Value& rows : sweep.rows) row.push_back(pick(rows, 0, step));
-    sweep.state = advance(cell, row, sweep.state, sweep.weights);
+    const int64_t step = cell.backwards ? steps - 1 - i : i;
+    const Values next = cell.step(pick(sweep.rows[0], 0, step), sweep.state, sweep.weights);
+    for (size_t k = 0; k < next.size(); ++k) {
+      sweep.state[k] = sweep.rows.size() > 1 ? where(pick(sweep.rows[1], 0, step), next[k], sweep.state[k]) : next[k];
+    }
     history[step] = unsqueeze(sweep.state[0], 0);
   }
-  sweep.state.insert(sweep.state.begin(), concat(history, 0));
+  const Value& h = sweep.state[0];
+  const Value none = full(h.graph(), h.dtype(), Shape{0} + h.shape, 0);
+  sweep.state.insert(sweep.state.begin(), cell.keeps_history && steps > 0 ? concat(history, 0) : none);
   return sweep.state;
 }
 
-Values run_looped(const Cell& cell, const Sweep& sweep, bool backwards, bool keeps_history) {
+// The rows are `blocks` times `block_steps`.
+Values run_looped(const Cell& cell, const Sweep& sweep, const Dim& blocks, int64_t block_steps) {
   Graph& graph = sweep.rows[0].graph();
   const auto row_count = std::ssize(sweep.rows);
-  Values inputs = sweep.rows;
-  inputs.insert(inputs.end(), sweep.state.begin(), sweep.state.end());
-  const auto own_count = std::ssize(inputs);
+  Values inputs;
   std::vector<Shape> shapes;
-  for (const Value& input : inputs) shapes.push_back({input.dim(-2), input.dim(-1)});
+  for (const Value& rows : sweep.rows) {
+    shapes.push_back({block_steps, rows.dim(1), rows.dim(2)});
+    inputs.push_back(reshape(rows, Shape{blocks} + shapes.back()));
+  }
+  inputs.insert(inputs.end(), sweep.state.begin(), sweep.state.end());
+  shapes.resize(inputs.size(), sweep.state[0].shape);
+  const auto own_count = std::ssize(inputs);
   const auto body = [=](Graph& inner, Values values) {
     // An argument comes with new symbols, where kernels do better with the fixed sizes.
     for (int i = 0; i < own_count; ++i) values[i] = reshape(values[i], shapes[i]);
     const auto state = values.begin() + row_count;
     const auto weights = values.begin() + own_count;
-    for (const Value& next : advance(cell, {values.begin(), state}, {state, weights}, {weights, values.end()})) {
-      inner.outputs.push_back(whole(next));
-    }
+    const Sweep block = {{values.begin(), state}, {state, weights}, {weights, values.end()}};
+    for (const Value& result : run_unrolled(cell, block, block_steps)) inner.outputs.push_back(whole(result));
   };
   const Closure closure = make_closure(graph, static_cast<int>(own_count), sweep.weights, body);
   inputs.insert(inputs.end(), closure.arguments.begin(), closure.arguments.end());
   std::vector<Type> types(1 + sweep.state.size(), Type::tensor(sweep.state[0].dtype(), sweep.state[0].shape));
-  types[0].shape.insert(types[0].shape.begin(), keeps_history ? sweep.rows[0].dim(0) : 0);
-  const auto loop = [=, function = closure.function](Executor& executor, const Data& data) {
-    const int64_t steps = data[0].tensor.shape[0];
-    std::vector<Tensor> history(keeps_history ? steps : 0);
+  types[0].shape.insert(types[0].shape.begin(), cell.keeps_history ? blocks * block_steps : 0);
+  const auto loop = [=, function = closure.function, type = types[0]](Executor& executor, const Data& data) {
+    const int64_t count = data[0].tensor.shape[0];
+    std::vector<Tensor> history(cell.keeps_history ? count : 0);
     Data arguments = data;
-    for (int64_t i = 0; i < steps; ++i) {
-      const int64_t step = backwards ? steps - 1 - i : i;
-      for (int row = 0; row < row_count; ++row) arguments[row] = row_of(data[row].tensor, step);
-      Data state = executor.call(*function, arguments);
-      if (keeps_history) history[step] = state[0].tensor;
-      std::move(state.begin(), state.end(), arguments.begin() + row_count);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t block = cell.backwards ? count - 1 - i : i;
+      for (int row = 0; row < row_count; ++row) arguments[row] = row_of(data[row].tensor, block);
+      Data results = executor.call(*function, arguments);
+      if (cell.keeps_history) history[block] = results[0].tensor;
+      std::move(results.begin() + 1, results.end(), arguments.begin() + row_count);
     }
-    const Tensor& h = data[row_count].tensor;
-    Data results = {history.empty() ? Tensor::allocate(h.dtype, {0, h.shape[0], h.shape[1]}) : executor.stack(history)};
+    Ints shape;
+    for (const Dim& size : type.shape) shape.push_back(executor.evaluate(size));
+    Data results = {history.empty() ? Tensor::allocate(type.dtype, shape) : executor.stack(history).reshaped(shape)};
     results.insert(results.end(), arguments.begin() + row_count, arguments.begin() + own_count);
     return results;
   };
   return host_call(graph, "it steers a recurrent layer's loop", inputs, types, loop, false);
+}
+
+// Whole blocks of steps, then the rest one by one.
+Values run_sweep(const Cell& cell, const Sweep& sweep) {
+  const Dim steps = sweep.rows[0].dim(0);
+  const Dim blocks = floor_div(steps, kBlockSteps);
+  Dim done = 0;
+  Values state = sweep.state;
+  Values history;
+  for (const auto& [count, block_steps] : {std::pair(blocks, kBlockSteps), {steps - blocks * kBlockSteps, 1}}) {
+    const Dim length = count * block_steps;
+    Sweep part = {{}, state, sweep.weights};
+    for (const Value& rows : sweep.rows) {
+      part.rows.push_back(slice(rows, 0, cell.backwards ? steps - done - length : done, length));
+    }
+    const bool is_short = length.is_constant() && length.constant() <= kBlockSteps;
+    state = is_short ? run_unrolled(cell, part, length.constant()) : run_looped(cell, part, count, block_steps);
+    history.insert(cell.backwards ? history.begin() : history.end(), state[0]);
+    state.erase(state.begin());
+    done = done + length;
+  }
+  state.insert(state.begin(), concat(history, 0));
+  return state;
 }
 
 std::vector<Cell> make_cells(Op& op, Cell::Form form, const Dim& hidden, int directions,
@@ -159,8 +186,9 @@ std::vector<Cell> make_cells(Op& op, Cell::Form form, const Dim& hidden, int dir
   Parameters alphas = {op.get_floats("activation_alpha")};
   Parameters betas = {op.get_floats("activation_beta")};
   const auto clip = op.has("clip") ? std::optional(op.get_float("clip")) : std::nullopt;
-  std::vector<Cell> cells(directions,
-                          {form, hidden, {}, clip, op.get_flag("linear_before_reset"), op.get_flag("input_forget")});
+  std::vector<Cell> cells(
+      directions,
+      {form, hidden, {}, clip, op.get_flag("linear_before_reset"), op.get_flag("input_forget"), op.wants_output(0)});
   for (size_t i = 0; i < directions * usual.size(); ++i) {
     const std::string& name = names.empty() ? usual[i % usual.size()] : names[i];
     cells[i / usual.size()].activations.push_back(activation_named(name, alphas, betas));
@@ -201,7 +229,8 @@ Values recurrent(Op& op, Cell::Form form, int gates, const std::vector<std::stri
   if (lengths) lengths = unsqueeze(cast(lengths, DType::kInt64), 1);
   const Value going = lengths ? less(positions(graph, {steps, batch, 1}, 0), lengths) : Value();
 
-  const std::vector<Cell> cells = make_cells(op, form, hidden, directions, usual_activations);
+  std::vector<Cell> cells = make_cells(op, form, hidden, directions, usual_activations);
+  cells.back().backwards = direction != "forward";
   std::vector<Values> parts(form == Cell::Form::kLstm ? 3 : 2);
   for (int d = 0; d < directions; ++d) {
     const Cell& cell = cells[d];
@@ -220,10 +249,7 @@ Values recurrent(Op& op, Cell::Form form, int gates, const std::vector<std::stri
       const Value given = shaped_input(op, index, "an initial state", shape);
       sweep.state.push_back(given ? pick(given, batch_first ? 1 : 0, d) : full(graph, x.dtype(), {batch, hidden}, 0));
     }
-    const bool backwards = d == 1 || direction == "reverse";
-    const bool unrolls = steps.is_constant() && steps.constant() >= 1 && steps.constant() <= kMostUnrolledSteps;
-    const Values results = unrolls ? run_unrolled(cell, sweep, steps.constant(), backwards)
-                                   : run_looped(cell, sweep, backwards, op.wants_output(0));
+    const Values results = run_sweep(cell, sweep);
     for (int i = op.wants_output(0) ? 0 : 1; i < std::ssize(parts); ++i) {
       // Steps past an entry's length are zeros, and so is the last state of an entry with no steps.
       const Value result = going ? where(i == 0 ? going : less(0, lengths), results[i], 0) : results[i];

@@ -145,7 +145,7 @@ def test_an_optional_input(device):
     assert_same([session.run(feed)["y"] for feed in ({}, {"x": floats(2)})], [np.array(0, np.float32), floats(2)])
 
 
-@pytest.mark.parametrize("steps", ["t", 3])
+@pytest.mark.parametrize("steps", ["t", 3, 19])
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize(
     ("operator", "inputs", "attributes"),
@@ -182,9 +182,18 @@ def test_recurrent_layer(device, operator, inputs, attributes, direction, steps)
         [numpy_helper.from_array(floats(*weights[name]) / 2, name) for name in names if name in weights],
     )
     feeds = []
-    for length, batch in [(3, 1), (7 if steps == "t" else 3, 3)]:
+    for length, batch in [(3, 1), (8, 2), (19, 3)] if steps == "t" else [(steps, 3)]:
         state = floats(count, batch, 5)
         feed = {"X": floats(length, batch, 4), "L": np.int32([2, length, 0][:batch]), "H": state, "C": state * state}
         feeds.append({name: feed[name] for name in names if name in feed})
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
     assert_matches_onnxruntime(model, feeds, device)
+
+
+@pytest.mark.parametrize("steps", [0, 11])
+def test_recurrent_layer_that_gives_only_its_last_state(device, steps):
+    text = "g (float[t, 1, 2] x, float[1, 9, 2] w, float[1, 9, 3] r) => ({}) {{ {}, h = GRU(x, w, r) }}"
+    feed = {"x": floats(steps, 1, 2), "w": floats(1, 9, 2), "r": floats(1, 9, 3)}
+    y, h = open_model(text.format("y, h", "y"), device=device).run(feed).values()
+    assert_same(h, y[-1] if steps else np.zeros((1, 1, 3), np.float32))
+    assert_same(open_model(text.format("h", '""'), device=device).run(feed)["h"], h)
