@@ -57,15 +57,21 @@ Value matmul_n_bits(Op& op) {
   const int64_t block_size = get_count(op, "block_size");
   const int64_t blocks = ceil_div(k, block_size);
   const Value fields = unpacked(expect_shape(op.input(1), {n, blocks, block_size * bits / 8}, "B"), bits);
-  const Value values = slice(reshape(fields, {n, blocks * block_size}), 1, 0, k);
-  const Value scale = reshape(float_input(op, 2), {n, blocks});
-  const Value zero = zero_points(op.optional_input(3), scale, bits);
-  const auto weights = [&](const Quantized& x) { return cast(dequantize(x), a.dtype()); };
+  const Value scales = reshape(float_input(op, 2), {n, blocks});
+  // Constants are turned once, so that dequantising runs along whole rows of N, as the product then does.
+  const auto turned = [](const Value& x) {
+    const Value view = transpose(x, {1, 0});
+    return x.constant() != nullptr && x.constant()->count() > 1 ? whole(view) : view;
+  };
+  const Quantized x = {turned(slice(reshape(fields, {n, blocks * block_size}), 1, 0, k)), turned(scales),
+                       turned(zero_points(op.optional_input(3), scales, bits))};
+  const auto weights = [&](const Quantized& part) { return cast(dequantize(part), a.dtype()); };
   // g_idx gives each row of the weights its block.
-  const auto by_row = [&](const Value& x) { return take(x, 1, slice(expect_rank(op.input(4), 1, "g_idx"), 0, 0, k)); };
-  const Value b = op.has_input(4) ? weights({values, by_row(scale), by_row(zero)})
-                                  : by_blocks({values, scale, zero}, 1, block_size, weights);
-  const Value y = matmul(a, transpose(b, {1, 0}));
+  const auto by_row = [&](const Value& rows) {
+    return take(rows, 0, slice(expect_rank(op.input(4), 1, "g_idx"), 0, 0, k));
+  };
+  const Value y = matmul(
+      a, op.has_input(4) ? weights({x.values, by_row(x.scale), by_row(x.zero)}) : by_blocks(x, 0, block_size, weights));
   return op.has_input(5) ? y + expect_shape(op.input(5), {n}, "the bias") : y;
 }
 
