@@ -1,0 +1,15 @@
+// One part of a concatenation: a thread moves a run of kWidth elements.
+#pragma once
+#include "common.cuh"
+
+// `part_row` and `output_row` count the elements from the joined axis on. `to` is the part's place in the first row.
+template <class Run, int kWidth, class V, class T>
+DEVICE void move_part(const V& from, T* to, u64 outer, u64 part_row, u64 output_row) {
+  const u64 at = global_thread() * kWidth;
+  if (at >= outer * part_row) return;
+  const u64 columns = from.size[V::kRank - 1];
+  const Run run = load<Run>(from, at / columns, at % columns);
+  T values[kWidth];
+  UNROLL for (int i = 0; i < kWidth; ++i) values[i] = run[i];
+  store(to + at / part_row * output_row + at % part_row, values);
+}

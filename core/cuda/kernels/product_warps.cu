@@ -1,0 +1,106 @@
+// A product or a convolution on the tensor cores of sm_80 and later. A block computes kRows by kColumns sums, and a
+// warp 16 * kBlocks by 32 of them. kStages slices of both factors, 128 bytes deep, are in shared memory at once; the
+// 16-byte chunks of a line are permuted by its number so that the matrix loads meet no bank twice.
+#include "epilogue.cuh"
+#include "factors.cuh"
+
+constexpr int kChunk = 16 / sizeof(Left::Type);
+constexpr int kDepth = 8 * kChunk;
+constexpr int kStageBytes = (kRows + kColumns) * 128;
+
+DEVICE u32 chunk_offset(int line, int chunk) { return line * 128 + (chunk ^ line % 8) * 16; }
+
+// Eight threads take a line. If kWhole, chunks are aligned runs in memory; otherwise they are gathered by element.
+template <class Factor, int kLines, bool kWhole, bool kShuffle>
+struct Loader {
+  static constexpr int kOwn = kLines * 8 / kThreads;
+  using Type = typename Factor::Type;
+  Part lines[kOwn];
+
+  static DEVICE int line(int i) { return threadIdx.x / 8 + i * (kThreads / 8); }
+
+  DEVICE Loader(P p, Index batch, Index first, Index count) {
+    UNROLL for (int i = 0; i < kOwn; ++i) {
+      lines[i] = Factor::line(p, batch, min(first + (kShuffle ? shuffled(line(i)) : line(i)), count - 1));
+    }
+  }
+
+  DEVICE void load(P p, Index slice, char* to) const {
+    const int chunk = threadIdx.x % 8;
+    const Index k = slice * kDepth + chunk * kChunk;
+    if constexpr (kWhole) {
+      const Part step = Factor::step(p, k);
+      UNROLL for (int i = 0; i < kOwn; ++i) {
+        const bool present = k < Index(p.k) && Factor::holds(p, lines[i], step);
+        const Type* from = Factor::data(p) + (present ? lines[i].offset + step.offset : 0);
+        copy_async(shared_address(to) + chunk_offset(line(i), chunk), from, present);
+      }
+    } else {
+      Pack<Type, kChunk> packs[kOwn] = {};
+      UNROLL for (int e = 0; e < kChunk; ++e) {
+        const Part step = Factor::step(p, k + e);
+        UNROLL for (int i = 0; i < kOwn; ++i) {
+          const bool present = k + e < Index(p.k) && Factor::holds(p, lines[i], step);
+          packs[i].set(e, present ? Factor::data(p)[lines[i].offset + step.offset] : Type());
+        }
+      }
+      UNROLL for (int i = 0; i < kOwn; ++i) packs[i].save(reinterpret_cast<Type*>(to + chunk_offset(line(i), chunk)));
+    }
+  }
+};
+
+KERNEL(kThreads) omnifer_product_warps(PARAMS) {
+  let_next_start();
+  const Tile<kRows, kColumns> tile(p);
+  const Loader<LeftFactor, kRows, kLeftWhole, false> left_loader(p, tile.batch, tile.row, p.m);
+  const Loader<RightFactor, kColumns, kRightWhole, true> right_loader(p, tile.batch, tile.column, p.n);
+  const int lane = threadIdx.x % 32;
+  const int warp_row = threadIdx.x / 32 / (kColumns / 32) * 16 * kBlocks;
+  const int warp_column = threadIdx.x / 32 % (kColumns / 32) * 32;
+  const int slices = (p.k + kDepth - 1) / kDepth;
+  await_previous();
+
+  float sums[kBlocks][16] = {};
+  for (int slice = 1 - kStages; slice < slices; ++slice) {
+    await_copies<kStages - 2>();
+    __syncthreads();
+    if (const int next = slice + kStages - 1; next < slices) {
+      char* to = shared_memory + next % kStages * kStageBytes;
+      right_loader.load(p, next, to + kRows * 128);
+      left_loader.load(p, next, to);
+    }
+    commit_copies();
+    if (slice < 0) continue;
+    const u32 stage = shared_address(shared_memory) + slice % kStages * kStageBytes;
+    UNROLL for (int chunk = 0; chunk < 8; chunk += 2) {
+      u32 b[2][4];
+      UNROLL for (int j = 0; j < 2; ++j) {
+        const int line = kRows + warp_column + j * 16 + lane / 16 * 8 + lane % 8;
+        load_matrices<Left::Type>(b[j], stage + chunk_offset(line, chunk + lane / 8 % 2));
+      }
+      UNROLL for (int block = 0; block < kBlocks; ++block) {
+        u32 a[4];
+        load_matrices<Left::Type>(a, stage + chunk_offset(warp_row + block * 16 + lane % 16, chunk + lane / 16));
+        UNROLL for (int j = 0; j < 4; ++j) {
+          multiply_add<Left::Type>(sums[block] + 4 * j, a, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+        }
+      }
+    }
+  }
+
+  const u32 column = tile.first_column(p) + tile.column + warp_column + lane % 4 * 8;
+  const u32 end = tile.first_column(p) + p.n;
+  UNROLL for (int block = 0; block < kBlocks; ++block) {
+    const u32 row = tile.row + warp_row + block * 16 + lane / 4;
+    Octet octets[2];
+    UNROLL for (int half = 0; half < 2; ++half) {
+      octets[half].load(p, tile.first_row(p) + min(row + 8 * half, u32(p.m - 1)), column, end);
+    }
+    UNROLL for (int half = 0; half < 2; ++half) {
+      float eight[8];
+      UNROLL for (int i = 0; i < 8; ++i) eight[i] = sums[block][sum_of(half, i)];
+      Out* output_row = out(p).data + (tile.first_row(p) + row + 8 * half) * tile.output_columns(p);
+      if (row + 8 * half < p.m) octets[half].finish(output_row, column, end, eight);
+    }
+  }
+}

@@ -1,0 +1,56 @@
+// Reduces the last axes of `in`, whose first kOuter axes number the outputs. An output belongs to `lanes` threads of a
+// block, which are neighbours unless kAcross says that neighbouring outputs are the ones that lie together in memory.
+// A long reduction is cut into `parts` along the grid's y; they go to `partial`, and a second launch joins them.
+
+using In = decltype(in(*static_cast<Params*>(nullptr)));
+using Number = Either<kSame<Op, Add> || kSame<Op, Multiply>, Total<Wide<In::Type>>, Wide<In::Type>>;
+
+struct Partial {
+  Number value;
+  i64 position;  // of the arg forms; -1 while there is none
+};
+
+DEVICE Partial join(Partial a, Partial b) {
+  if constexpr (kPosition) {
+    if (a.position < 0 || b.position < 0) return a.position < 0 ? b : a;
+    return beats<Op>(b.value, a.value) || (!beats<Op>(a.value, b.value) && b.position < a.position) ? b : a;
+  } else {
+    return {Op::join(a.value, b.value), -1};
+  }
+}
+
+KERNEL(kThreads) omnifer_reduce(PARAMS) {
+  begin();
+  const In from = in(p);
+  const int lanes = p.lanes;
+  const int outputs = kThreads / lanes;
+  const int lane = kAcross ? threadIdx.x / outputs : threadIdx.x % lanes;
+  const u64 output = u64(blockIdx.x) * outputs + (kAcross ? threadIdx.x % outputs : threadIdx.x / lanes);
+  Partial* partial = address<Partial>(p.partial) + output * p.parts;
+  Partial mine = {Op::none<Number>(), -1};
+  if (output < p.outputs && p.joining) {
+    for (int part = lane; part < p.parts; part += lanes) mine = join(mine, partial[part]);
+  } else if (output < p.outputs) {
+    const auto* row = from.data + offset_of<0, kOuter>(from, output);
+#pragma unroll 8
+    for (u64 i = blockIdx.y * lanes + lane; i < p.length; i += lanes * gridDim.y) {
+      mine = join(mine, {Number(widen(row[offset_of<kOuter, In::kRank>(from, i)])), i64(i)});
+    }
+  }
+
+  __shared__ Partial all[kThreads];
+  for (int step = lanes / 2; step > 0; step /= 2) {
+    if (lane >= step && lane < 2 * step) all[threadIdx.x] = mine;
+    __syncthreads();
+    if (lane < step) mine = join(mine, all[threadIdx.x + step * (kAcross ? outputs : 1)]);
+  }
+  if (lane > 0 || output >= p.outputs) return;
+  auto* to = out(p).data + output;
+  if (gridDim.y > 1) {
+    partial[blockIdx.y] = mine;
+  } else if constexpr (kPosition) {
+    *to = max(mine.position, 0ll);
+  } else {
+    *to = narrow<Out>(kMean ? fn::div(mine.value, Number(p.length)) : mine.value);
+  }
+}

@@ -1,0 +1,64 @@
+// The warp-wide matrix instructions of sm_80 and later, and the asynchronous copies that feed them.
+#pragma once
+#include "common.cuh"
+
+extern __shared__ __align__(1024) char shared_memory[];
+
+DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+// Copies 16 bytes to shared memory, or zeros if they are not `present`.
+DEVICE void copy_async(u32 to, const void* from, bool present) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(present ? 16 : 0) : "memory");
+}
+DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int kPending>
+DEVICE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+}
+
+DEVICE u32 to_tf32(u32 bits) {
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+  return bits;
+}
+
+// Four matrices of 8 rows by 16 bytes; lane 8i + j names row j of matrix i. Floats are rounded to TF32.
+template <class T>
+DEVICE void load_matrices(u32 (&to)[4], u32 from) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+               : "r"(from)
+               : "memory");
+  if constexpr (kSame<T, float>) {
+    UNROLL for (int i = 0; i < 4; ++i) to[i] = to_tf32(to[i]);
+  }
+}
+DEVICE void load_matrices_transposed(u32 (&to)[4], u32 from) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+               : "r"(from)
+               : "memory");
+}
+
+// Adds the product of 16 rows and 8 columns, 32 bytes deep. Lane 4g + t holds rows g and g + 8, columns 2t and 2t + 1.
+template <class T>
+DEVICE void multiply_add(float* sums, const u32 (&a)[4], u32 b0, u32 b1) {
+#define MULTIPLY_ADD(form)                                                                             \
+  asm("mma.sync.aligned." form ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                     \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  if constexpr (kSame<T, f16>) {
+    MULTIPLY_ADD("m16n8k16.row.col.f32.f16.f16");
+  } else if constexpr (kSame<T, bf16>) {
+    MULTIPLY_ADD("m16n8k16.row.col.f32.bf16.bf16");
+  } else {
+    MULTIPLY_ADD("m16n8k8.row.col.f32.tf32.tf32");
+  }
+#undef MULTIPLY_ADD
+}
+
+// Which line of the right factor to put in row `row` of shared memory, so that a lane's sums from four products side by
+// side are eight neighbouring columns. Those can be loaded and stored as one, with no exchange between lanes.
+DEVICE int shuffled(int row) { return (row & ~30) | (row & 6) << 2 | (row & 24) >> 2; }
+
+// Where neighbour `i` of the upper (0) or lower (1) row lies among those 16 sums.
+constexpr DEVICE int sum_of(int half, int i) { return i / 2 * 4 + half * 2 + i % 2; }
