@@ -1,17 +1,75 @@
-// The GPU device. It has no kernels yet, so it refuses every request: replace this whole file when it has.
+// The GPU device.
 #include "cuda/device.h"
 
-#include "cuda/loader/loader.h"
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "base/immortal.h"
+#include "base/log.h"
+#include "cuda/gpu_device.h"
+#include "cuda/primitives/primitives.h"
+#include "cuda/runtime/stream.h"
 
 namespace omnifer::cuda {
+namespace {
 
-Device& device(int ordinal) {
-  require_gpu(ordinal);
-  fail(Code::kDevice, "this build has no GPU kernels");
+// Each holds a weight or two in host memory.
+constexpr unsigned kMostPackers = 8;
+
+struct Devices {
+  std::mutex mutex;
+  std::map<int, GpuDevice> by_ordinal;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* const> nodes, const KernelOptions& options,
+                                                        Weights& weights) {
+  std::vector<std::unique_ptr<GpuKernel>> kernels;
+  std::vector<const Program*> programs;
+  size_t with_weights = 0;
+  for (const Node* node : nodes) {
+    const GpuKernel& kernel = *kernels.emplace_back(make_kernel(*node, {target_, options.precision != Precision::kStrict}));
+    for (const Library library : kernel.libraries()) load_in_background(library);
+    for (const Program& program : kernel.programs()) {
+      if (!program.on_demand) programs.push_back(&program);
+    }
+    if (kernel.owns(1)) ++with_weights;
+  }
+
+  // Weights are packed while the programs compile. A future's destructor waits, so nothing here is used too late.
+  std::atomic<size_t> next{0};
+  const auto pack = [&] {
+    for (size_t i = next++; i < kernels.size(); i = next++) kernels[i]->pack(weights);
+  };
+  std::vector<std::future<void>> packers(std::min<size_t>({with_weights, std::thread::hardware_concurrency(), kMostPackers}));
+  for (std::future<void>& packer : packers) packer = std::async(std::launch::async | std::launch::deferred, pack);
+  context_.load(programs);
+  pack();
+  for (std::future<void>& packer : packers) packer.get();
+  return {std::make_move_iterator(kernels.begin()), std::make_move_iterator(kernels.end())};
 }
 
-uint64_t intake_stream(int ordinal) { return device(ordinal).place(); }
+std::unique_ptr<Stream> GpuDevice::open_stream(const KernelOptions&) { return cuda::open_stream(context_); }
 
-void release_after(int /*ordinal*/, uint64_t /*stream*/, Memory memory) { memory.reset(); }
+Device& device(int ordinal) {
+  Context& context = Context::of(ordinal);
+  Devices& devices = immortal<Devices>();
+  const std::scoped_lock lock(devices.mutex);
+  return devices.by_ordinal.try_emplace(ordinal, context, context.target).first->second;
+}
+
+uint64_t intake_stream(int ordinal) { return reinterpret_cast<uintptr_t>(Context::of(ordinal).intake); }
+
+void release_after(int ordinal, uint64_t stream, Memory memory) {
+  if (in_forked_child()) return;
+  try {
+    Context::of(ordinal).pool.release_after(as_stream(stream), std::move(memory));
+  } catch (const std::exception& error) {
+    // The stream is gone, or the driver is.
+    log_message(LogLevel::kDebug, "GPU memory is released at once: ", error.what());
+  }
+}
 
 }  // namespace omnifer::cuda

@@ -22,23 +22,23 @@ struct LeftFactor {
   static DEVICE Part line(P p, Index batch, Index row) {
     const Left from = left(p);
     Part part;
-    if constexpr (kSpatial == 0) {
+#ifndef WINDOWS
       part.offset = offset_of<0, Left::kRank - 1>(from, batch * Index(p.m) + row);
-    } else {
+#else
       part.offset = window_of(p).place(out(p), row, part.at) * from.stride[0];
       part.offset += batch * group_channels(p) * from.stride[kSpatial + 1];
       UNROLL for (int axis = 0; axis < kSpatial; ++axis) part.offset += part.at[axis] * from.stride[axis + 1];
-    }
+#endif
     return part;
   }
 
   static DEVICE Part step(P p, Index k) {
     const Left from = left(p);
     Part part;
-    if constexpr (kSpatial > 0) {
+#ifdef WINDOWS
       window_of(p).shift(k / Index(group_channels(p)), part.at);
       k %= Index(group_channels(p));
-    }
+#endif
     part.offset = k * from.stride[Left::kRank - 1];
     UNROLL for (int axis = 0; axis < kSpatial; ++axis) part.offset += part.at[axis] * from.stride[axis + 1];
     return part;

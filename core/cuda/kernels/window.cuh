@@ -2,6 +2,8 @@
 #pragma once
 #include "common.cuh"
 
+#define WINDOWS
+
 template <int kSpatial>
 struct Sliding {
   i64 taps[kSpatial];

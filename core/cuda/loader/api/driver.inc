@@ -95,6 +95,7 @@ OMF_FUNCTION(CUresult, cuMemGetInfo, _v2, (size_t* free, size_t* total))
 OMF_FUNCTION(CUresult, cuMemAlloc, _v2, (CUdeviceptr* address, size_t bytes))
 OMF_FUNCTION(CUresult, cuMemFree, _v2, (CUdeviceptr address))
 OMF_FUNCTION(CUresult, cuMemHostAlloc, , (void** address, size_t bytes, unsigned flags))
+OMF_FUNCTION(CUresult, cuMemHostGetDevicePointer, _v2, (CUdeviceptr* address, void* host, unsigned flags))
 OMF_FUNCTION(CUresult, cuMemFreeHost, , (void* address))
 OMF_FUNCTION(CUresult, cuMemPoolCreate, , (CUmemoryPool* pool, const CUmemPoolProps* properties))
 OMF_FUNCTION(CUresult, cuMemPoolSetAttribute, , (CUmemoryPool pool, CUmemPool_attribute attribute, void* value))
@@ -135,8 +136,10 @@ OMF_EARLIER_FUNCTION(CUresult, cuEventElapsedTime, , (float* milliseconds, CUeve
 
 OMF_ENUM(CUfunction_attribute)
   OMF_VALUE(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)
+  OMF_VALUE(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)
   OMF_VALUE(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)
   OMF_VALUE(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)
+  OMF_VALUE(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 9)
 OMF_END
 
 OMF_FUNCTION(CUresult, cuModuleLoadData, , (CUmodule* module, const void* image))
@@ -182,5 +185,83 @@ OMF_FUNCTION(CUresult, cuGraphLaunch, , (CUgraphExec executable, CUstream stream
 OMF_FUNCTION(CUresult, cuGraphExecDestroy, , (CUgraphExec executable))
 OMF_FUNCTION(CUresult, cuStreamBeginCapture, _v2, (CUstream stream, CUstreamCaptureMode mode))
 OMF_FUNCTION(CUresult, cuStreamEndCapture, , (CUstream stream, CUgraph* graph))
+
+// ---- Clusters, and kernels that start before the one before them ends ----
+
+OMF_ENUM(CUlaunchAttributeID)
+  OMF_VALUE(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)
+  OMF_VALUE(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)
+OMF_END
+OMF_STRUCT(CUlaunchAttributeValue, 8)
+  OMF_MEMBER(unsigned, x, clusterDim.x)  // also every attribute that is one int
+  OMF_MEMBER(unsigned, y, clusterDim.y)
+  OMF_MEMBER(unsigned, z, clusterDim.z)
+  OMF_RESERVED(reserved, 52)
+OMF_END
+OMF_STRUCT(CUlaunchAttribute, 8)
+  OMF_FIELD(CUlaunchAttributeID, id)
+  OMF_FIELD(CUlaunchAttributeValue, value)
+OMF_END
+OMF_STRUCT(CUlaunchConfig, 8)
+  OMF_FIELD(unsigned, gridDimX)
+  OMF_FIELD(unsigned, gridDimY)
+  OMF_FIELD(unsigned, gridDimZ)
+  OMF_FIELD(unsigned, blockDimX)
+  OMF_FIELD(unsigned, blockDimY)
+  OMF_FIELD(unsigned, blockDimZ)
+  OMF_FIELD(unsigned, sharedMemBytes)
+  OMF_FIELD(CUstream, hStream)
+  OMF_FIELD(CUlaunchAttribute*, attrs)
+  OMF_FIELD(unsigned, numAttrs)
+OMF_END
+OMF_ENUM(CUgraphDependencyType)
+  OMF_VALUE(CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)
+OMF_END
+OMF_STRUCT(CUgraphEdgeData, 1)
+  OMF_FIELD(unsigned char, from_port)
+  OMF_FIELD(unsigned char, to_port)
+  OMF_FIELD(unsigned char, type)
+  OMF_RESERVED(reserved, 5)
+OMF_END
+
+OMF_FUNCTION(CUresult, cuLaunchKernelEx, ,
+             (const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra))
+OMF_FUNCTION(CUresult, cuGraphKernelNodeSetAttribute, ,
+             (CUgraphNode node, CUlaunchAttributeID attribute, const CUlaunchAttributeValue* value))
+OMF_OPTIONAL_FUNCTION(CUresult, cuGraphAddDependencies_v2, ,
+                      (CUgraph graph, const CUgraphNode* from, const CUgraphNode* to, const CUgraphEdgeData* edges,
+                       size_t count))
+
+// ---- Tensor maps ----
+
+OMF_ENUM(CUtensorMapDataType)
+  OMF_VALUE(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)
+  OMF_VALUE(CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 11)
+OMF_END
+OMF_ENUM(CUtensorMapInterleave)
+  OMF_VALUE(CU_TENSOR_MAP_INTERLEAVE_NONE, 0)
+OMF_END
+OMF_ENUM(CUtensorMapSwizzle)
+  OMF_VALUE(CU_TENSOR_MAP_SWIZZLE_128B, 3)
+OMF_END
+OMF_ENUM(CUtensorMapL2promotion)
+  OMF_VALUE(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)
+OMF_END
+OMF_ENUM(CUtensorMapFloatOOBfill)
+  OMF_VALUE(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)
+OMF_END
+OMF_STRUCT(CUtensorMap, 128)
+  OMF_ARRAY(uint64_t, opaque, 16)
+OMF_END
+
+OMF_FUNCTION(CUresult, cuTensorMapEncodeTiled, ,
+             (CUtensorMap* map, CUtensorMapDataType type, uint32_t rank, void* address, const uint64_t* sizes,
+              const uint64_t* strides, const uint32_t* box, const uint32_t* steps, CUtensorMapInterleave interleave,
+              CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill))
+OMF_FUNCTION(CUresult, cuTensorMapEncodeIm2col, ,
+             (CUtensorMap* map, CUtensorMapDataType type, uint32_t rank, void* address, const uint64_t* sizes,
+              const uint64_t* strides, const int* lower, const int* upper, uint32_t channels, uint32_t pixels,
+              const uint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+              CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill))
 
 // NOLINTEND

@@ -1,0 +1,29 @@
+// An expression as CUDA C++.
+#pragma once
+
+#include <optional>
+
+#include "cuda/codegen/program.h"
+
+namespace omnifer::cuda {
+
+struct FormulaOptions {
+  int width = 1;                      // how many neighbours along the last axis a thread takes at once
+  bool quick = false;                 // the result is coarse enough for the `quick` functions of kernels/functions.cuh
+  bool moves_bits = false;            // an identity, on the unsigned type of the same size
+  std::optional<Layout> accumulator;  // where to load it from, if the kernel does not hand it over
+};
+
+// Defines, for the node's inputs that `expr` loads:
+//   kWidth
+//   Inputs, fetch(p, row, column)     kWidth neighbours of each input. `row` counts over all axes but the last.
+//   prefetch_weights(p, row, column)  starts the constant ones on their way to the cache
+//   Result, result(inputs, i, known)  the value at neighbour i. `known` is the accumulator, or for a row program:
+//   Known, row_functions(row)         which calls row.fold for each row function
+// An empty expression is the accumulator.
+void write_formula(Program& program, const Expr& expr, const FormulaOptions& options);
+
+// The width that suits an elementwise kernel over the node's output.
+int elementwise_width(const Node& node, const Expr& expr);
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,104 @@
+// One GPU function for one node: a file of kernels/ behind generated text, and the way from a Call to its parameters.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cuda/codegen/layout.h"
+#include "cuda/compiler/compiler.h"
+#include "cuda/loader/driver.h"
+
+namespace omnifer::cuda {
+
+// Kernels get one `Params`: any tensor maps, the named arguments, any extra words, and then the addresses and sizes that
+// the generated views use. Only numbers and type names reach the source, never a name from the model.
+class Program {
+ public:
+  enum class Sizes : uint8_t {
+    kBaked,  // those that the node fixes are literals
+    kFree,   // all are parameters, so that layers of different sizes share one function
+  };
+
+  // `file` is kernels/<file>.cu, whose function is omnifer_<file>. `node` may be null if no operand is used.
+  Program(const Node* node, std::string file, std::vector<std::string> arguments, Sizes sizes = Sizes::kBaked);
+
+  // ---- Writing.
+
+  void include(std::string_view header);
+  void option(std::string option) { options_.push_back(std::move(option)); }
+  void reserve(int tensor_maps, int extra_words);
+  template <class... Parts>
+  void line(const Parts&... parts) {
+    text_ += cat(parts..., '\n');
+  }
+  void constant(std::string_view name, int64_t value) { line("constexpr int ", name, " = ", value, ';'); }
+  void flag(std::string_view name, bool value) { line("constexpr bool ", name, " = ", value ? "true;" : "false;"); }
+  void alias(std::string_view name, std::string_view type) { line("using ", name, " = ", type, ';'); }
+
+  const Node& node() const { return *node_; }
+  Layout layout(int operand);
+  Number node_size(int number);
+  // Defines `name(p)`, which gives the View.
+  void view(std::string_view name, const Layout& layout);
+  // Defines `out(p)` and `Out`, for stores of `width` elements.
+  void output(const Layout& layout, int width);
+  // The type that loads `width` elements along the last axis in the best way that is certain to work.
+  std::string run_type(const Layout& layout, int width);
+  // As `has_aligned_runs`, and if so the kernel relies on it.
+  bool use_aligned_runs(const Layout& layout, int width);
+  void require_alignment(int operand, int bytes);
+
+  // ---- Using.
+
+  KernelSource source() const;
+  // All that sets the source apart from that of other programs in this process.
+  std::string identity() const;
+  std::string function_name() const { return "omnifer_" + file_; }
+  // For each operand, the bytes to which its address must be aligned.
+  const std::map<int, int>& alignments() const { return alignments_; }
+  // `head` is the tensor maps, the arguments and the extra words.
+  Ints parameters(const Call& call, std::span<const int64_t> head) const;
+
+  bool on_demand = false;                             // not compiled until it is needed
+  mutable std::atomic<CUfunction> function{nullptr};  // once it is loaded
+
+ private:
+  struct Slot {
+    enum class Field : uint8_t { kData, kSize, kStride, kNodeSize };
+    Field field;
+    int operand;
+    int axis;
+    Dim value;
+  };
+
+  Number number(const Slot& slot);
+
+  const Node* node_;
+  std::string file_;
+  std::vector<std::string> arguments_;
+  Sizes sizes_;
+  int tensor_maps_ = 0;
+  int extra_words_ = 0;
+  std::string includes_;
+  std::string text_;
+  std::vector<std::string> options_;
+  std::vector<Slot> slots_;
+  std::map<int, int> alignments_;
+};
+
+inline const Operand& operand_of(const Call& call, int operand) {
+  return operand >= 0 ? call.inputs[operand] : call.outputs[-1 - operand];
+}
+
+inline int64_t word_of(const void* address) { return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address)); }
+
+// A float32 or float64 in CUDA C++, to the bit.
+std::string real_literal(DType dtype, double value);
+
+// Defines kSpatial, `Window` and `window_of(p)`. The node's sizes are the padding.
+void write_window(Program& program, const Window& window, const std::vector<Number>& taps);
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,126 @@
+// The kernels that work along the last axes: Reduce, Scan and Sort.
+#include <algorithm>
+
+#include "cuda/primitives/primitives.h"
+
+namespace omnifer::cuda {
+namespace {
+
+// Its name in kernels/fold.cuh.
+const char* operation_of(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::kProduct: return "Multiply";
+    case Reduction::kMin:
+    case Reduction::kArgMin: return "Least";
+    case Reduction::kMax:
+    case Reduction::kArgMax: return "Most";
+    default: return "Add";
+  }
+}
+
+class ReduceKernel : public GpuKernel {
+ public:
+  explicit ReduceKernel(const Node& node)
+      : GpuKernel(node, "reduce"),
+        program_(add_program("reduce", {"outputs", "length", "lanes", "parts", "partial", "joining"})) {
+    const auto& reduce = node.primitive->as<Reduce>();
+    Layout input = program_.layout(0);
+    const int kept = node.inputs[0].rank() - reduce.axes;
+    input = merged(input, kept, input.rank());
+    const int inner = input.rank() - kept;
+    input = merged(input, 0, kept);
+    const int outer = input.rank() - inner;
+    across_ = input.axes[outer - 1].stride.value == 1 && input.axes.back().stride.value != 1;
+    program_.include("fold.cuh");
+    program_.alias("Op", operation_of(reduce.reduction));
+    program_.constant("kThreads", kThreads);
+    program_.constant("kOuter", outer);
+    program_.flag("kAcross", across_);
+    program_.flag("kMean", reduce.reduction == Reduction::kMean);
+    program_.flag("kPosition", reduce.reduction == Reduction::kArgMin || reduce.reduction == Reduction::kArgMax);
+    program_.view("in", input);
+    program_.output(program_.layout(kOutput), 1);
+  }
+
+ private:
+  static constexpr int kThreads = 256;
+  static constexpr int kPartialBytes = 16;
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t outputs = call.outputs[0].count();
+    const int64_t length = call.inputs[0].count() / outputs;
+    const int64_t full = 2048 * launcher.target().multiprocessors;  // the threads that the GPU holds
+    int64_t lanes = power_of_two_for(length / 4, kThreads);
+    if (across_) lanes = std::min<int64_t>(lanes, kThreads / power_of_two_for(outputs, 32));
+    while (lanes > (across_ ? 1 : 32) && outputs * lanes > 2 * full) lanes /= 2;
+    const int64_t parts = std::clamp<int64_t>(length / (64 * lanes), 1, ceil_div(full, outputs * lanes + kThreads));
+    const int64_t partial = parts > 1 ? word_of(launcher.scratch(outputs * parts * kPartialBytes)) : 0;
+    const int64_t blocks = ceil_div(outputs, kThreads / lanes);
+    launcher.launch(program_, call, {blocks, kThreads, parts}, {outputs, length, lanes, parts, partial, 0});
+    if (parts > 1) launcher.launch(program_, call, {blocks, kThreads}, {outputs, length, lanes, parts, partial, 1});
+  }
+
+  Program& program_;
+  bool across_;
+};
+
+class ScanKernel : public GpuKernel {
+ public:
+  explicit ScanKernel(const Node& node) : GpuKernel(node, "scan"), program_(add_program("scan", {"length"})) {
+    program_.include("fold.cuh");
+    program_.alias("Op", operation_of(node.primitive->as<Scan>().reduction));
+    program_.view("in", merged_rows(program_.layout(0)));
+    program_.output(program_.layout(kOutput), 1);
+  }
+
+ private:
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t length = call.outputs[0].shape.back();
+    const Grid grid{call.outputs[0].count() / length, std::min<int64_t>(round_up(length, 32), 1024)};
+    launcher.launch(program_, call, grid, {length});
+  }
+
+  Program& program_;
+};
+
+class SortKernel : public GpuKernel {
+ public:
+  explicit SortKernel(const Node& node)
+      : GpuKernel(node, "sort"), program_(add_program("sort", {"rows", "length", "keep", "merged", "from", "to"})) {
+    program_.constant("kLargestTile", kLargestTile);
+    program_.flag("kDescending", node.primitive->as<Sort>().descending);
+    program_.view("in", merged_rows(program_.layout(0)));
+    program_.view("positions", program_.layout(kSecondOutput));
+    program_.output(program_.layout(kOutput), 1);
+  }
+
+ private:
+  static constexpr int kLargestTile = 1024;
+  static constexpr int kEntryBytes = 16;
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t length = call.inputs[0].shape.back();
+    const int64_t keep = call.outputs[0].shape.back();
+    const int64_t rows = call.outputs[0].count() / keep;
+    const int64_t tile = std::max(2, power_of_two_for(length, kLargestTile));
+    const auto entries = [&](bool needed) { return needed ? word_of(launcher.scratch(rows * length * kEntryBytes)) : 0; };
+    int64_t from = entries(length > tile);
+    int64_t to = entries(length > 2 * tile);
+    launcher.launch(program_, call, {rows * ceil_div(length, tile), tile / 2}, {rows, length, keep, 0, 0, from});
+    for (int64_t sorted = tile; sorted < length; sorted *= 2) {
+      launcher.launch(program_, call, Grid::for_threads(rows * length, launcher.target()),
+                      {rows, length, keep, sorted, from, 2 * sorted < length ? to : 0});
+      std::swap(from, to);
+    }
+  }
+
+  Program& program_;
+};
+
+}  // namespace
+
+std::unique_ptr<GpuKernel> make_reduce(const Node& node) { return std::make_unique<ReduceKernel>(node); }
+std::unique_ptr<GpuKernel> make_scan(const Node& node) { return std::make_unique<ScanKernel>(node); }
+std::unique_ptr<GpuKernel> make_sort(const Node& node) { return std::make_unique<SortKernel>(node); }
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,103 @@
+// Attention: tiled on tensor cores, or plain for single queries, strict float32, odd sizes and older GPUs.
+#include <algorithm>
+
+#include "cuda/primitives/primitives.h"
+
+namespace omnifer::cuda {
+namespace {
+
+class AttentionKernel : public GpuKernel {
+ public:
+  AttentionKernel(const Node& node, const Setting& setting)
+      : GpuKernel(node, "attention"), attention_(node.primitive->as<Attention>()) {
+    write_plain();
+    if (setting.target.has_tensor_cores() && (setting.tf32 || is_half(node.inputs[0].dtype()))) write_tiled(setting.target);
+  }
+
+ private:
+  static constexpr int kPlainThreads = 512;
+
+  Program& write_operands(const char* file, int store_width) {
+    Program& program = add_program(file, {});
+    program.include("fold.cuh");
+    program.view("queries", program.layout(0));
+    program.view("keys", program.layout(1));
+    program.view("values", program.layout(2));
+    const bool masked = node().inputs.size() > 3;
+    program.view("mask", program.layout(masked ? 3 : 0));
+    program.flag("kMasked", masked);
+    program.flag("kZeroMaskedRows", attention_.zero_masked_rows);
+    program.line("DEVICE float scale() { return ", real_literal(DType::kFloat32, attention_.scale), "; }");
+    const Layout stored = program.layout(kOutput);
+    Layout output = stored;
+    for (int axis = 0; axis < 3; ++axis) output.axes[attention_.order[axis]] = stored.axes[axis];
+    program.output(output, store_width);
+    return program;
+  }
+
+  void write_plain() {
+    Program& program = write_operands("attention_plain", 1);
+    const int chunk = 16 / size_of(node().inputs[0].dtype());
+    const Dim& columns = node().inputs[2].shape[3];
+    const int depth_width = widest_run(node().inputs[0].shape[3], chunk);
+    const int width = widest_run(columns, chunk);
+    const int lanes = columns.is_constant() ? power_of_two_for(columns.constant() / width, 32) : 32;
+    program.constant("kMostThreads", kPlainThreads);
+    program.constant("kLanes", lanes);
+    program.constant("kWidth", width);
+    program.constant("kDepthWidth", depth_width);
+    program.alias("QueryRun", program.run_type(program.layout(0), depth_width));
+    program.alias("KeyRun", program.run_type(program.layout(1), depth_width));
+    program.alias("ValueRun", program.run_type(program.layout(2), width));
+    plain_columns_ = int64_t{lanes} * width;
+  }
+
+  void write_tiled(const Target& target) {
+    const Dim& depth = node().inputs[0].shape[3];
+    const Dim& columns = node().inputs[2].shape[3];
+    const auto fits = [](const Dim& size) { return size.is_constant() && size.constant() > 0 && size.constant() <= 256; };
+    if (!fits(depth) || !fits(columns) || node().inputs[0].shape[2] == 1) return;
+    const int size = size_of(node().inputs[0].dtype());
+    const int64_t key_pitch = round_up(depth.constant() * size, 32) + 16;
+    const int64_t value_pitch = round_up(columns.constant(), 16) * size + 16;
+    const int64_t bytes = 64 * (3 * key_pitch + 2 * value_pitch);
+    if (bytes > target.shared_bytes) return;
+
+    const int width = widest_run(columns, 16 / size_of(node().outputs[0].dtype));
+    Program& program = write_operands("attention_tiled", width);
+    program.include("tensor_cores.cuh");
+    program.constant("kDepth", depth.constant());
+    program.constant("kValueWidth", columns.constant());
+    program.constant("kWidth", width);
+    constexpr const char* kFlags[] = {"kQueriesWhole", "kKeysWhole", "kValuesWhole"};
+    for (int input = 0; input < 3; ++input) {
+      program.flag(kFlags[input], is_multiple(node().inputs[input].shape[3], 16 / size) &&
+                                      program.use_aligned_runs(program.layout(input), 16 / size));
+    }
+    tiled_bytes_ = bytes;
+  }
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const Ints& shape = call.inputs[0].shape;
+    const int64_t heads = shape[0] * shape[1];
+    const int64_t keys = call.inputs[1].shape[2];
+    if (tiled_bytes_ > 0 && shape[2] > 1 && keys < INT32_MAX / 2) {
+      return launcher.launch(programs()[1], call, {heads * ceil_div(shape[2], 64), 128, 1, tiled_bytes_}, {});
+    }
+    const int64_t blocks = heads * shape[2];
+    const int64_t threads = blocks <= launcher.target().multiprocessors ? kPlainThreads : 128;
+    launcher.launch(programs()[0], call, {blocks, threads, ceil_div(call.inputs[2].shape[3], plain_columns_)}, {});
+  }
+
+  const Attention& attention_;
+  int64_t plain_columns_ = 0;
+  int64_t tiled_bytes_ = 0;  // of shared memory; 0 if there is no tiled program
+};
+
+}  // namespace
+
+std::unique_ptr<GpuKernel> make_attention(const Node& node, const Setting& setting) {
+  return std::make_unique<AttentionKernel>(node, setting);
+}
+
+}  // namespace omnifer::cuda

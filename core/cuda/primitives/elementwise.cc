@@ -1,0 +1,90 @@
+// Maps and row programs.
+#include <algorithm>
+
+#include "cuda/primitives/primitives.h"
+
+namespace omnifer::cuda {
+namespace {
+
+class MapKernel : public GpuKernel {
+ public:
+  explicit MapKernel(const Node& node) : GpuKernel(node, "map"), pass_(*this, node.primitive->expr) {}
+
+ private:
+  void launch(const Call& call, Launcher& launcher) const override { pass_.launch(call, launcher); }
+
+  MapPass pass_;
+};
+
+class RowsKernel : public GpuKernel {
+ public:
+  explicit RowsKernel(const Node& node)
+      : GpuKernel(node, "rows"),
+        program_(add_program("rows", {"rows", "lanes"})),
+        width_(elementwise_width(node, node.primitive->expr)) {
+    const Dim& length = node.outputs[0].shape.back();
+    int64_t held = 0;
+    if (length.is_constant() && length.constant() > 0 && length.constant() / width_ <= kMostHeld * 512) {
+      const int64_t runs = length.constant() / width_;
+      lanes_ = runs <= 32 ? power_of_two_for(runs, 32) : round_up(ceil_div(runs, kMostHeld), 32);
+      held = ceil_div(runs, lanes_);
+    }
+    program_.include("fold.cuh");
+    program_.constant("kHeld", held);
+    program_.constant("kLanes", lanes_);
+    program_.constant("kMostThreads", held > 0 ? std::max<int64_t>(lanes_, 128) : 1024);
+    program_.output(merged_rows(program_.layout(kOutput)), width_);
+    write_formula(program_, node.primitive->expr, {.width = width_, .quick = is_half(node.outputs[0].dtype)});
+  }
+
+ private:
+  static constexpr int kMostHeld = 4;
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t length = call.outputs[0].shape.back();
+    const int64_t rows = call.outputs[0].count() / length;
+    const int64_t runs = length / width_;
+    const int64_t lanes = lanes_ > 0   ? lanes_
+                          : runs <= 32 ? power_of_two_for(runs, 32)
+                                       : std::max(32, power_of_two_for(runs / 8, 1024));
+    const int64_t threads = lanes > 32 ? lanes : rows * lanes >= 512 * launcher.target().multiprocessors ? 128 : 32;
+    launcher.launch(program_, call, {ceil_div(rows, threads / lanes), threads}, {rows, lanes});
+  }
+
+  Program& program_;
+  int width_;
+  int64_t lanes_ = 0;  // if the row is held in registers
+};
+
+}  // namespace
+
+MapPass::MapPass(GpuKernel& kernel, const Expr& expr, DType sums)
+    : program(kernel.add_program("map", {"runs", "sums"})),
+      width_(elementwise_width(kernel.node(), expr)),
+      repeats_(expr.size() > 16 ? 1 : std::max(1, 4 / width_)) {
+  FormulaOptions options{.width = width_};
+  Layout output = merged_rows(program.layout(kOutput));
+  if (sums != DType::kUndefined) {
+    options.accumulator = {.dtype = sums, .data = "p.sums", .axes = output.axes};
+  } else if (expr.size() == 1 && expr[0].fn == Fn::kLoad) {
+    const Value& input = kernel.node().inputs[expr[0].integer];
+    options.moves_bits = input.dtype() == output.dtype && input.node->kind() != Kind::kIndex;
+  }
+  if (options.moves_bits) output.dtype = bits_type(output.dtype);
+  // Fused multiply-adds would move what rounds to a whole number, such as a coordinate, away from the CPU's answer.
+  program.option("--fmad=false");
+  program.constant("kRepeats", repeats_);
+  program.flag("kOneRow", output.rank() == 1);
+  program.output(output, width_);
+  write_formula(program, expr, options);
+}
+
+void MapPass::launch(const Call& call, Launcher& launcher, const std::byte* sums) const {
+  const int64_t runs = call.outputs[0].count() / width_;
+  launcher.launch(program, call, Grid::for_threads(ceil_div(runs, repeats_), launcher.target()), {runs, word_of(sums)});
+}
+
+std::unique_ptr<GpuKernel> make_map(const Node& node) { return std::make_unique<MapKernel>(node); }
+std::unique_ptr<GpuKernel> make_rows(const Node& node) { return std::make_unique<RowsKernel>(node); }
+
+}  // namespace omnifer::cuda

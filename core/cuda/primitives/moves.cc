@@ -1,0 +1,170 @@
+// The kernels that move elements: Concat, Gather and Scatter.
+#include <algorithm>
+
+#include "cuda/primitives/primitives.h"
+
+namespace omnifer::cuda {
+namespace {
+
+Layout as_bits(Layout layout) {
+  layout.dtype = bits_type(layout.dtype);
+  return layout;
+}
+
+int64_t count_from(const Ints& shape, int axis) {
+  int64_t count = 1;
+  for (size_t i = axis; i < shape.size(); ++i) count *= shape[i];
+  return count;
+}
+
+class ConcatKernel : public GpuKernel {
+ public:
+  explicit ConcatKernel(const Node& node) : GpuKernel(node, "concat"), axis_(node.primitive->as<Concat>().axis) {
+    width_ = 16 / size_of(node.outputs[0].dtype);
+    for (const Value& input : node.inputs) {
+      width_ = widest_run(merged(layout_of(input), axis_, input.rank()).axes.back().size.value, width_);
+    }
+    for (int first = 0; first < std::ssize(node.inputs); first += kPartsInLaunch) {
+      write(first, std::min(first + kPartsInLaunch, static_cast<int>(node.inputs.size())));
+    }
+  }
+
+ private:
+  static constexpr int kPartsInLaunch = 6;
+
+  // The extra words are each part's start in an output row, and its length there.
+  void write(int first, int end) {
+    Program& program = add_program("concat", {"outer", "output_row"});
+    program.include("concat.cuh");
+    program.reserve(0, 2 * (end - first));
+    Layout output = as_bits(program.layout(kOutput));
+    output.axes = {{Number::of(1), Number::of(1)}};
+    program.output(output, width_);
+    std::string cases;
+    for (int part = 0; part < end - first; ++part) {
+      Layout input = as_bits(program.layout(first + part));
+      input = merged_rows(merged(input, axis_, input.rank()));
+      program.view(cat("in", part), input);
+      cases += cat("  if (part == ", part, ") move_part<", program.run_type(input, width_), ", ", width_, ">(in", part,
+                   "(p), out(p).data + p.extra[", 2 * part, "], p.outer, p.extra[", 2 * part + 1, "], p.output_row);\n");
+    }
+    program.line("DEVICE void move_parts(P p, int part) {\n", cases, '}');
+  }
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t output_row = count_from(call.outputs[0].shape, axis_);
+    const int64_t outer = call.outputs[0].count() / output_row;
+    int64_t start = 0;
+    size_t input = 0;
+    for (const Program& program : programs()) {
+      Ints head = {outer, output_row};
+      int64_t longest = 0;
+      int parts = 0;
+      for (; parts < kPartsInLaunch && input < call.inputs.size(); ++parts, ++input) {
+        const int64_t row = count_from(call.inputs[input].shape, axis_);
+        head.insert(head.end(), {start, row});
+        start += row;
+        longest = std::max(longest, row);
+      }
+      Grid grid = Grid::for_threads(outer * longest / width_, launcher.target());
+      grid.blocks_y = parts;
+      launcher.launch(program, call, grid, head);
+    }
+  }
+
+  int axis_;
+  int width_;
+};
+
+// Defines locate(p, row, column, offset), in which the inputs from `first` on address `axes`.
+void write_locate(Program& program, int first, const std::vector<Axis>& axes) {
+  program.include("indices.cuh");
+  std::string terms = "true";
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    program.view(cat("index", i), merged_rows(program.layout(first + i)));
+    terms += cat(" &&\n      add_index(p.fault, p.origin, read(element(index", i, "(p), row, column)), ", axes[i].size.text,
+                 ", ", axes[i].stride.text, ", offset)");
+  }
+  program.line("DEVICE bool locate(P p, u64 row, i64 column, i64& offset) {\n  return ", terms, ";\n}");
+}
+
+class GatherKernel : public GpuKernel {
+ public:
+  explicit GatherKernel(const Node& node)
+      : GpuKernel(node, "gather"), program_(add_program("gather", {"count", "fault", "origin"})) {
+    const Type& output = node.outputs[0];
+    const auto rank = std::ssize(output.shape);
+    Layout data = as_bits(program_.layout(0));
+    const std::vector<Axis> indexed(data.axes.begin() + rank, data.axes.begin() + node.inputs[0].rank());
+    data.axes.resize(rank);
+    if (rank == 0) data.axes.push_back({Number::of(1), Number::of(0)});
+    data = merged_rows(data);
+    const auto same_along_row = [](const Value& index) { return index.strides.back() == 0; };
+    if (rank > 0 && std::all_of(node.inputs.begin() + 1, node.inputs.end(), same_along_row)) {
+      width_ = widest_run(output.shape.back(), 16 / size_of(output.dtype));
+    }
+    Layout reached = data;
+    reached.axes.insert(reached.axes.begin(), indexed.begin(), indexed.end());
+    program_.constant("kWidth", width_);
+    program_.alias("Run", program_.run_type(reached, width_));
+    program_.view("data", data);
+    program_.output(as_bits(program_.layout(kOutput)), width_);
+    write_locate(program_, 1, indexed);
+  }
+
+ private:
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t count = call.outputs[0].count();
+    launcher.launch(program_, call, Grid::for_threads(count / width_, launcher.target()),
+                    {count, launcher.fault_address(), launcher.fault_origin(node())});
+  }
+
+  Program& program_;
+  int width_ = 1;
+};
+
+class ScatterKernel : public GpuKernel {
+ public:
+  explicit ScatterKernel(const Node& node)
+      : GpuKernel(node, "scatter"),
+        copy_(*this, {{Fn::kLoad, compute_type(node.inputs[0].dtype())}}),
+        program_(add_program("scatter", {"count", "fault", "origin"})) {
+    const auto& scatter = node.primitive->as<Scatter>();
+    const Layout output = program_.layout(kOutput);
+    const Layout updates = program_.layout(1);
+    Layout target = output;
+    target.axes = updates.axes;
+    for (size_t axis = 0; axis < scatter.update_axes.size(); ++axis) {
+      const int64_t along = scatter.update_axes[axis];
+      target.axes[axis].stride = along < 0 ? Number::of(0) : output.axes[along].stride;
+    }
+    std::vector<Axis> indexed;
+    for (const int64_t axis : scatter.indexed_axes) indexed.push_back(output.axes[axis]);
+    constexpr const char* kOperations[] = {"Add", "Add", "Multiply", "Least", "Most"};  // in Combine's order
+    program_.include("fold.cuh");
+    program_.alias("Op", kOperations[static_cast<int>(scatter.combine)]);
+    program_.flag("kAssign", scatter.combine == Combine::kAssign);
+    program_.view("updates", merged_rows(updates));
+    program_.view("target", merged_rows(target));
+    write_locate(program_, 2, indexed);
+  }
+
+ private:
+  void launch(const Call& call, Launcher& launcher) const override {
+    copy_.launch(call, launcher);
+    const int64_t count = call.inputs[1].count();
+    launcher.launch(program_, call, Grid::for_threads(count, launcher.target()),
+                    {count, launcher.fault_address(), launcher.fault_origin(node())});
+  }
+
+  MapPass copy_;
+  Program& program_;
+};
+
+}  // namespace
+
+std::unique_ptr<GpuKernel> make_concat(const Node& node) { return std::make_unique<ConcatKernel>(node); }
+std::unique_ptr<GpuKernel> make_gather(const Node& node) { return std::make_unique<GatherKernel>(node); }
+std::unique_ptr<GpuKernel> make_scatter(const Node& node) { return std::make_unique<ScatterKernel>(node); }
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,27 @@
+// The table of the GPU's kernels.
+#include "cuda/primitives/primitives.h"
+
+namespace omnifer::cuda {
+
+std::unique_ptr<GpuKernel> make_kernel(const Node& node, const Setting& setting) {
+  switch (node.kind()) {
+    case Kind::kMap: return make_map(node);
+    case Kind::kRows: return make_rows(node);
+    case Kind::kReduce: return make_reduce(node);
+    case Kind::kScan: return make_scan(node);
+    case Kind::kSort: return make_sort(node);
+    case Kind::kConcat: return make_concat(node);
+    case Kind::kGather: return make_gather(node);
+    case Kind::kScatter: return make_scatter(node);
+    case Kind::kPool: return make_pool(node);
+    case Kind::kAttention: return make_attention(node, setting);
+    case Kind::kMatMul: return make_product(node, setting);
+    case Kind::kConv: {
+      std::unique_ptr<GpuKernel> depthwise = make_depthwise(node);
+      return depthwise != nullptr ? std::move(depthwise) : make_product(node, setting);
+    }
+    default: fail(Code::kInternal, "a ", name_of(node.kind()), " is not a kernel");
+  }
+}
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,52 @@
+// The GPU's kernel for each primitive. Making one writes its sources, and needs no GPU.
+#pragma once
+
+#include "cuda/codegen/formula.h"
+#include "cuda/runtime/kernel.h"
+
+namespace omnifer::cuda {
+
+struct Setting {
+  Target target;
+  bool tf32 = true;  // whether float32 products may use it
+};
+
+std::unique_ptr<GpuKernel> make_kernel(const Node& node, const Setting& setting);
+
+// One for each file.
+std::unique_ptr<GpuKernel> make_map(const Node& node);
+std::unique_ptr<GpuKernel> make_rows(const Node& node);
+std::unique_ptr<GpuKernel> make_reduce(const Node& node);
+std::unique_ptr<GpuKernel> make_scan(const Node& node);
+std::unique_ptr<GpuKernel> make_sort(const Node& node);
+std::unique_ptr<GpuKernel> make_concat(const Node& node);
+std::unique_ptr<GpuKernel> make_gather(const Node& node);
+std::unique_ptr<GpuKernel> make_scatter(const Node& node);
+std::unique_ptr<GpuKernel> make_pool(const Node& node);
+std::unique_ptr<GpuKernel> make_attention(const Node& node, const Setting& setting);
+std::unique_ptr<GpuKernel> make_product(const Node& node, const Setting& setting);
+// Null unless the convolution is one that kernels/depthwise.cu serves.
+std::unique_ptr<GpuKernel> make_depthwise(const Node& node);
+
+// An expression over the node's output, as a part of any kernel.
+class MapPass {
+ public:
+  // An accumulator is read from a dense buffer of the type `sums`.
+  MapPass(GpuKernel& kernel, const Expr& expr, DType sums = DType::kUndefined);
+  void launch(const Call& call, Launcher& launcher, const std::byte* sums = nullptr) const;
+
+  Program& program;
+
+ private:
+  int width_;
+  int repeats_;
+};
+
+// The least power of two that is no smaller than `count`, or else `most`.
+inline int power_of_two_for(int64_t count, int most) {
+  int power = 1;
+  while (power < count && power < most) power *= 2;
+  return power;
+}
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,127 @@
+// Pooling and depthwise convolutions.
+#include <algorithm>
+#include <cmath>
+
+#include "base/narrow_float.h"
+#include "cuda/primitives/primitives.h"
+#include "runtime/weights.h"
+
+namespace omnifer::cuda {
+namespace {
+
+int channel_width(const Node& node) {
+  const Value& input = node.inputs[0];
+  return widest_run(input.shape.back(), std::min(8, 16 / size_of(input.dtype())));
+}
+
+class PoolKernel : public GpuKernel {
+ public:
+  explicit PoolKernel(const Node& node)
+      : GpuKernel(node, "pool"), program_(add_program("pool", {"count"})), width_(channel_width(node)) {
+    const auto& pool = node.primitive->as<Pool>();
+    const Layout input = program_.layout(0);
+    const DType stored = node.outputs[0].dtype;
+    std::vector<Number> taps;
+    for (const int64_t count : pool.taps) taps.push_back(Number::of(count));
+    program_.include("fold.cuh");
+    write_window(program_, pool.window, taps);
+    program_.line("constexpr u64 kTaps = ", count_of(pool.taps), ';');
+    program_.constant("kPooling", static_cast<int>(pool.pooling));
+    program_.constant("kWidth", width_);
+    program_.alias("Run", program_.run_type(input, width_));
+    program_.view("in", input);
+    program_.output(program_.layout(kOutput), width_);
+    const std::string lowest = is_float(stored) ? real_literal(compute_type(stored), -largest_float(stored))
+                                                : cat(is_signed(stored) ? ~uint64_t{0} << (bits_of(stored) - 1) : 0, "ull");
+    program_.line("DEVICE auto empty_maximum() { return ", value_name(stored), '(', lowest, "); }");
+  }
+
+ private:
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t count = call.outputs[0].count();
+    launcher.launch(program_, call, Grid::for_threads(count / width_, launcher.target()), {count});
+  }
+
+  Program& program_;
+  int width_;
+};
+
+class DepthwiseKernel : public GpuKernel {
+ public:
+  explicit DepthwiseKernel(const Node& node) : GpuKernel(node, "depthwise"), width_(channel_width(node)) {
+    const bool compact = node.primitive->as<Conv>().window.strides[1] == 1;
+    for (const int pixels : {1, compact ? 4 : 2}) write(pixels);
+  }
+
+  bool owns(size_t input) const override { return input == 1; }
+
+  void pack(Weights& weights) override {
+    filter_ = weights.packed(node().inputs[1], "cuda taps first", [&](const Tensor& filter) {
+      const Ints& shape = filter.shape;
+      const Ints& strides = filter.strides;
+      return weights.upload(filter.view({shape[1], shape[2], shape[0]}, {strides[1], strides[2], strides[0]}));
+    });
+  }
+
+  std::vector<Candidate> candidates(const Call&) const override { return {{.variant = 0}, {.variant = 1}}; }
+
+ private:
+  void write(int pixels) {
+    const Window& window = node().primitive->as<Conv>().window;
+    const Shape& filter = node().inputs[1].shape;
+    Program& program = add_program("depthwise", {"threads", "filter"}, Program::Sizes::kFree);
+    const Layout input = program.layout(0);
+    write_window(program, window, {Number::of(filter[1].constant()), Number::of(filter[2].constant())});
+    for (int axis = 0; axis < 2; ++axis) {
+      const char name = "YX"[axis];
+      program.constant(cat("kTaps", name), filter[axis + 1].constant());
+      program.constant(cat("kStride", name), window.strides[axis]);
+      program.constant(cat("kDilation", name), window.dilations[axis]);
+    }
+    program.constant("kPixels", pixels);
+    program.alias("Run", program.run_type(input, width_));
+    program.view("left", input);
+    program.output(program.layout(kOutput), width_);
+    write_formula(program, node().primitive->expr, {.width = width_, .quick = is_half(node().outputs[0].dtype)});
+    pixels_.push_back(pixels);
+  }
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const bool large = call.outputs[0].count() / width_ > 1024 * launcher.target().multiprocessors;
+    launch_as({.variant = large ? 1 : 0}, call, launcher);
+  }
+
+  bool launch_as(const Candidate& candidate, const Call& call, Launcher& launcher) const override {
+    const Ints& shape = call.outputs[0].shape;
+    const int64_t threads = shape[0] * shape[1] * ceil_div(shape[2], pixels_[candidate.variant]) * shape[3] / width_;
+    const int64_t extent = std::max({shape[0] * shape[1] * shape[2], threads, call.inputs[0].shape[1] * call.inputs[0].shape[2],
+                                     std::abs(call.sizes[0]), std::abs(call.sizes[1])});
+    if (extent > INT32_MAX) fail(Code::kUnsupported, "a depthwise convolution of ", shape, " is too large for the GPU");
+    launcher.launch(programs()[candidate.variant], call, Grid::for_threads(threads, launcher.target(), 128),
+                    {threads, word_of(filter_.get())});
+    return true;
+  }
+
+  int width_;
+  std::vector<int> pixels_;  // for each program
+  Memory filter_;
+};
+
+}  // namespace
+
+std::unique_ptr<GpuKernel> make_pool(const Node& node) { return std::make_unique<PoolKernel>(node); }
+
+std::unique_ptr<GpuKernel> make_depthwise(const Node& node) {
+  const auto& conv = node.primitive->as<Conv>();
+  const Value& filter = node.inputs[1];
+  if (filter.rank() != 4 || !is_fixed_weight(filter) || compute_type(filter.dtype()) != DType::kFloat32) return nullptr;
+  const Ints shape = *fixed_sizes(filter.shape);
+  if (shape[0] != conv.groups || shape[3] != 1 || node.inputs[0].shape[3] != conv.groups) return nullptr;
+  // A row of taps is unrolled.
+  const bool modest = shape[1] > 0 && shape[2] > 0 && shape[2] <= 32 && conv.window.strides[0] <= 64 &&
+                      conv.window.strides[1] <= 8 && std::max(conv.window.dilations[0], conv.window.dilations[1]) <= 64 &&
+                      (shape[2] - 1) * conv.window.dilations[1] <= 96;
+  return modest ? std::make_unique<DepthwiseKernel>(node) : nullptr;
+}
+
+}  // namespace omnifer::cuda

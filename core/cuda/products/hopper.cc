@@ -1,0 +1,196 @@
+// Products with weights and convolutions on sm_90: kernels/product_hopper.cu.
+#include <algorithm>
+
+#include "base/platform.h"
+#include "cuda/products/tensor_maps.h"
+
+namespace omnifer::cuda {
+namespace {
+
+struct Tile {
+  int rows;
+  int columns;
+  int groups;  // of four warps that multiply
+  bool take_turns;
+  int ahead_bytes;  // of a thread's registers, for the epilogue's inputs
+
+  int stage_bytes() const { return (rows + columns) * 128; }
+};
+
+constexpr Tile kTiles[] = {
+    {64, 32, 1, false, 256}, {64, 64, 1, false, 256},  {64, 128, 1, false, 256},
+    {128, 64, 2, true, 384}, {128, 128, 2, true, 256}, {128, 256, 2, false, 192},
+};
+
+constexpr int kMostStages = 32;
+constexpr int kBarrierBytes = 1024;
+// Of a multiprocessor's 228 KiB, so that a second block or the next kernel fits beside it.
+constexpr int kHalfOfShared = 113 * 1024;
+
+// multiply_group(sums, a, b, keep): one wgmma, whose operand list is as long as the tile is wide.
+std::string multiply_group(const Product& product, int columns) {
+  const int count = columns / 2;
+  std::vector<std::string> places;
+  std::vector<std::string> operands;
+  for (int i = 0; i < count; ++i) {
+    places.push_back(cat('%', i));
+    operands.push_back(cat("\"+f\"(d[", i, "])"));
+  }
+  const char* type = product.tf32 ? "tf32" : element_name(product.dtype);
+  return cat("DEVICE void multiply_group(float (&d)[", count, "], u64 a, u64 b, int keep) {\n  asm volatile(\"",
+             "{ .reg .pred keep; setp.ne.b32 keep, %", count + 2, ", 0; wgmma.mma_async.sync.aligned.m64n", columns,
+             product.tf32 ? "k8" : "k16", ".f32.", type, '.', type, " {", join(places, ", "), "}, %", count, ", %",
+             count + 1, ", keep, 1, 1", product.tf32 ? "" : ", 0, 0", "; }\"\n      : ", join(operands, ", "),
+             "\n      : \"l\"(a), \"l\"(b), \"r\"(keep));\n}");
+}
+
+class HopperMethod : public Method {
+ public:
+  explicit HopperMethod(const Product& product) : product_(product) {
+    const int64_t depth = 8 * product.chunk();
+    const int64_t channels = product.has_windows ? product.node.inputs[1].shape.back().constant() : product.depth.constant();
+    slices_ = product.depth.constant() / channels * ceil_div(channels, depth);
+    for (const Tile& tile : kTiles) {
+      const int64_t n = product.columns.constant();
+      // The narrow tile of 128 rows is for few columns; a wide one must be more than half full.
+      const bool suits = tile.rows == 128 && tile.columns == 64 ? n <= 192 : 2 * n > tile.columns || tile.columns == 32;
+      programs_.push_back(suits ? &write(tile) : nullptr);
+    }
+  }
+
+  const char* name() const override { return "hopper"; }
+
+  std::vector<Offer> offers(const Call& call, const Extents& extents) const override {
+    std::vector<Offer> all;
+    if (!fits_tensor_map(product_, call, extents)) return all;
+    const int64_t processors = product_.target.multiprocessors;
+    for (int variant = 0; variant < std::ssize(programs_); ++variant) {
+      const Tile& tile = kTiles[variant];
+      const int64_t tiles = tiles_of(tile, extents);
+      if (programs_[variant] == nullptr || tiles > INT32_MAX / 2) continue;
+      for (const int split : {1, 2, 3, 4, 6, 8}) {
+        if (split > 1 && (tile.groups > 1 || 2 * split > slices_ || tiles * split > 2 * processors)) break;
+        const int64_t blocks = std::min(tiles, slots_of(tile)) * split;
+        const int64_t wanted = std::max<int64_t>(2, ceil_div(slices_, split) * ceil_div(tiles, slots_of(tile)));
+        const auto stages_in = [&](int64_t bytes) {
+          const int64_t room = (bytes - kBarrierBytes - exchange_bytes(tile, split)) / tile.stage_bytes();
+          return static_cast<int>(std::min<int64_t>({room, wanted, kMostStages}));
+        };
+        const int few = stages_in(kHalfOfShared);
+        const int many = stages_in(product_.target.shared_bytes);
+        const auto offer = [&](int stages) {
+          const Candidate candidate{.variant = variant, .split = split, .stages = stages};
+          all.push_back({candidate, cycles_of(candidate, extents)});
+        };
+        if (tile.groups == 1) offer(few);
+        if (tile.groups > 1 || (many > few && blocks <= processors)) offer(many);
+      }
+    }
+    return all;
+  }
+
+  bool launch(const Candidate& candidate, const Call& call, const Extents& extents, Launcher& launcher) const override {
+    const Tile& tile = kTiles[candidate.variant];
+    const int64_t tiles = tiles_of(tile, extents);
+    const int64_t side_by_side = std::min(tiles, slots_of(tile));
+    const int split = candidate.split;
+    Ints head;
+    head.reserve(56);
+    append_tensor_maps(product_, call, extents, tile.rows, tile.columns, head);
+    static const bool prefetch = environment("X_PREFETCH") != "0";
+    head.insert(head.end(), {extents.m, extents.n, slices_, candidate.stages, split, ceil_div(1 << 16, split), tiles,
+                             side_by_side, ceil_div(extents.n, tile.columns), prefetch});
+    if (product_.has_windows) {
+      const Window& window = product_.conv->window;
+      const Ints& output = call.outputs[0].shape;
+      head.insert(head.end(), {call.inputs[0].shape[3], call.inputs[1].shape[2], output[2], output[1], window.strides[1],
+                               window.strides[0], window.dilations[1], window.dilations[0], call.sizes[1], call.sizes[0]});
+    } else {
+      head.resize(head.size() + 10);
+    }
+    const Grid grid{.blocks = side_by_side * split,
+                    .threads = tile.groups == 1 ? 160 : 384,
+                    .shared_bytes = kBarrierBytes + candidate.stages * tile.stage_bytes() + exchange_bytes(tile, split),
+                    .cluster = split};
+    launcher.launch(*programs_[candidate.variant], call, grid, head);
+    return true;
+  }
+
+ private:
+  static int64_t tiles_of(const Tile& tile, const Extents& extents) {
+    return ceil_div(extents.m, tile.rows) * ceil_div(extents.n, tile.columns);
+  }
+
+  // How many blocks the GPU holds at once.
+  int64_t slots_of(const Tile& tile) const { return product_.target.multiprocessors * (tile.groups == 1 ? 2 : 1); }
+
+  static int64_t exchange_bytes(const Tile& tile, int split) {
+    return split == 1 ? 0 : round_up(tile.columns / 4, split) * 1024;
+  }
+
+  // An estimate, fitted to the timings of an H100.
+  double cycles_of(const Candidate& candidate, const Extents& extents) const {
+    const Tile& tile = kTiles[candidate.variant];
+    const auto rounds = static_cast<double>(ceil_div(tiles_of(tile, extents) * candidate.split, product_.target.multiprocessors));
+    const auto slices = static_cast<double>(ceil_div(slices_, candidate.split));
+    const double area = tile.rows * tile.columns;
+    const double slice = std::max(area / 32, tile.stage_bytes() / 58.0) + 20;
+    const double epilogue = area / (tile.groups == 2 && !tile.take_turns ? 12 : 8) / candidate.split;
+    const double hidden = tile.take_turns || tile.groups == 1 ? 0.7 : 0;
+    const double refills = std::max(0.0, slices / candidate.stages - 1);
+    return rounds * slices * slice + epilogue * (1 + (rounds - 1) * (1 - hidden)) + 200 * std::min(refills, 4.0) +
+           (candidate.split > 1 ? 700 + 40 * candidate.split : 0) + 2500;
+  }
+
+  const Program& write(const Tile& tile) const {
+    Program& program = product_.kernel.add_program(
+        "product_hopper",
+        {"m", "n", "slices", "stages", "split", "split_inverse", "tiles", "tile_step", "across", "prefetch",  //
+         "channels", "taps_x", "width", "height", "stride_x", "stride_y", "dilation_x", "dilation_y", "before_x", "before_y"},
+        Program::Sizes::kFree);
+    const FormulaOptions epilogue = product_.epilogue_options();
+    program.include("hopper.cuh");
+    program.reserve(2, 0);
+    program.constant("kElementBytes", size_of(product_.dtype));
+    program.constant("kColumns", tile.columns);
+    program.constant("kGroups", tile.groups);
+    program.constant("kBlocks", tile.take_turns ? tile.rows / 64 : tile.rows / 64 / tile.groups);
+    program.constant("kAheadBytes", tile.ahead_bytes);
+    program.flag("kTakeTurns", tile.take_turns);
+    program.flag("kWindows", product_.has_windows);
+    program.line(multiply_group(product_, tile.columns));
+    program.require_alignment(0, 16);
+    program.output(merged_rows(program.layout(kOutput)), epilogue.width);
+    write_formula(program, product_.node.primitive->expr, epilogue);
+    return program;
+  }
+
+  const Product& product_;
+  int64_t slices_;
+  std::vector<const Program*> programs_;  // for each of kTiles, or null
+};
+
+bool suits_copy_engine(const Product& product) {
+  const Value& left = product.node.inputs[0];
+  if (!has_aligned_runs(layout_of(left), product.chunk())) return false;
+  for (int axis = 0; axis < left.rank(); ++axis) {
+    if (left.shape[axis] != 1 && left.strides[axis].upper() <= 0) return false;
+  }
+  if (!product.has_windows) return product.row_axis.has_value();
+  if (left.rank() != 4 || product.conv->groups != 1 || !has_whole_chunks(product, 0)) return false;
+  const Window& window = product.conv->window;
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t reach = (product.node.inputs[1].shape[axis + 1].constant() - 1) * window.dilations[axis];
+    if (window.strides[axis] > 8 || reach > 127) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::unique_ptr<Method> make_hopper_method(const Product& product) {
+  const bool applies = product.target.is_hopper() && product.on_tensor_cores && product.pitch > 0;
+  return applies && suits_copy_engine(product) ? std::make_unique<HopperMethod>(product) : nullptr;
+}
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,190 @@
+// The kernel of a MatMul or a Conv: its packed weights, and the choice among its methods.
+#include "cuda/products/product.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/weights.h"
+
+namespace omnifer::cuda {
+namespace {
+
+constexpr size_t kMostTimedOffers = 20;  // of one method
+constexpr double kWorthTiming = 2;       // times the least estimate
+
+bool reads_pixels_as_they_lie(const Node& node, const Conv& conv) {
+  if (conv.groups != 1) return false;
+  for (size_t axis = 0; axis < conv.window.strides.size(); ++axis) {
+    if (node.inputs[1].shape[axis + 1] != 1 || conv.window.strides[axis] != 1 || node.sizes[axis] != 0 ||
+        node.inputs[0].shape[axis + 1] != node.outputs[0].shape[axis + 1]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Whether a library is the better default: for what Omnifer's own kernels do slowly or with half the GPU's means.
+bool prefers_library(const Product& product) {
+  if (!product.on_tensor_cores || product.target.capability / 10 == 10) return true;
+  if (product.conv != nullptr) return product.conv->groups > 1;
+  return !has_whole_chunks(product, 0) || !has_whole_chunks(product, 1);
+}
+
+class ProductKernel : public GpuKernel {
+ public:
+  ProductKernel(const Node& node, const Setting& setting) : GpuKernel(node, ""), product_(*this, setting) {
+    const bool library_first = prefers_library(product_);
+    const auto add_libraries = [&] {
+      add(make_cublas_method);
+      add(make_cudnn_method);
+    };
+    add(make_thin_method);
+    add(make_hopper_method);
+    if (library_first) add_libraries();
+    if (!add(make_warps_method)) add(make_plain_method);
+    if (!library_first) add_libraries();
+    if (product_.on_tensor_cores) add(make_plain_method);
+    rename(cat(product_.conv != nullptr ? "conv/" : "matmul/", methods_[usual_]->name()));
+  }
+
+  bool owns(size_t input) const override { return input == 1 && product_.pitch > 0; }
+
+  void pack(Weights& weights) override {
+    if (product_.pitch == 0) return;
+    const std::string format = cat("cuda lines ", product_.conv != nullptr, ' ', product_.pitch);
+    product_.weights = weights.packed(node().inputs[1], format, [&](const Tensor& right) { return weights.upload(lines_of(right)); });
+  }
+
+  std::vector<Library> libraries() const override {
+    const std::optional<Library> library = methods_[usual_]->library();
+    return library ? std::vector{*library} : std::vector<Library>();
+  }
+
+  std::vector<Candidate> candidates(const Call& call) const override {
+    const Extents extents = product_.extents(call);
+    std::vector<Candidate> all;
+    bool has_own = false;
+    for (size_t method = 0; method < methods_.size(); ++method) {
+      // The later of Omnifer's own methods are only fallbacks.
+      if (has_own && !methods_[method]->library()) continue;
+      const std::vector<Offer> offers = offers_of(method, call, extents);
+      for (size_t i = 0; i < std::min(offers.size(), kMostTimedOffers); ++i) {
+        if (offers[i].cost <= kWorthTiming * offers[0].cost) all.push_back(offers[i].candidate);
+      }
+      has_own = has_own || (!offers.empty() && !methods_[method]->library() && !methods_[method]->is_partial());
+    }
+    return all;
+  }
+
+ private:
+  // Methods are added best first. Only those that ordinary calls reach are compiled ahead.
+  bool add(std::unique_ptr<Method> (*make)(const Product&)) {
+    const size_t first_program = programs().size();
+    std::unique_ptr<Method> method = make(product_);
+    if (method == nullptr) return false;
+    if (covered_) defer_programs(first_program);
+    if (!method->is_partial()) {
+      if (usual_ < 0) usual_ = static_cast<int>(methods_.size());
+      // A library may turn a size down.
+      covered_ = covered_ || !method->library();
+    }
+    methods_.push_back(std::move(method));
+    return true;
+  }
+
+  Tensor lines_of(const Tensor& right) const {
+    const int last = right.rank() - 1;
+    const Tensor view = product_.conv != nullptr
+                            ? right
+                            : right.view({right.shape[last], right.shape[last - 1]}, {right.strides[last], right.strides[last - 1]});
+    const int64_t count = view.shape[0];
+    const int64_t line_bytes = view.bytes() / count;
+    const int64_t pitch_bytes = product_.pitch * size_of(right.dtype);
+    const Tensor lines = Tensor::allocate(DType::kUint8, {round_up(count, 32), pitch_bytes});
+    copy_to_dense(view, lines.data());
+    std::memset(lines.data() + count * pitch_bytes, 0, lines.bytes() - count * pitch_bytes);
+    for (int64_t line = count - 1; line >= 0 && line_bytes != pitch_bytes; --line) {
+      std::memmove(lines.data() + line * pitch_bytes, lines.data() + line * line_bytes, line_bytes);
+      std::memset(lines.data() + line * pitch_bytes + line_bytes, 0, pitch_bytes - line_bytes);
+    }
+    return lines;
+  }
+
+  // The cheapest first.
+  std::vector<Offer> offers_of(size_t method, const Call& call, const Extents& extents) const {
+    std::vector<Offer> offers = methods_[method]->offers(call, extents);
+    for (Offer& offer : offers) {
+      offer.candidate.method = static_cast<int>(method);
+      offer.candidate.is_library = methods_[method]->library().has_value();
+    }
+    std::ranges::stable_sort(offers, {}, &Offer::cost);
+    return offers;
+  }
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const Extents extents = product_.extents(call);
+    for (size_t method = 0; method < methods_.size(); ++method) {
+      const std::vector<Offer> offers = offers_of(method, call, extents);
+      if (!offers.empty() && methods_[method]->launch(offers[0].candidate, call, extents, launcher)) return;
+    }
+    fail(Code::kInternal, "no GPU method took the product");
+  }
+
+  bool launch_as(const Candidate& candidate, const Call& call, Launcher& launcher) const override {
+    return methods_[candidate.method]->launch(candidate, call, product_.extents(call), launcher);
+  }
+
+  Product product_;
+  std::vector<std::unique_ptr<Method>> methods_;
+  int usual_ = -1;
+  bool covered_ = false;
+};
+
+}  // namespace
+
+Product::Product(GpuKernel& of_kernel, const Setting& setting)
+    : kernel(of_kernel), node(kernel.node()), target(setting.target), dtype(node.inputs[0].dtype()) {
+  const Value& left = node.inputs[0];
+  const Value& right = node.inputs[1];
+  if (node.kind() == Kind::kConv) conv = &node.primitive->as<Conv>();
+  tf32 = setting.tf32 && dtype == DType::kFloat32 && target.has_tensor_cores();
+  on_tensor_cores = target.has_tensor_cores() && (tf32 || is_half(dtype)) && right.dtype() == dtype;
+  has_windows = conv != nullptr && !reads_pixels_as_they_lie(node, *conv);
+  columns = conv != nullptr ? floor_div(right.shape[0], conv->groups) : right.shape.back();
+  depth = conv != nullptr ? product(sub_shape(right.shape, 1, right.rank())) : left.shape.back();
+  shares_right = true;
+  for (int axis = 0; conv == nullptr && axis < right.rank() - 2; ++axis) {
+    shares_right = shares_right && (right.shape[axis] == 1 || right.strides[axis] == 0);
+  }
+  if (!has_windows && shares_right && merged_rows(layout_of(left)).rank() == 2) {
+    row_axis = left.rank() - 2;
+    while (*row_axis >= 0 && left.shape[*row_axis] == 1) --*row_axis;
+  }
+  if (shares_right && is_fixed_weight(right) && product(right.shape) != 0) {
+    const int64_t k = conv != nullptr ? depth.constant() : right.shape[right.rank() - 2].constant();
+    // cuDNN reads only dense filters.
+    const bool dense = conv != nullptr && (!on_tensor_cores || conv->groups > 1);
+    pitch = dense ? k : round_up(k, chunk());
+    depth = k;
+  }
+}
+
+Extents Product::extents(const Call& call) const {
+  const Operand& output = call.outputs[0];
+  const int64_t rows = output.count() / output.shape.back();
+  if (conv != nullptr) {
+    return {conv->groups, rows, output.shape.back() / conv->groups, call.inputs[1].count() / output.shape.back()};
+  }
+  const int64_t m = shares_right ? rows : output.shape[output.rank() - 2];
+  return {rows / m, m, output.shape.back(), call.inputs[0].shape.back()};
+}
+
+FormulaOptions Product::epilogue_options() const {
+  return {.width = widest_run(columns, 8), .quick = tf32 || is_half(node.outputs[0].dtype)};
+}
+
+std::unique_ptr<GpuKernel> make_product(const Node& node, const Setting& setting) {
+  return std::make_unique<ProductKernel>(node, setting);
+}
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,81 @@
+// A MatMul or a Conv seen as matrix products, and the methods that can compute them.
+#pragma once
+
+#include <optional>
+
+#include "cuda/primitives/primitives.h"
+
+namespace omnifer::cuda {
+
+// `batches` products of m by k by n. A convolution's batches are its groups.
+struct Extents {
+  int64_t batches;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+};
+
+// What all methods of one node share.
+struct Product {
+  Product(GpuKernel& of_kernel, const Setting& setting);
+
+  Extents extents(const Call& call) const;
+  // The packed weights, or else the call's.
+  const std::byte* right_data(const Call& call) const { return pitch > 0 ? weights.get() : call.inputs[1].data; }
+  // Elements in 16 bytes.
+  int chunk() const { return 16 / size_of(dtype); }
+  // For the epilogue of a tensor-core kernel.
+  FormulaOptions epilogue_options() const;
+
+  GpuKernel& kernel;
+  const Node& node;
+  Target target;
+  DType dtype;                 // of the left factor
+  const Conv* conv = nullptr;  // null for a MatMul
+  bool tf32;
+  bool on_tensor_cores;  // whether Omnifer's own kernels for them apply
+  bool has_windows;      // false for a MatMul, and for a convolution that reads each pixel just as it lies
+  bool shares_right;     // the batches of a MatMul have one right factor, and so count as rows
+  Dim columns;           // n
+  Dim depth;             // k
+  // If the left factor's rows are one stride apart: the axis that has this stride, or -1 if there is just one row.
+  std::optional<int> row_axis;
+
+  // Constant weights are packed as n lines of k elements, `pitch` apart, and filled with zeros to whole groups of 32
+  // lines. Every method reads this one copy. Otherwise `pitch` is 0.
+  int64_t pitch = 0;
+  Memory weights;
+};
+
+// A candidate with its estimated time, which is comparable only within its method.
+struct Offer {
+  Candidate candidate;
+  double cost = 0;
+};
+
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  virtual const char* name() const = 0;
+  virtual std::optional<Library> library() const { return std::nullopt; }
+  // Whether it leaves ordinary calls to the methods after it.
+  virtual bool is_partial() const { return false; }
+  // Its ways to carry out the call, if any.
+  virtual std::vector<Offer> offers(const Call& call, const Extents& extents) const = 0;
+  // False, with nothing launched, if it cannot after all.
+  virtual bool launch(const Candidate& candidate, const Call& call, const Extents& extents, Launcher& launcher) const = 0;
+};
+
+// Each adds its programs to the kernel, and is null where it does not apply.
+std::unique_ptr<Method> make_thin_method(const Product& product);
+std::unique_ptr<Method> make_hopper_method(const Product& product);
+std::unique_ptr<Method> make_warps_method(const Product& product);
+std::unique_ptr<Method> make_plain_method(const Product& product);
+std::unique_ptr<Method> make_cublas_method(const Product& product);
+std::unique_ptr<Method> make_cudnn_method(const Product& product);
+
+// Whether the warps method can fetch a factor in aligned chunks, which is what makes it fast.
+bool has_whole_chunks(const Product& product, int input);
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,61 @@
+// Products of very few rows with weights: kernels/product_thin.cu.
+#include <algorithm>
+
+#include "cuda/products/product.h"
+
+namespace omnifer::cuda {
+namespace {
+
+constexpr int kMostRows = 4;
+
+class ThinMethod : public Method {
+ public:
+  explicit ThinMethod(const Product& product)
+      : product_(product), program_(product.kernel.add_program("product_thin", {"m", "n", "weights"}, Program::Sizes::kFree)) {
+    const int64_t chunks = ceil_div(product.pitch / product.chunk(), 32);  // for each lane
+    // More lines for a warp once there are warps enough, as far as registers allow.
+    const int64_t spare = product.columns.constant() / (8 * product.target.multiprocessors);
+    lines_ = spare >= 8 && chunks <= 4 ? 4 : spare >= 2 && chunks <= 8 ? 2 : 1;
+    program_.include("fold.cuh");
+    program_.constant("kMostRows", kMostRows);
+    program_.constant("kDepth", product.pitch);
+    program_.constant("kLines", lines_);
+    program_.constant("kHeld", ceil_div(chunks, ceil_div(chunks, 16)));
+    program_.view("left", merged_rows(program_.layout(0)));
+    program_.require_alignment(0, 16);
+    program_.output(merged_rows(program_.layout(kOutput)), 1);
+    write_formula(program_, product.node.primitive->expr, {.quick = is_half(product.node.outputs[0].dtype)});
+  }
+
+  const char* name() const override { return "thin"; }
+  bool is_partial() const override { return true; }
+
+  std::vector<Offer> offers(const Call&, const Extents& extents) const override {
+    return std::vector<Offer>(extents.m <= kMostRows ? 1 : 0);
+  }
+
+  bool launch(const Candidate&, const Call& call, const Extents& extents, Launcher& launcher) const override {
+    launcher.launch(program_, call, {ceil_div(extents.n, 4 * lines_), 128},
+                    {extents.m, extents.n, word_of(product_.weights.get())});
+    return true;
+  }
+
+ private:
+  const Product& product_;
+  Program& program_;
+  int lines_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_thin_method(const Product& product) {
+  const bool floats = is_half(product.dtype) || product.dtype == DType::kFloat32;
+  if (!floats || product.pitch == 0 || product.pitch > INT32_MAX / 8 || product.has_windows) return nullptr;
+  if (product.columns.constant() > INT32_MAX || !has_whole_chunks(product, 0)) return nullptr;
+  // An axis of fixed size may rule it out.
+  const Shape& shape = product.node.outputs[0].shape;
+  const auto is_long = [](const Dim& size) { return size.is_constant() && size.constant() > kMostRows; };
+  return std::any_of(shape.begin(), shape.end() - 1, is_long) ? nullptr : std::make_unique<ThinMethod>(product);
+}
+
+}  // namespace omnifer::cuda

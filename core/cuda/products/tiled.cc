@@ -1,0 +1,164 @@
+// The methods that take any strides and windows: kernels/product_warps.cu and kernels/product_plain.cu.
+#include <algorithm>
+
+#include "cuda/products/product.h"
+
+namespace omnifer::cuda {
+namespace {
+
+// The right factor with the axes that number its lines first, and how many those are.
+std::pair<Layout, int> as_lines(const Product& product, Layout right) {
+  if (product.pitch > 0) {
+    return {{.dtype = right.dtype,
+             .data = "p.weights",
+             .axes = {{{product.columns, "p.n"}, {product.pitch, "p.pitch"}}, {{product.depth, "p.k"}, Number::of(1)}}},
+            1};
+  }
+  if (product.conv != nullptr) return {merged(right, 1, right.rank()), 1};
+  std::swap(right.axes.end()[-1], right.axes.end()[-2]);
+  right = merged_rows(right);
+  return {right, right.rank() - 1};
+}
+
+// Defines what kernels/factors.cuh needs.
+Program& write_factors(const Product& product, const char* file, const char* index) {
+  Program& program = product.kernel.add_program(file, {"batches", "m", "n", "k", "weights", "pitch"},
+                                                product.has_windows ? Program::Sizes::kBaked : Program::Sizes::kFree);
+  const Layout filter = program.layout(1);
+  const auto [right, line_axes] = as_lines(product, filter);
+  program.alias("Index", index);
+  program.constant("kRightLineAxes", line_axes);
+  program.view("right", right);
+  if (product.has_windows) {
+    std::vector<Number> taps;
+    for (int axis = 1; axis + 1 < filter.rank(); ++axis) taps.push_back(filter.axes[axis].size);
+    write_window(program, product.conv->window, taps);
+    program.view("left", program.layout(0));
+    program.line("DEVICE i64 group_channels(P p) { return ", filter.axes.back().size.text, "; }");
+  } else {
+    program.constant("kSpatial", 0);
+    program.view("left", merged_rows(program.layout(0)));
+  }
+  return program;
+}
+
+void launch_tiles(const Product& product, const Program& program, const Call& call, const Extents& e, Grid grid,
+                  int rows, int columns, Launcher& launcher) {
+  grid.blocks = e.batches * ceil_div(e.m, rows) * ceil_div(e.n, columns);
+  launcher.launch(program, call, grid, {e.batches, e.m, e.n, e.k, word_of(product.weights.get()), product.pitch});
+}
+
+class PlainMethod : public Method {
+ public:
+  explicit PlainMethod(const Product& product)
+      : product_(product), program_(write_factors(product, "product_plain", "u64")) {
+    const bool bytes = is_integer(product.dtype) && size_of(product.dtype) == 1;
+    program_.alias("Sum", bytes ? "i32" : value_name(product.dtype));
+    program_.output(program_.layout(kOutput), 1);
+    write_formula(program_, product.node.primitive->expr, {});
+  }
+
+  const char* name() const override { return "plain"; }
+  std::vector<Offer> offers(const Call&, const Extents&) const override { return {{}}; }
+  bool launch(const Candidate&, const Call& call, const Extents& extents, Launcher& launcher) const override {
+    launch_tiles(product_, program_, call, extents, {.threads = 256}, 64, 64, launcher);
+    return true;
+  }
+
+ private:
+  const Product& product_;
+  Program& program_;
+};
+
+class WarpsMethod : public Method {
+ public:
+  explicit WarpsMethod(const Product& product) : product_(product) {
+    const bool narrow = product.columns.is_constant() && product.columns.constant() <= 32;
+    const bool wide = !product.columns.is_constant() || product.columns.constant() > 64;
+    write(narrow ? Tile{64, 32, 1} : Tile{32, 64, 1});
+    write(narrow ? Tile{128, 32, 2} : Tile{128, 64, 2});
+    if (wide) write({128, 128, 4});
+  }
+
+  const char* name() const override { return "warps"; }
+
+  std::vector<Offer> offers(const Call& call, const Extents& e) const override {
+    // The kernel counts in 32 bits.
+    int64_t largest = std::max({e.batches * e.m, e.batches * e.n, e.k});
+    for (const int64_t size : call.inputs[0].shape) largest = std::max(largest, size);
+    for (const int64_t padding : call.sizes) largest = std::max(largest, std::abs(padding));
+    if (largest > INT32_MAX / 2) return {};
+    std::vector<Offer> all;
+    for (int variant = 0; variant < std::ssize(tiles_); ++variant) {
+      const Tile& tile = tiles_[variant];
+      const int64_t blocks = e.batches * ceil_div(e.m, tile.rows) * ceil_div(e.n, tile.columns);
+      // In cycles for one slice: the products, and the loads.
+      const double cycles = tile.rows * tile.columns / 16.0 + 4.0 * (tile.rows + tile.columns);
+      all.push_back({{.variant = variant}, static_cast<double>(ceil_div(blocks, product_.target.multiprocessors)) * cycles});
+    }
+    return all;
+  }
+
+  bool launch(const Candidate& candidate, const Call& call, const Extents& extents, Launcher& launcher) const override {
+    const Tile& tile = tiles_[candidate.variant];
+    const int64_t slices = std::clamp<int64_t>(ceil_div(extents.k, 8 * product_.chunk()), 1, tile.stages());
+    const Grid grid{.threads = tile.threads(), .shared_bytes = slices * (tile.rows + tile.columns) * 128};
+    launch_tiles(product_, *tile.program, call, extents, grid, tile.rows, tile.columns, launcher);
+    return true;
+  }
+
+ private:
+  struct Tile {
+    int rows;
+    int columns;
+    int blocks;  // of 16 rows, for each warp
+    const Program* program = nullptr;
+
+    int threads() const { return rows / (16 * blocks) * columns; }
+    int stages() const { return rows < 128 ? 5 : 3; }
+  };
+
+  void write(Tile tile) {
+    Program& program = write_factors(product_, "product_warps", "u32");
+    const FormulaOptions epilogue = product_.epilogue_options();
+    program.include("tensor_cores.cuh");
+    program.constant("kRows", tile.rows);
+    program.constant("kColumns", tile.columns);
+    program.constant("kBlocks", tile.blocks);
+    program.constant("kThreads", tile.threads());
+    program.constant("kStages", tile.stages());
+    for (int input = 0; input < 2; ++input) {
+      const bool whole = has_whole_chunks(product_, input);
+      program.flag(input == 0 ? "kLeftWhole" : "kRightWhole", whole);
+      if (whole) program.require_alignment(input, 16);
+    }
+    program.output(program.layout(kOutput), epilogue.width);
+    write_formula(program, product_.node.primitive->expr, epilogue);
+    tile.program = &program;
+    tiles_.push_back(tile);
+  }
+
+  const Product& product_;
+  std::vector<Tile> tiles_;
+};
+
+}  // namespace
+
+bool has_whole_chunks(const Product& product, int input) {
+  const int chunk = product.chunk();
+  const Layout layout = layout_of(product.node.inputs[input]);
+  if (input == 0) {
+    const Dim& run = product.conv != nullptr ? product.node.inputs[1].shape.back() : product.depth;
+    return is_multiple(run, chunk) && has_aligned_runs(layout, chunk);
+  }
+  const Layout lines = as_lines(product, layout).first;
+  return (product.pitch > 0 || is_multiple(lines.axes.back().size.value, chunk)) && has_aligned_runs(lines, chunk);
+}
+
+std::unique_ptr<Method> make_plain_method(const Product& product) { return std::make_unique<PlainMethod>(product); }
+
+std::unique_ptr<Method> make_warps_method(const Product& product) {
+  return product.on_tensor_cores ? std::make_unique<WarpsMethod>(product) : nullptr;
+}
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,100 @@
+// One GPU's runtime.
+#include "cuda/runtime/context.h"
+
+#include <map>
+
+#include "base/immortal.h"
+#include "base/platform.h"
+
+namespace omnifer::cuda {
+namespace {
+
+struct Contexts {
+  std::mutex mutex;
+  std::map<int, Context> by_ordinal;
+};
+
+CUdevice device_of(const Gpu& gpu) {
+  CUdevice device = 0;
+  check(driver().cuDeviceGet(&device, gpu.ordinal), "cuDeviceGet");
+  return device;
+}
+
+CUcontext primary_context(CUdevice device) {
+  CUcontext context = nullptr;
+  check(driver().cuDevicePrimaryCtxRetain(&context, device), "creating the GPU's context");
+  return context;
+}
+
+int attribute_of(CUdevice device, CUdevice_attribute attribute) {
+  int value = 0;
+  check(driver().cuDeviceGetAttribute(&value, attribute, device), "cuDeviceGetAttribute");
+  return value;
+}
+
+}  // namespace
+
+Context& Context::of(int ordinal) {
+  if (in_forked_child()) require_gpu(ordinal);  // which says why not
+  Contexts& contexts = immortal<Contexts>();
+  const std::scoped_lock lock(contexts.mutex);
+  if (const auto found = contexts.by_ordinal.find(ordinal); found != contexts.by_ordinal.end()) return found->second;
+  return contexts.by_ordinal.try_emplace(ordinal, require_gpu(ordinal)).first->second;
+}
+
+Context::Context(const Gpu& of_gpu)
+    : gpu(of_gpu),
+      device(device_of(gpu)),
+      handle(primary_context(device)),
+      target{gpu.capability, attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+             attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN), has_library(Library::kCudnn)},
+      pool(handle, device) {
+  const Current current(handle);
+  intake = create_stream();
+}
+
+CUfunction Context::load_function(const std::string& cubin, const std::string& name) const {
+  const Driver& cu = driver();
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  int fixed_bytes = 0;
+  check(cu.cuModuleLoadData(&module, cubin.data()), "loading the kernel " + name);
+  check(cu.cuModuleGetFunction(&function, module, name.c_str()), "finding the kernel " + name);
+  check(cu.cuFuncGetAttribute(&fixed_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function), "cuFuncGetAttribute");
+  check(cu.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                              target.shared_bytes - fixed_bytes),
+        "cuFuncSetAttribute");
+  // Kernels overlap on a multiprocessor only if they divide its memory alike between cache and shared memory.
+  if (target.capability >= 90 && environment("X_CARVE") != "0") {
+    check(cu.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100), "cuFuncSetAttribute");
+  }
+  return function;
+}
+
+void Context::load(std::span<const Program* const> programs) {
+  std::map<std::string, std::vector<const Program*>> missing;
+  for (const Program* program : programs) {
+    if (program->function != nullptr) continue;
+    std::string identity = program->identity();
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = functions_.find(identity); found != functions_.end()) {
+      program->function = found->second;
+    } else {
+      missing[std::move(identity)].push_back(program);
+    }
+  }
+  if (missing.empty()) return;
+  std::vector<KernelSource> sources;
+  for (const auto& [identity, users] : missing) sources.push_back(users[0]->source());
+  const std::vector<std::string> cubins = compile_all(sources, target.architecture());
+  const Current current(handle);
+  auto cubin = cubins.begin();
+  for (const auto& [identity, users] : missing) {
+    const std::scoped_lock lock(mutex_);
+    if (!functions_.contains(identity)) functions_.emplace(identity, load_function(*cubin, users[0]->function_name()));
+    ++cubin;
+    for (const Program* program : users) program->function = functions_.at(identity);
+  }
+}
+
+}  // namespace omnifer::cuda

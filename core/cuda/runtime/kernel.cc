@@ -1,0 +1,82 @@
+// A node made ready for a GPU.
+#include "cuda/runtime/kernel.h"
+
+#include <optional>
+
+namespace omnifer::cuda {
+namespace {
+
+constexpr size_t kMostRemembered = 4096;
+
+// Copies all that the view spans, so that its strides still hold.
+std::byte* aligned_copy(const Operand& input, Launcher& launcher) {
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    (input.strides[axis] < 0 ? lowest : highest) += input.strides[axis] * (input.shape[axis] - 1);
+  }
+  const int size = size_of(input.dtype);
+  const int64_t before = round_up(-lowest * size, 16);
+  std::byte* origin = launcher.scratch(before + (highest + 1) * size) + before;
+  launcher.copy({input.data + lowest * size, input.dtype, {highest - lowest + 1}, {1}}, origin + lowest * size);
+  return origin;
+}
+
+}  // namespace
+
+void append(std::string& text, const Candidate& candidate) {
+  text += cat(candidate.method, '/', candidate.variant, '/', candidate.split, '/', candidate.stages);
+}
+
+Ints sizes_of(const Call& call) {
+  Ints sizes = call.sizes;
+  for (const Operand& input : call.inputs) {
+    sizes.insert(sizes.end(), input.shape.begin(), input.shape.end());
+    sizes.insert(sizes.end(), input.strides.begin(), input.strides.end());
+  }
+  sizes.insert(sizes.end(), call.outputs[0].shape.begin(), call.outputs[0].shape.end());
+  return sizes;
+}
+
+Program& GpuKernel::add_program(std::string file, std::vector<std::string> arguments, Program::Sizes sizes) {
+  return programs_.emplace_back(&node_, std::move(file), std::move(arguments), sizes);
+}
+
+void GpuKernel::remember(const Call& call, const Candidate& candidate) const {
+  const std::scoped_lock lock(mutex_);
+  if (remembered_.size() >= kMostRemembered) remembered_.clear();
+  remembered_[sizes_of(call)] = candidate;
+}
+
+bool GpuKernel::launch_chosen(const Call& call, Launcher& launcher, const Candidate* candidate) const {
+  if (candidate != nullptr) return launch_as(*candidate, call, launcher);
+  std::optional<Candidate> winner;
+  if (const std::scoped_lock lock(mutex_); !remembered_.empty()) {
+    if (const auto found = remembered_.find(sizes_of(call)); found != remembered_.end()) winner = found->second;
+  }
+  if (!winner || !launch_as(*winner, call, launcher)) launch(call, launcher);
+  return true;
+}
+
+Launches GpuKernel::plan(const Call& call, Workplace& place, const Candidate* candidate) const {
+  Launches launches;
+  Launcher launcher(place, launches);
+  std::optional<Call> staged;
+  for (const Program& program : programs_) {
+    for (const auto& [number, bytes] : program.alignments()) {
+      const Operand& operand = operand_of(staged ? *staged : call, number);
+      if (word_of(operand.data) % bytes == 0 || operand.count() == 0) continue;
+      std::byte* data =
+          number >= 0 ? aligned_copy(operand, launcher) : launcher.scratch(operand.count() * size_of(operand.dtype));
+      if (!staged) staged = call;
+      (number >= 0 ? staged->inputs[number] : staged->outputs[-1 - number]).data = data;
+    }
+  }
+  if (!launch_chosen(staged ? *staged : call, launcher, candidate)) return {};
+  for (size_t i = 0; staged && i < call.outputs.size(); ++i) {
+    if (staged->outputs[i].data != call.outputs[i].data) launcher.copy(staged->outputs[i], call.outputs[i].data);
+  }
+  return launches;
+}
+
+}  // namespace omnifer::cuda

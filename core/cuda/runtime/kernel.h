@@ -1,0 +1,72 @@
+// A node made ready for a GPU: its programs, and which launches a call takes.
+#pragma once
+
+#include <deque>
+
+#include "cuda/runtime/launch.h"
+#include "runtime/device.h"
+
+namespace omnifer::cuda {
+
+// One way to carry out a call. Only the kernel knows what the numbers mean.
+struct Candidate {
+  int method = 0;
+  int variant = 0;
+  int split = 0;
+  int stages = 0;
+  bool is_library = false;
+
+  friend bool operator==(const Candidate& a, const Candidate& b) = default;
+};
+
+void append(std::string& text, const Candidate& candidate);
+
+// Making one needs no GPU.
+class GpuKernel : public Kernel {
+ public:
+  GpuKernel(const Node& node, std::string name) : node_(node), name_(std::move(name)) {}
+
+  std::string name() const override { return name_; }
+  const Node& node() const { return node_; }
+  const std::deque<Program>& programs() const { return programs_; }
+  Program& add_program(std::string file, std::vector<std::string> arguments,
+                       Program::Sizes sizes = Program::Sizes::kBaked);
+
+  // Takes the weights that it `owns`. May run beside that of other kernels.
+  virtual void pack(Weights& /*weights*/) {}
+  // The libraries that a run without a warm-up will call.
+  virtual std::vector<Library> libraries() const { return {}; }
+  // Those worth timing, the default first; none if there is no choice.
+  virtual std::vector<Candidate> candidates(const Call& /*call*/) const { return {}; }
+
+  // The launches for a call, by the given candidate, or else the remembered or the default one. Operands that are not
+  // aligned as the programs assume go through scratch memory. Empty if the given candidate cannot do it after all.
+  Launches plan(const Call& call, Workplace& place, const Candidate* candidate = nullptr) const;
+  void remember(const Call& call, const Candidate& candidate) const;
+
+ protected:
+  virtual void launch(const Call& call, Launcher& launcher) const = 0;
+  // False, with nothing launched, if it cannot be done.
+  virtual bool launch_as(const Candidate& /*candidate*/, const Call& /*call*/, Launcher& /*launcher*/) const {
+    return false;
+  }
+  // Makes the programs from number `first` on wait until a call needs them.
+  void defer_programs(size_t first) {
+    for (size_t i = first; i < programs_.size(); ++i) programs_[i].on_demand = true;
+  }
+  void rename(std::string name) { name_ = std::move(name); }
+
+ private:
+  bool launch_chosen(const Call& call, Launcher& launcher, const Candidate* candidate) const;
+
+  const Node& node_;
+  std::string name_;
+  std::deque<Program> programs_;
+  mutable std::mutex mutex_;
+  mutable std::map<Ints, Candidate> remembered_;  // by sizes_of
+};
+
+// All of a call but its addresses.
+Ints sizes_of(const Call& call);
+
+}  // namespace omnifer::cuda

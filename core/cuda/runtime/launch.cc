@@ -1,0 +1,139 @@
+// The launches that carry out a step.
+#include "cuda/runtime/launch.h"
+
+#include <algorithm>
+
+#include "base/immortal.h"
+#include "base/log.h"
+#include "base/platform.h"
+
+namespace omnifer::cuda {
+namespace {
+
+constexpr int kMostCopyAxes = 2 * kMaxRank + 1;
+
+struct CopyPrograms {
+  std::mutex mutex;
+  std::map<const Context*, std::unique_ptr<Program>> by_context;
+};
+
+const Program& copy_program(const Context& context) {
+  CopyPrograms& programs = immortal<CopyPrograms>();
+  const std::scoped_lock lock(programs.mutex);
+  std::unique_ptr<Program>& program = programs.by_context[&context];
+  if (program == nullptr) program = make_copy_program();
+  return *program;
+}
+
+}  // namespace
+
+Grid Grid::for_threads(int64_t count, const Target& target, int most_threads) {
+  int threads = most_threads;
+  while (threads > 64 && count < int64_t{threads} * target.multiprocessors) threads /= 2;
+  return {ceil_div(count, threads), threads};
+}
+
+void Launch::start(CUstream stream, const Context& context) const {
+  if (library) return library(stream);
+  CUlaunchAttribute attributes[2] = {};
+  unsigned count = 0;
+  static const bool pdl = environment("X_PDL") != "0";
+  if (pdl && context.target.capability >= 90) attributes[count++] = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+  const auto narrow = [](int64_t size) { return static_cast<unsigned>(size); };
+  if (grid.cluster > 1) attributes[count++] = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {narrow(grid.cluster), 1, 1}};
+  const CUlaunchConfig config{narrow(grid.blocks), narrow(grid.blocks_y), 1, narrow(grid.threads), 1, 1,
+                              narrow(grid.shared_bytes), stream, attributes, count};
+  void* argument = const_cast<int64_t*>(parameters.data());
+  check(driver().cuLaunchKernelEx(&config, function, &argument, nullptr), "launching a kernel");
+}
+
+void Launch::capture(Lane& lane) {
+  if (!library || captured != nullptr) return;
+  if (lane.capture_stream == nullptr) lane.capture_stream = create_stream();
+  check(driver().cuStreamBeginCapture(lane.capture_stream, CU_STREAM_CAPTURE_MODE_RELAXED), "cuStreamBeginCapture");
+  bool whole = true;
+  try {
+    library(lane.capture_stream);
+  } catch (const std::exception& error) {
+    log_message(LogLevel::kDebug, "a library call stays outside the CUDA graph: ", error.what());
+    whole = false;
+  }
+  CUgraph graph = nullptr;
+  whole = driver().cuStreamEndCapture(lane.capture_stream, &graph) == CUDA_SUCCESS && whole;
+  Owned<CUgraph> owned(graph);
+  if (!whole) return;
+  static std::atomic<uint64_t> last_id{0};
+  captured = std::move(owned);
+  capture_id = ++last_id;
+}
+
+void Launcher::launch(const Program& program, const Call& call, const Grid& grid, std::span<const int64_t> head) {
+  if (grid.blocks == 0) return;
+  if (grid.blocks > INT32_MAX || grid.blocks_y > UINT16_MAX) fail(Code::kUnsupported, "a tensor is too large for the GPU");
+  if (const Program* wanted = &program; program.function == nullptr) context().load({&wanted, 1});
+  launches_.list.push_back({program.function, grid, program.parameters(call, head)});
+}
+
+void Launcher::call_library(std::function<void(CUstream)> library) {
+  launches_.list.push_back({.library = std::move(library)});
+}
+
+std::unique_ptr<Program> make_copy_program() {
+  auto program =
+      std::make_unique<Program>(nullptr, "copy", std::vector<std::string>{"from", "to", "unit", "count", "rank"});
+  program->reserve(0, 2 * kMostCopyAxes);
+  program->constant("kMostAxes", kMostCopyAxes);
+  return program;
+}
+
+void Launcher::copy(const Operand& from, std::byte* to) {
+  // In bytes at first, with an element's own bytes as the last axis.
+  Ints sizes;
+  Ints strides;
+  const int element = size_of(from.dtype);
+  for (int axis = 0; axis <= from.rank(); ++axis) {
+    const int64_t size = axis < from.rank() ? from.shape[axis] : element;
+    const int64_t stride = axis < from.rank() ? from.strides[axis] * element : 1;
+    if (size == 1 && axis < from.rank()) continue;
+    if (sizes.empty() || strides.back() != stride * size) {
+      sizes.push_back(1);
+      strides.push_back(0);
+    }
+    sizes.back() *= size;
+    strides.back() = stride;
+  }
+  if (sizes.size() > kMostCopyAxes) fail(Code::kUnsupported, "cannot copy a GPU tensor with ", from.rank(), " axes");
+  int64_t bits = 16 | word_of(from.data) | word_of(to) | sizes.back();
+  for (size_t axis = 0; axis + 1 < sizes.size(); ++axis) bits |= strides[axis];
+  const int64_t unit = bits & -bits;
+  sizes.back() /= unit;
+  for (size_t axis = 0; axis + 1 < sizes.size(); ++axis) strides[axis] /= unit;
+
+  const int64_t count = count_of(sizes);
+  Ints head = {word_of(from.data), word_of(to), unit, count, std::ssize(sizes)};
+  for (Ints* part : {&sizes, &strides}) {
+    part->resize(kMostCopyAxes);
+    head.insert(head.end(), part->begin(), part->end());
+  }
+  launch(copy_program(context()), {}, Grid::for_threads(count, target()), head);
+}
+
+std::byte* Launcher::scratch(int64_t bytes) {
+  bytes = round_up(std::max<int64_t>(bytes, 1), 256);
+  if (scratch_used_ + bytes > place_.scratch_bytes) {
+    const int64_t size = std::max(checked_add(scratch_used_, bytes), place_.scratch_bytes / 2 * 3);
+    place_.scratch = place_.context.pool.allocate(place_.lane, size);
+    place_.scratch_bytes = size;
+  }
+  launches_.scratch.push_back(place_.scratch);
+  scratch_used_ += bytes;
+  return place_.scratch.get() + scratch_used_ - bytes;
+}
+
+int64_t Launcher::fault_origin(const Node& node) {
+  const auto [entry, is_new] = place_.origin_numbers.try_emplace(node.origin, std::ssize(place_.origins) + 1);
+  if (is_new) place_.origins.push_back(node.origin);
+  return entry->second;
+}
+
+}  // namespace omnifer::cuda

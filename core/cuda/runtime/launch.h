@@ -1,0 +1,89 @@
+// The launches that carry out a step, and how a kernel lists them.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <unordered_map>
+
+#include "cuda/runtime/context.h"
+
+namespace omnifer::cuda {
+
+struct Grid {
+  int64_t blocks = 1;
+  int64_t threads = 1;
+  int64_t blocks_y = 1;
+  int64_t shared_bytes = 0;
+  int64_t cluster = 1;  // blocks along x
+
+  // A thread for each of `count` items, in blocks that are small where that fills more of the GPU.
+  static Grid for_threads(int64_t count, const Target& target, int most_threads = 256);
+  friend bool operator==(const Grid& a, const Grid& b) = default;
+};
+
+// One of Omnifer's functions with its parameters, or else a call of a library.
+struct Launch {
+  CUfunction function = nullptr;
+  Grid grid;
+  Ints parameters;
+
+  std::function<void(CUstream)> library;
+  Owned<CUgraph> captured;  // the library's work, once a warm-up has captured it
+  uint64_t capture_id = 0;
+
+  void start(CUstream stream, const Context& context) const;
+  // On the lane's capture stream. A call that cannot be captured stays as it is.
+  void capture(Lane& lane);
+};
+
+struct Launches {
+  std::vector<Launch> list;
+  std::vector<Memory> scratch;  // what their parameters point into
+
+  void start(CUstream stream, const Context& context) const {
+    for (const Launch& launch : list) launch.start(stream, context);
+  }
+};
+
+// What the steps of one stream share.
+struct Workplace {
+  Context& context;
+  Lane& lane;
+  Memory scratch;  // every step starts at its beginning
+  int64_t scratch_bytes = 0;
+  std::vector<std::string> origins;  // a Fault's origin counts these from 1
+  std::unordered_map<std::string, int64_t> origin_numbers;
+};
+
+// The context is current while one is used.
+class Launcher {
+ public:
+  Launcher(Workplace& place, Launches& launches) : place_(place), launches_(launches) {}
+
+  Context& context() const { return place_.context; }
+  const Target& target() const { return place_.context.target; }
+  Lane& lane() const { return place_.lane; }
+
+  void launch(const Program& program, const Call& call, const Grid& grid, std::span<const int64_t> head);
+  void launch(const Program& program, const Call& call, const Grid& grid, std::initializer_list<int64_t> arguments) {
+    launch(program, call, grid, std::span(arguments.begin(), arguments.size()));
+  }
+  void call_library(std::function<void(CUstream)> library);
+  // Writes any view of device memory to `to` in row-major order.
+  void copy(const Operand& from, std::byte* to);
+
+  // Memory for this step alone, aligned to 256 bytes.
+  std::byte* scratch(int64_t bytes);
+  int64_t fault_address() const { return static_cast<int64_t>(place_.lane.fault_address); }
+  int64_t fault_origin(const Node& node);
+
+ private:
+  Workplace& place_;
+  Launches& launches_;
+  int64_t scratch_used_ = 0;
+};
+
+// The program behind Launcher::copy.
+std::unique_ptr<Program> make_copy_program();
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,76 @@
+// A GPU's memory and streams. Both outlive every session, so memory may be released at any time and on any thread.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "base/tensor.h"
+#include "cuda/runtime/handles.h"
+
+namespace omnifer::cuda {
+
+// What a kernel found, in host memory that the GPU writes. kernels/indices.cuh has the same.
+struct Fault {
+  uint64_t origin;  // 0 for none
+  int64_t index;
+  int64_t size;
+};
+
+// A CUDA stream with what belongs to it, lent to one Stream at a time.
+struct Lane {
+  CUstream stream = nullptr;
+  CUstream capture_stream = nullptr;  // never holds work
+  Fault* fault = nullptr;
+  CUdeviceptr fault_address = 0;
+  std::atomic<bool> busy{false};       // it may hold unfinished work
+  std::shared_ptr<void> cudnn_handle;  // made on first need
+
+  // Under the pool's mutex. Small blocks are reused without the driver, so that addresses repeat from run to run.
+  bool lent = false;
+  std::multimap<int64_t, CUdeviceptr> idle_blocks;
+  int64_t idle_bytes = 0;
+};
+
+// Thread-safe. The context must be current for borrowing and returning lanes.
+class MemoryPool {
+ public:
+  MemoryPool(CUcontext context, CUdevice device);
+
+  Lane& borrow_lane();
+  void return_lane(Lane& lane);
+
+  // For work on that lane, and after its end for any other.
+  Memory allocate(Lane& lane, int64_t bytes);
+  // For work on any lane at once.
+  Memory allocate(int64_t bytes);
+  void release_after(CUstream stream, Memory memory);
+  void trim();
+
+ private:
+  struct Held {
+    Owned<CUevent> passed;
+    Memory memory;
+  };
+
+  CUdeviceptr take(int64_t bytes, CUstream stream);
+  void give_back(CUdeviceptr address, CUstream stream) const;
+  void release(Lane& lane, CUdeviceptr address, int64_t bytes);
+  void release(CUdeviceptr address);
+  void drop_idle_blocks(Lane& lane) const;
+  void release_passed();
+
+  CUcontext context_;
+  CUmemoryPool pool_ = nullptr;  // null on a GPU without pools
+  CUstream allocating_ = nullptr;
+  CUstream releasing_ = nullptr;
+  Owned<CUevent> marker_;
+  std::mutex mutex_;
+  std::deque<Lane> lanes_;
+  std::vector<Held> held_;
+  std::atomic<bool> any_held_{false};
+};
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,106 @@
+// A list of launches as CUDA graphs.
+#include "cuda/runtime/recording.h"
+
+#include "base/platform.h"
+
+namespace omnifer::cuda {
+namespace {
+
+// CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC: the next kernel may start once every block of this one has said so.
+constexpr CUgraphEdgeData kEarlyStart{1, 0, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+
+bool fits_a_graph(const Launch& launch) { return !launch.library || launch.captured != nullptr; }
+
+CUDA_KERNEL_NODE_PARAMS node_of(const Launch& launch, void*& argument) {
+  argument = const_cast<int64_t*>(launch.parameters.data());
+  return {.func = launch.function,
+          .gridDimX = static_cast<unsigned>(launch.grid.blocks),
+          .gridDimY = static_cast<unsigned>(launch.grid.blocks_y),
+          .gridDimZ = 1,
+          .blockDimX = static_cast<unsigned>(launch.grid.threads),
+          .blockDimY = 1,
+          .blockDimZ = 1,
+          .sharedMemBytes = static_cast<unsigned>(launch.grid.shared_bytes),
+          .kernelParams = &argument};
+}
+
+}  // namespace
+
+Ints outline_of(const LaunchList& launches) {
+  Ints outline;
+  outline.reserve(2 * launches.size());
+  for (const Launch* launch : launches) {
+    outline.push_back(word_of(launch->function));
+    outline.push_back(launch->library ? static_cast<int64_t>(launch->capture_id) : launch->grid.cluster);
+  }
+  return outline;
+}
+
+Recording::Recording(const LaunchList& launches, const Context& context) : context_(context) {
+  for (size_t first = 0; first < launches.size();) {
+    size_t end = first + 1;
+    while (fits_a_graph(*launches[first]) && end < launches.size() && fits_a_graph(*launches[end])) ++end;
+    segments_.push_back({first});
+    if (end - first > 1 || launches[first]->captured != nullptr) add_graph(launches, first, end);
+    first = end;
+  }
+}
+
+void Recording::add_graph(const LaunchList& launches, size_t first, size_t end) {
+  const Driver& cu = driver();
+  Segment& segment = segments_.back();
+  CUgraph graph = nullptr;
+  check(cu.cuGraphCreate(&graph, 0), "cuGraphCreate");
+  segment.graph.reset(graph);
+  const bool can_overlap = context_.target.capability >= 90 && cu.cuGraphAddDependencies_v2 != nullptr && environment("X_PDL") != "0";
+  CUgraphNode last = nullptr;
+  for (size_t i = first; i < end; ++i) {
+    const Launch& launch = *launches[i];
+    const bool overlaps = can_overlap && i > first && !launch.library && !launches[i - 1]->library;
+    const size_t waits = i > first && !overlaps ? 1 : 0;
+    CUgraphNode node = nullptr;
+    if (launch.library) {
+      check(cu.cuGraphAddChildGraphNode(&node, graph, &last, waits, launch.captured.get()), "cuGraphAddChildGraphNode");
+    } else {
+      void* argument = nullptr;
+      const CUDA_KERNEL_NODE_PARAMS kernel = node_of(launch, argument);
+      check(cu.cuGraphAddKernelNode(&node, graph, &last, waits, &kernel), "cuGraphAddKernelNode");
+      if (launch.grid.cluster > 1) {
+        const CUlaunchAttributeValue cluster{static_cast<unsigned>(launch.grid.cluster), 1, 1};
+        check(cu.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster),
+              "cuGraphKernelNodeSetAttribute");
+      }
+      if (overlaps) check(cu.cuGraphAddDependencies_v2(graph, &last, &node, &kEarlyStart, 1), "cuGraphAddDependencies");
+      nodes_.push_back({i, segments_.size() - 1, node, launch.grid, launch.parameters});
+    }
+    last = node;
+  }
+  CUgraphExec executable = nullptr;
+  check(cu.cuGraphInstantiateWithFlags(&executable, graph, 0), "cuGraphInstantiate");
+  segment.executable.reset(executable);
+}
+
+void Recording::patch(const LaunchList& launches) {
+  for (KernelNode& node : nodes_) {
+    const Launch& launch = *launches[node.launch];
+    if (launch.grid == node.grid && launch.parameters == node.parameters) continue;
+    void* argument = nullptr;
+    const CUDA_KERNEL_NODE_PARAMS kernel = node_of(launch, argument);
+    check(driver().cuGraphExecKernelNodeSetParams(segments_[node.segment].executable.get(), node.node, &kernel),
+          "cuGraphExecKernelNodeSetParams");
+    node.grid = launch.grid;
+    node.parameters = launch.parameters;
+  }
+}
+
+void Recording::start(const LaunchList& launches, CUstream stream) const {
+  for (const Segment& segment : segments_) {
+    if (segment.executable != nullptr) {
+      check(driver().cuGraphLaunch(segment.executable.get(), stream), "launching a CUDA graph");
+    } else {
+      launches[segment.first]->start(stream, context_);
+    }
+  }
+}
+
+}  // namespace omnifer::cuda

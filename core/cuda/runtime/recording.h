@@ -1,0 +1,45 @@
+// A list of launches as CUDA graphs, built node by node and patched when their parameters change.
+#pragma once
+
+#include "cuda/runtime/launch.h"
+
+namespace omnifer::cuda {
+
+using LaunchList = std::vector<const Launch*>;
+
+// What cannot be patched: lists with the same outline can share a recording.
+Ints outline_of(const LaunchList& launches);
+
+// The context is current while one is used.
+class Recording {
+ public:
+  Recording(const LaunchList& launches, const Context& context);
+
+  // Takes on the parameters and grids of a list with the same outline.
+  void patch(const LaunchList& launches);
+  // `launches` is the list that was recorded or patched last.
+  void start(const LaunchList& launches, CUstream stream) const;
+
+ private:
+  // A graph; or with none, the one launch at `first`, such as a library call that was not captured.
+  struct Segment {
+    size_t first = 0;
+    Owned<CUgraph> graph;
+    Owned<CUgraphExec> executable;
+  };
+  struct KernelNode {
+    size_t launch = 0;
+    size_t segment = 0;
+    CUgraphNode node = nullptr;
+    Grid grid;
+    Ints parameters;
+  };
+
+  void add_graph(const LaunchList& launches, size_t first, size_t end);
+
+  const Context& context_;
+  std::vector<Segment> segments_;
+  std::vector<KernelNode> nodes_;
+};
+
+}  // namespace omnifer::cuda

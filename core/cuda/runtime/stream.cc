@@ -1,0 +1,128 @@
+// A Stream on a GPU.
+#include "cuda/runtime/stream.h"
+
+#include <utility>
+
+#include "cuda/runtime/replay.h"
+
+namespace omnifer::cuda {
+namespace {
+
+// The driver has read ordinary host memory when a copy from it returns, but reads memory that it knows only later.
+bool is_pageable(const void* host) {
+  unsigned type = 0;
+  const CUresult result = driver().cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, device_address(host));
+  return result != CUDA_SUCCESS || type == 0;
+}
+
+class GpuStream : public Stream {
+ public:
+  explicit GpuStream(Context& context)
+      : other_work_(create_event()), place_{context, context.pool.borrow_lane()}, stream_(place_.lane.stream) {}
+
+  ~GpuStream() override {
+    if (in_forked_child()) return;
+    const Current current(place_.context.handle);
+    if (place_.lane.busy) driver().cuStreamSynchronize(stream_);
+    place_.lane.busy = false;
+    place_.scratch = nullptr;
+    place_.context.pool.return_lane(place_.lane);
+  }
+
+  Memory allocate(int64_t bytes) override {
+    driver();  // fails in a forked child
+    return place_.context.pool.allocate(place_.lane, bytes);
+  }
+
+  void copy(const Tensor& from, const Tensor& to) override {
+    if (to.count() == 0) return;
+    const Current current = begin_work();
+    if (from.place == kHost) return upload(from.contiguous(), to);
+    if (from.dense()) return copy_dense(from, to);
+    if (from.place != ordinal()) return upload(fetch_from_other_gpu(from), to);
+    const Tensor dense =
+        to.place == ordinal() ? to : Tensor::over(from.dtype, from.shape, allocate(from.bytes()), ordinal());
+    Launches launches;
+    Launcher(place_, launches).copy(Operand::of(from), dense.data());
+    launches.start(stream_, place_.context);
+    if (to.place != ordinal()) copy_dense(dense, to);
+  }
+
+  void run(std::span<Step> steps, std::unique_ptr<Replay>& replay, RunMode mode, Interrupt& interrupt) override {
+    const Current current = begin_work();
+    if (replay == nullptr) replay = std::make_unique<GpuReplay>(place_);
+    static_cast<GpuReplay&>(*replay).run(steps, mode, interrupt);
+  }
+
+  void finish() override {
+    const Current current(place_.context.handle);
+    wait();
+    place_.lane.busy = false;
+    throw_fault();
+  }
+
+  void wait_for(uint64_t stream) override {
+    const Current current(place_.context.handle);
+    if (driver().cuStreamQuery(as_stream(stream)) == CUDA_SUCCESS) return;
+    check(driver().cuEventRecord(other_work_.get(), as_stream(stream)), "waiting for the caller's CUDA stream");
+    check(driver().cuStreamWaitEvent(stream_, other_work_.get(), 0), "waiting for the caller's CUDA stream");
+  }
+
+ private:
+  int ordinal() const { return place_.context.gpu.ordinal; }
+
+  Current begin_work() {
+    place_.lane.busy = true;
+    return Current(place_.context.handle);
+  }
+
+  void wait() { check(driver().cuStreamSynchronize(stream_), "waiting for the GPU"); }
+
+  void throw_fault() {
+    if (place_.lane.fault->origin == 0) return;
+    const Fault fault = std::exchange(*place_.lane.fault, {});
+    try {
+      fail_index(fault.index, fault.size);
+    } catch (const Error& error) {
+      fail(error.code(), place_.origins.at(fault.origin - 1), ": ", error.what());
+    }
+  }
+
+  void upload(const Tensor& from, const Tensor& to) {
+    check(driver().cuMemcpyHtoDAsync(device_address(to.data()), from.data(), to.bytes(), stream_), "copying to the GPU");
+    if (!is_pageable(from.data())) wait();
+  }
+
+  void copy_dense(const Tensor& from, const Tensor& to) {
+    const Driver& cu = driver();
+    const CUdeviceptr source = device_address(from.data());
+    if (to.place != kHost) {
+      return check(cu.cuMemcpyAsync(device_address(to.data()), source, to.bytes(), stream_), "copying on the GPU");
+    }
+    check(cu.cuMemcpyDtoHAsync(to.data(), source, to.bytes(), stream_), "copying from the GPU");
+    wait();
+    // The host must not go on with what a failed step left.
+    throw_fault();
+  }
+
+  // A kernel cannot read another GPU's memory.
+  Tensor fetch_from_other_gpu(const Tensor& from) {
+    wait();
+    Tensor host = Tensor::over(from.dtype, from.shape, allocate_host(from.bytes()));
+    open_stream(Context::of(from.place))->copy(from, host);
+    return host;
+  }
+
+  Owned<CUevent> other_work_;
+  Workplace place_;
+  CUstream stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> open_stream(Context& context) {
+  const Current current(context.handle);
+  return std::make_unique<GpuStream>(context);
+}
+
+}  // namespace omnifer::cuda

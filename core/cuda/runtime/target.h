@@ -1,0 +1,21 @@
+// What kernels are written for. It is plain data, so their sources can be made and compiled without a GPU.
+#pragma once
+
+#include <string>
+
+#include "base/text.h"
+
+namespace omnifer::cuda {
+
+struct Target {
+  int capability = 0;  // 90 for compute capability 9.0
+  int multiprocessors = 0;
+  int shared_bytes = 0;  // the most for one block
+  bool has_cudnn = false;
+
+  bool has_tensor_cores() const { return capability >= 80; }  // those that Omnifer's own kernels use
+  bool is_hopper() const { return capability == 90; }
+  std::string architecture() const { return cat("sm_", capability, is_hopper() ? "a" : ""); }
+};
+
+}  // namespace omnifer::cuda
