@@ -24,13 +24,14 @@ struct Devices {
 
 }  // namespace
 
-std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* const> nodes, const KernelOptions& options,
-                                                        Weights& weights) {
+std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* const> nodes,
+                                                        const KernelOptions& options, Weights& weights) {
   std::vector<std::unique_ptr<GpuKernel>> kernels;
   std::vector<const Program*> programs;
   size_t with_weights = 0;
   for (const Node* node : nodes) {
-    const GpuKernel& kernel = *kernels.emplace_back(make_kernel(*node, {target_, options.precision != Precision::kStrict}));
+    const GpuKernel& kernel =
+        *kernels.emplace_back(make_kernel(*node, {target_, options.precision != Precision::kStrict}));
     for (const Library library : kernel.libraries()) load_in_background(library);
     for (const Program& program : kernel.programs()) {
       if (!program.on_demand) programs.push_back(&program);
@@ -43,7 +44,8 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   const auto pack = [&] {
     for (size_t i = next++; i < kernels.size(); i = next++) kernels[i]->pack(weights);
   };
-  std::vector<std::future<void>> packers(std::min<size_t>({with_weights, std::thread::hardware_concurrency(), kMostPackers}));
+  std::vector<std::future<void>> packers(
+      std::min<size_t>({with_weights, std::thread::hardware_concurrency(), kMostPackers}));
   for (std::future<void>& packer : packers) packer = std::async(std::launch::async | std::launch::deferred, pack);
   context_.load(programs);
   pack();

@@ -211,7 +211,7 @@ int elementwise_width(const Node& node, const Expr& expr) {
   for (const Instr& instr : expr) {
     if (instr.fn != Fn::kLoad) continue;
     const Value& input = node.inputs[instr.integer];
-    if (input.strides.back() != 0) most = std::min(most, 32 / size_of(input.dtype));
+    if (input.strides.back() != 0) most = std::min(most, 32 / size_of(input.dtype()));
   }
   return widest_run(output.shape.back(), most);
 }

@@ -79,8 +79,8 @@ void Program::view(std::string_view name, const Layout& layout) {
     strides.push_back(axis.stride.text);
   }
   const char* type = layout.is_index ? "Position" : element_name(layout.dtype);
-  line("DEVICE View<", type, ", ", layout.rank(), "> ", name, "(P p) { return {address<", type, ">(", layout.data, "), ",
-       braced(sizes), ", ", braced(strides), "}; }");
+  line("DEVICE View<", type, ", ", layout.rank(), "> ", name, "(P p) { return {address<", type, ">(", layout.data,
+       "), ", braced(sizes), ", ", braced(strides), "}; }");
 }
 
 void Program::output(const Layout& layout, int width) {

@@ -13,8 +13,8 @@
 
 namespace omnifer::cuda {
 
-// Kernels get one `Params`: any tensor maps, the named arguments, any extra words, and then the addresses and sizes that
-// the generated views use. Only numbers and type names reach the source, never a name from the model.
+// Kernels get one `Params`: any tensor maps, the named arguments, any extra words, and then the addresses and sizes
+// that the generated views use. Only numbers and type names reach the source, never a name from the model.
 class Program {
  public:
   enum class Sizes : uint8_t {

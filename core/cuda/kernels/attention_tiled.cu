@@ -1,11 +1,11 @@
 // Attention on tensor cores, with a running softmax. A block takes 64 queries of one head, 16 for each warp, and goes
-// through the keys and values 64 at a time, double-buffered in shared memory. Lines there are padded by 16 bytes against
-// bank conflicts. Keys and values lie in `shuffled` order, so that a lane's mask elements are neighbours.
+// through the keys and values 64 at a time, double-buffered in shared memory. Lines there are padded by 16 bytes
+// against bank conflicts. Keys and values lie in `shuffled` order, so that a lane's mask elements are neighbours.
 
 using Element = decltype(queries(*static_cast<Params*>(nullptr)))::Type;
 constexpr int kChunk = 16 / sizeof(Element);
 constexpr int kDepthSteps = (kDepth + 2 * kChunk - 1) / (2 * kChunk);  // of 32 bytes
-constexpr int kValueBlocks = (kValueWidth + 15) / 16 * 2;             // of 8 columns
+constexpr int kValueBlocks = (kValueWidth + 15) / 16 * 2;              // of 8 columns
 constexpr int kKeyPitch = kDepthSteps * 32 + 16;
 constexpr int kValuePitch = kValueBlocks * 8 * sizeof(Element) + 16;
 constexpr int kStageBytes = 64 * (kKeyPitch + kValuePitch);
@@ -26,7 +26,8 @@ DEVICE void load_lines(char* to, const V& view, u32 item, u32 head, int first) {
     if constexpr (kWhole) {
       copy_async(shared_address(chunk), from, present);
     } else {
-      UNROLL for (int e = 0; e < kChunk; ++e) chunk[e] = present && column + e < kColumns ? from[e * view.stride[3]] : Element();
+      UNROLL for (int e = 0; e < kChunk; ++e) chunk[e] =
+          present && column + e < kColumns ? from[e * view.stride[3]] : Element();
     }
   }
 }
@@ -58,10 +59,12 @@ DEVICE void add_values(float (&sums)[kValueBlocks][4], const float (&weights)[32
   } else {
     UNROLL for (int step = 0; step < 4; ++step) {
       u32 a[4];
-      UNROLL for (int i = 0; i < 4; ++i) a[i] = narrow_pair<Element>(weights[8 * step + 2 * i], weights[8 * step + 2 * i + 1]);
+      UNROLL for (int i = 0; i < 4; ++i) a[i] =
+          narrow_pair<Element>(weights[8 * step + 2 * i], weights[8 * step + 2 * i + 1]);
       UNROLL for (int block = 0; block < kValueBlocks; block += 2) {
         u32 b[4];
-        load_matrices_transposed(b, shared_address(values) + (16 * step + lane % 16) * kValuePitch + (block + lane / 16) * 16);
+        load_matrices_transposed(
+            b, shared_address(values) + (16 * step + lane % 16) * kValuePitch + (block + lane / 16) * 16);
         multiply_add<Element>(sums[block], a, b[0], b[1]);
         multiply_add<Element>(sums[block + 1], a, b[2], b[3]);
       }
@@ -118,7 +121,8 @@ KERNEL(128) omnifer_attention_tiled(PARAMS) {
     Pack<Mask, 8> masks[2][2] = {};
     if constexpr (kMasked) {
       UNROLL for (int i = 0; i < 4; ++i) {
-        masks[i / 2][i % 2] = load_mask(mask_rows[i % 2], bias.stride[3], first + i / 2 * 32 + lane % 4 * 8, key_count, mask_whole);
+        masks[i / 2][i % 2] =
+            load_mask(mask_rows[i % 2], bias.stride[3], first + i / 2 * 32 + lane % 4 * 8, key_count, mask_whole);
       }
     }
     await_copies<1>();
@@ -128,7 +132,8 @@ KERNEL(128) omnifer_attention_tiled(PARAMS) {
       float scores[32] = {};
       UNROLL for (int step = 0; step < kDepthSteps; ++step) {
         u32 a[4];
-        load_matrices<Element>(a, shared_address(shared_memory) + (warp * 16 + lane % 16) * kKeyPitch + step * 32 + lane / 16 * 16);
+        load_matrices<Element>(
+            a, shared_address(shared_memory) + (warp * 16 + lane % 16) * kKeyPitch + step * 32 + lane / 16 * 16);
         UNROLL for (int pair = 0; pair < 4; ++pair) {
           u32 b[4];
           const int line = pair * 16 + lane / 16 * 8 + lane % 8;
@@ -172,7 +177,8 @@ KERNEL(128) omnifer_attention_tiled(PARAMS) {
     const bool zeros = sum == 0 && (kZeroMaskedRows || key_count == 0);
     const float factor = quick::reciprocal(sum);
     UNROLL for (int block = 0; block < kValueBlocks; ++block) {
-      const float pair[2] = {zeros ? 0 : sums[block][2 * half] * factor, zeros ? 0 : sums[block][2 * half + 1] * factor};
+      const float pair[2] = {zeros ? 0 : sums[block][2 * half] * factor,
+                             zeros ? 0 : sums[block][2 * half + 1] * factor};
       store(rows + (lane / 4 + 8 * half) * kPitch + block * 8 + lane % 4 * 2, pair);
     }
   }

@@ -67,6 +67,7 @@ KERNEL(128) omnifer_depthwise(PARAMS) {
   UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
     Result values[kWidth];
     UNROLL for (int i = 0; i < kWidth; ++i) values[i] = result(inputs[pixel], i, sums[pixel][i]);
-    if (first_x + pixel < output_width) store(to.data + u64(line * output_width + first_x + pixel) * channels + channel, values);
+    if (first_x + pixel < output_width)
+      store(to.data + u64(line * output_width + first_x + pixel) * channels + channel, values);
   }
 }

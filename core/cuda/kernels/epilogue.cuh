@@ -6,7 +6,8 @@ struct Octet {
 
   // Columns from `end` on are neither read nor written.
   DEVICE void load(P p, u32 row, u32 column, u32 end) {
-    UNROLL for (int run = 0; run < 8 / kWidth; ++run) runs[run] = fetch(p, row, min(column + run * kWidth, end - kWidth));
+    UNROLL for (int run = 0; run < 8 / kWidth; ++run) runs[run] =
+        fetch(p, row, min(column + run * kWidth, end - kWidth));
   }
 
   DEVICE void finish(Out* output_row, u32 column, u32 end, const float (&sums)[8]) const {

@@ -23,11 +23,11 @@ struct LeftFactor {
     const Left from = left(p);
     Part part;
 #ifndef WINDOWS
-      part.offset = offset_of<0, Left::kRank - 1>(from, batch * Index(p.m) + row);
+    part.offset = offset_of<0, Left::kRank - 1>(from, batch * Index(p.m) + row);
 #else
-      part.offset = window_of(p).place(out(p), row, part.at) * from.stride[0];
-      part.offset += batch * group_channels(p) * from.stride[kSpatial + 1];
-      UNROLL for (int axis = 0; axis < kSpatial; ++axis) part.offset += part.at[axis] * from.stride[axis + 1];
+    part.offset = window_of(p).place(out(p), row, part.at) * from.stride[0];
+    part.offset += batch * group_channels(p) * from.stride[kSpatial + 1];
+    UNROLL for (int axis = 0; axis < kSpatial; ++axis) part.offset += part.at[axis] * from.stride[axis + 1];
 #endif
     return part;
   }
@@ -36,8 +36,8 @@ struct LeftFactor {
     const Left from = left(p);
     Part part;
 #ifdef WINDOWS
-      window_of(p).shift(k / Index(group_channels(p)), part.at);
-      k %= Index(group_channels(p));
+    window_of(p).shift(k / Index(group_channels(p)), part.at);
+    k %= Index(group_channels(p));
 #endif
     part.offset = k * from.stride[Left::kRank - 1];
     UNROLL for (int axis = 0; axis < kSpatial; ++axis) part.offset += part.at[axis] * from.stride[axis + 1];

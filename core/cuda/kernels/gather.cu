@@ -9,7 +9,8 @@ KERNEL(256) omnifer_gather(PARAMS) {
   Out values[kWidth] = {};
   i64 offset = 0;
   if (locate(p, at / columns, at % columns, offset)) {
-    const Run run = Run::load(element(from, at / columns, at % columns) + offset, from.stride[decltype(from)::kRank - 1]);
+    const Run run =
+        Run::load(element(from, at / columns, at % columns) + offset, from.stride[decltype(from)::kRank - 1]);
     UNROLL for (int i = 0; i < kWidth; ++i) values[i] = run[i];
   }
   store(out(p).data + at, values);

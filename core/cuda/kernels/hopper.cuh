@@ -55,7 +55,8 @@ DEVICE void copy_windows(u32 to, const TensorMap& map, u32 barrier, int channel,
 // The map's three middle axes put each 32 lines of the weights in `shuffled` order.
 DEVICE void copy_weights(u32 to, const TensorMap& map, u32 barrier, int k, int column) {
   asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %5, %5, %5, %4}], [%2];"
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %5, %5, %5, %4}], "
+      "[%2];"
       :
       : "r"(to), "l"(&map), "r"(barrier), "r"(k), "r"(column / 32), "r"(0)
       : "memory");

@@ -55,7 +55,8 @@ KERNEL(256) omnifer_pool(PARAMS) {
   } else {
     UNROLL for (int i = 0; i < kWidth; ++i) {
       if (kPooling == kMax && inside == 0) values[i] = empty_maximum();
-      if (kPooling != kMax && inside > 0) values[i] = fn::div(values[i], Number(kPooling == kAverage ? inside : padded));
+      if (kPooling != kMax && inside > 0)
+        values[i] = fn::div(values[i], Number(kPooling == kAverage ? inside : padded));
     }
     store(to.data + at, values);
   }

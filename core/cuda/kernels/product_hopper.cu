@@ -124,7 +124,8 @@ DEVICE void produce(P p, const Share& share) {
   Depth depth = first;
   for (u32 slice = 0; slice < early; ++slice, depth.advance(p)) start_stage(slice, depth, column);
   if (p.prefetch && rows.row == 0) {
-    for (u32 slice = early; slice < share.slices; ++slice, depth.advance(p)) prefetch_weight_tile(p.maps[1], depth.k(), column);
+    for (u32 slice = early; slice < share.slices; ++slice, depth.advance(p))
+      prefetch_weight_tile(p.maps[1], depth.k(), column);
   }
   ring.skip(early);
   depth = first;
@@ -189,7 +190,9 @@ struct Piece {
   }
 };
 
-DEVICE const float* unit_sums(const Sums& sums, int unit) { return sums[unit / (kColumns / 32)] + unit % (kColumns / 32) * 16; }
+DEVICE const float* unit_sums(const Sums& sums, int unit) {
+  return sums[unit / (kColumns / 32)] + unit % (kColumns / 32) * 16;
+}
 
 DEVICE void exchange(P p, const Share& share, const Sums& sums) {
   cluster_wait();
@@ -214,7 +217,8 @@ DEVICE bool sum_received(P p, const Share& share, int unit, int half, float (&su
 #pragma unroll 2
   for (u32 rank = 0; rank < share.split; ++rank) {
     UNROLL for (int four = 0; four < 2; ++four) {
-      const auto part = Pack<float, 4>::load(reinterpret_cast<float*>(shared_memory + piece.offset + rank * 1024 + four * 512));
+      const auto part =
+          Pack<float, 4>::load(reinterpret_cast<float*>(shared_memory + piece.offset + rank * 1024 + four * 512));
       UNROLL for (int i = 0; i < 4; ++i) sums[4 * four + i] += part[i];
     }
   }
@@ -229,7 +233,8 @@ DEVICE void consume(P p, const Share& share, u32 group) {
   if (kTakeTurns && group == 1) ring.skip(share.slices);
   u32 turn_parity = group ^ 1;
   await_previous();
-  for (u32 tile = share.first_tile + group % kOwners * u32(p.tile_step); tile < u32(p.tiles); tile += kOwners * u32(p.tile_step)) {
+  for (u32 tile = share.first_tile + group % kOwners * u32(p.tile_step); tile < u32(p.tiles);
+       tile += kOwners * u32(p.tile_step)) {
     const u32 first_row = tile / u32(p.across) * kRows + (kTakeTurns ? 0 : group * kBlocks * 64) +
                           threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
     const u32 first_column = column_of(p, tile) + threadIdx.x % 4 * 8;

@@ -10,7 +10,8 @@ struct Loader {
   Part lines[4];
 
   DEVICE Loader(P p, Index batch, Index first, Index count) {
-    UNROLL for (int i = 0; i < 4; ++i) lines[i] = Factor::line(p, batch, min(first + threadIdx.x / kStep + 16 * i, count - 1));
+    UNROLL for (int i = 0; i < 4; ++i) lines[i] =
+        Factor::line(p, batch, min(first + threadIdx.x / kStep + 16 * i, count - 1));
   }
   DEVICE void load(P p, Index first, Sum (&to)[kStep][kSide + 1]) const {
     const Index k = first + threadIdx.x % kStep;

@@ -18,7 +18,8 @@ KERNEL(128) omnifer_product_thin(PARAMS) {
   const auto load_weights = [&](int first) {
     UNROLL for (int held = 0; held < kHeld; ++held) {
       const int chunk = min(first + held * 32 + lane, kChunks - 1);
-      UNROLL for (int line = 0; line < kLines; ++line) weights[held][line] = Chunk::load(lines + line * kDepth + chunk * kChunk);
+      UNROLL for (int line = 0; line < kLines; ++line) weights[held][line] =
+          Chunk::load(lines + line * kDepth + chunk * kChunk);
     }
   };
   load_weights(0);

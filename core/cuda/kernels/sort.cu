@@ -40,7 +40,8 @@ DEVICE void sort_tile(P p) {
   const i64 first = blockIdx.x % tiles * tile;
   for (int i = threadIdx.x; i < tile; i += blockDim.x) {
     Entry entry = {~0ull, first + i};
-    if (entry.position < p.length) entry.key = key_of(widen(*element(in(p), row, entry.position))) ^ (kDescending ? ~0ull : 0);
+    if (entry.position < p.length)
+      entry.key = key_of(widen(*element(in(p), row, entry.position))) ^ (kDescending ? ~0ull : 0);
     entries[i] = entry;
   }
   for (int size = 2; size <= tile; size *= 2) {

@@ -42,9 +42,9 @@ DEVICE void load_matrices_transposed(u32 (&to)[4], u32 from) {
 // Adds the product of 16 rows and 8 columns, 32 bytes deep. Lane 4g + t holds rows g and g + 8, columns 2t and 2t + 1.
 template <class T>
 DEVICE void multiply_add(float* sums, const u32 (&a)[4], u32 b0, u32 b1) {
-#define MULTIPLY_ADD(form)                                                                             \
+#define MULTIPLY_ADD(form)                                                                            \
   asm("mma.sync.aligned." form ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                     \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                    \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
   if constexpr (kSame<T, f16>) {
     MULTIPLY_ADD("m16n8k16.row.col.f32.f16.f16");

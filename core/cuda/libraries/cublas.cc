@@ -33,16 +33,18 @@ cudaDataType type_of(DType dtype) {
 }
 
 template <class Handle, class Attribute, class T>
-void set(cublasStatus_t (*setter)(Handle, Attribute, const void*, size_t), Handle handle, Attribute attribute, T value) {
+void set(cublasStatus_t (*setter)(Handle, Attribute, const void*, size_t), Handle handle, Attribute attribute,
+         T value) {
   check(setter(handle, attribute, &value, sizeof(value)), "setting an attribute of cuBLASLt");
 }
 
 auto layout_of(DType dtype, int64_t rows, int64_t columns, int64_t pitch, int64_t batches, int64_t batch_stride) {
   const CublasLt& lt = cublas_lt();
-  auto layout = create_handle(lt.cublasLtMatrixLayoutDestroy, "cublasLtMatrixLayoutCreate", lt.cublasLtMatrixLayoutCreate,
-                              type_of(dtype), rows, columns, pitch);
+  auto layout = create_handle(lt.cublasLtMatrixLayoutDestroy, "cublasLtMatrixLayoutCreate",
+                              lt.cublasLtMatrixLayoutCreate, type_of(dtype), rows, columns, pitch);
   if (batches > 1) {
-    set(lt.cublasLtMatrixLayoutSetAttribute, layout.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<int32_t>(batches));
+    set(lt.cublasLtMatrixLayoutSetAttribute, layout.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+        static_cast<int32_t>(batches));
     set(lt.cublasLtMatrixLayoutSetAttribute, layout.get(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, batch_stride);
   }
   return layout;
@@ -58,8 +60,8 @@ auto description_of(const MatrixProduct& product) {
   const cublasComputeType_t compute = product.dtype == DType::kFloat64 ? CUBLAS_COMPUTE_64F
                                       : product.tf32                   ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                        : CUBLAS_COMPUTE_32F;
-  auto description = create_handle(lt.cublasLtMatmulDescDestroy, "cublasLtMatmulDescCreate", lt.cublasLtMatmulDescCreate,
-                                   compute, type_of(compute_type(product.dtype)));
+  auto description = create_handle(lt.cublasLtMatmulDescDestroy, "cublasLtMatmulDescCreate",
+                                   lt.cublasLtMatmulDescCreate, compute, type_of(compute_type(product.dtype)));
   const auto describe = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     set(lt.cublasLtMatmulDescSetAttribute, description.get(), attribute, value);
   };
@@ -91,7 +93,8 @@ auto preference_of(const MatrixProduct& product, const std::byte* added) {
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(product.right.data, product.right.batch, product.dtype));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(product.left.data, product.left.batch, product.dtype));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(added, product.m * product.n, product.output_dtype));
-  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(product.output, product.m * product.n, product.output_dtype));
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
+         alignment(product.output, product.m * product.n, product.output_dtype));
   return preference;
 }
 
@@ -104,12 +107,13 @@ bool launch_cublas(const MatrixProduct& product, int choice, Launcher& launcher)
   const auto description = description_of(product);
   const auto a = layout_of(product, product.right, product.n);
   const auto b = layout_of(product, product.left, product.m);
-  const auto d = layout_of(product.output_dtype, product.n, product.m, product.n, product.batches, product.m * product.n);
+  const auto d =
+      layout_of(product.output_dtype, product.n, product.m, product.n, product.batches, product.m * product.n);
   std::vector<cublasLtMatmulHeuristicResult_t> results(choice + 1);
   int found = 0;
-  const cublasStatus_t status =
-      cublas_lt().cublasLtMatmulAlgoGetHeuristic(handle, description.get(), a.get(), b.get(), d.get(), d.get(),
-                                                 preference_of(product, added).get(), choice + 1, results.data(), &found);
+  const cublasStatus_t status = cublas_lt().cublasLtMatmulAlgoGetHeuristic(
+      handle, description.get(), a.get(), b.get(), d.get(), d.get(), preference_of(product, added).get(), choice + 1,
+      results.data(), &found);
   if (status != CUBLAS_STATUS_SUCCESS || found <= choice) return false;
 
   const cublasLtMatmulHeuristicResult_t result = results[choice];
@@ -121,9 +125,9 @@ bool launch_cublas(const MatrixProduct& product, int choice, Launcher& launcher)
       if (product.dtype == DType::kFloat64) return &kDoubles[value];
       return &kFloats[value];
     };
-    check(cublas_lt().cublasLtMatmul(handle, description.get(), number(1), product.right.data, a.get(), product.left.data,
-                                     b.get(), number(adds ? 1 : 0), added, d.get(), product.output, d.get(), &result.algo,
-                                     workspace, result.workspaceSize, stream),
+    check(cublas_lt().cublasLtMatmul(handle, description.get(), number(1), product.right.data, a.get(),
+                                     product.left.data, b.get(), number(adds ? 1 : 0), added, d.get(), product.output,
+                                     d.get(), &result.algo, workspace, result.workspaceSize, stream),
           "cublasLtMatmul");
   });
   return true;

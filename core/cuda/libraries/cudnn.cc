@@ -15,24 +15,27 @@ cudnnDataType_t type_of(DType dtype) { return dtype == DType::kFloat16 ? CUDNN_D
 
 // A handle serves one thread at a time, as a lane does.
 cudnnHandle_t handle_for(Lane& lane) {
-  if (lane.cudnn_handle == nullptr) lane.cudnn_handle = create_handle(cudnn().cudnnDestroy, "cudnnCreate", cudnn().cudnnCreate);
+  if (lane.cudnn_handle == nullptr)
+    lane.cudnn_handle = create_handle(cudnn().cudnnDestroy, "cudnnCreate", cudnn().cudnnCreate);
   return static_cast<cudnnHandle_t>(lane.cudnn_handle.get());
 }
 
 auto tensor_of(DType dtype, const Ints& shape) {
   const Cudnn& dnn = cudnn();
-  auto tensor = create_handle(dnn.cudnnDestroyTensorDescriptor, "cudnnCreateTensorDescriptor", dnn.cudnnCreateTensorDescriptor);
-  check(dnn.cudnnSetTensor4dDescriptor(tensor.get(), CUDNN_TENSOR_NHWC, type_of(dtype), narrow(shape[0]), narrow(shape[3]),
-                                       narrow(shape[1]), narrow(shape[2])),
+  auto tensor =
+      create_handle(dnn.cudnnDestroyTensorDescriptor, "cudnnCreateTensorDescriptor", dnn.cudnnCreateTensorDescriptor);
+  check(dnn.cudnnSetTensor4dDescriptor(tensor.get(), CUDNN_TENSOR_NHWC, type_of(dtype), narrow(shape[0]),
+                                       narrow(shape[3]), narrow(shape[1]), narrow(shape[2])),
         "cudnnSetTensor4dDescriptor");
   return tensor;
 }
 
 auto filter_of(DType dtype, const Ints& shape) {
   const Cudnn& dnn = cudnn();
-  auto filter = create_handle(dnn.cudnnDestroyFilterDescriptor, "cudnnCreateFilterDescriptor", dnn.cudnnCreateFilterDescriptor);
-  check(dnn.cudnnSetFilter4dDescriptor(filter.get(), type_of(dtype), CUDNN_TENSOR_NHWC, narrow(shape[0]), narrow(shape[3]),
-                                       narrow(shape[1]), narrow(shape[2])),
+  auto filter =
+      create_handle(dnn.cudnnDestroyFilterDescriptor, "cudnnCreateFilterDescriptor", dnn.cudnnCreateFilterDescriptor);
+  check(dnn.cudnnSetFilter4dDescriptor(filter.get(), type_of(dtype), CUDNN_TENSOR_NHWC, narrow(shape[0]),
+                                       narrow(shape[3]), narrow(shape[1]), narrow(shape[2])),
         "cudnnSetFilter4dDescriptor");
   return filter;
 }
@@ -91,10 +94,10 @@ bool launch_cudnn(const Convolution& c, Launcher& launcher) {
                    "cudnnConvolutionForward");
     }
     const bool adds = c.epilogue.residual != nullptr;
-    check(dnn.cudnnConvolutionBiasActivationForward(handle, &kOne, x.get(), c.input, filter.get(), c.filter, window.get(),
-                                                    kAlgorithm, workspace, bytes, adds ? &kOne : &kZero, y.get(),
-                                                    adds ? c.epilogue.residual : c.output, bias.get(), c.epilogue.bias,
-                                                    activation.get(), y.get(), c.output),
+    check(dnn.cudnnConvolutionBiasActivationForward(handle, &kOne, x.get(), c.input, filter.get(), c.filter,
+                                                    window.get(), kAlgorithm, workspace, bytes, adds ? &kOne : &kZero,
+                                                    y.get(), adds ? c.epilogue.residual : c.output, bias.get(),
+                                                    c.epilogue.bias, activation.get(), y.get(), c.output),
           "cudnnConvolutionBiasActivationForward");
   });
   return true;

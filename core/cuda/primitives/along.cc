@@ -103,7 +103,9 @@ class SortKernel : public GpuKernel {
     const int64_t keep = call.outputs[0].shape.back();
     const int64_t rows = call.outputs[0].count() / keep;
     const int64_t tile = std::max(2, power_of_two_for(length, kLargestTile));
-    const auto entries = [&](bool needed) { return needed ? word_of(launcher.scratch(rows * length * kEntryBytes)) : 0; };
+    const auto entries = [&](bool needed) {
+      return needed ? word_of(launcher.scratch(rows * length * kEntryBytes)) : 0;
+    };
     int64_t from = entries(length > tile);
     int64_t to = entries(length > 2 * tile);
     launcher.launch(program_, call, {rows * ceil_div(length, tile), tile / 2}, {rows, length, keep, 0, 0, from});

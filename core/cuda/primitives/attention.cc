@@ -11,7 +11,8 @@ class AttentionKernel : public GpuKernel {
   AttentionKernel(const Node& node, const Setting& setting)
       : GpuKernel(node, "attention"), attention_(node.primitive->as<Attention>()) {
     write_plain();
-    if (setting.target.has_tensor_cores() && (setting.tf32 || is_half(node.inputs[0].dtype()))) write_tiled(setting.target);
+    if (setting.target.has_tensor_cores() && (setting.tf32 || is_half(node.inputs[0].dtype())))
+      write_tiled(setting.target);
   }
 
  private:
@@ -55,7 +56,9 @@ class AttentionKernel : public GpuKernel {
   void write_tiled(const Target& target) {
     const Dim& depth = node().inputs[0].shape[3];
     const Dim& columns = node().inputs[2].shape[3];
-    const auto fits = [](const Dim& size) { return size.is_constant() && size.constant() > 0 && size.constant() <= 256; };
+    const auto fits = [](const Dim& size) {
+      return size.is_constant() && size.constant() > 0 && size.constant() <= 256;
+    };
     if (!fits(depth) || !fits(columns) || node().inputs[0].shape[2] == 1) return;
     const int size = size_of(node().inputs[0].dtype());
     const int64_t key_pitch = round_up(depth.constant() * size, 32) + 16;

@@ -45,8 +45,9 @@ class ConcatKernel : public GpuKernel {
       Layout input = as_bits(program.layout(first + part));
       input = merged_rows(merged(input, axis_, input.rank()));
       program.view(cat("in", part), input);
-      cases += cat("  if (part == ", part, ") move_part<", program.run_type(input, width_), ", ", width_, ">(in", part,
-                   "(p), out(p).data + p.extra[", 2 * part, "], p.outer, p.extra[", 2 * part + 1, "], p.output_row);\n");
+      cases +=
+          cat("  if (part == ", part, ") move_part<", program.run_type(input, width_), ", ", width_, ">(in", part,
+              "(p), out(p).data + p.extra[", 2 * part, "], p.outer, p.extra[", 2 * part + 1, "], p.output_row);\n");
     }
     program.line("DEVICE void move_parts(P p, int part) {\n", cases, '}');
   }
@@ -82,8 +83,8 @@ void write_locate(Program& program, int first, const std::vector<Axis>& axes) {
   std::string terms = "true";
   for (int i = 0; i < std::ssize(axes); ++i) {
     program.view(cat("index", i), merged_rows(program.layout(first + i)));
-    terms += cat(" &&\n      add_index(p.fault, p.origin, read(element(index", i, "(p), row, column)), ", axes[i].size.text,
-                 ", ", axes[i].stride.text, ", offset)");
+    terms += cat(" &&\n      add_index(p.fault, p.origin, read(element(index", i, "(p), row, column)), ",
+                 axes[i].size.text, ", ", axes[i].stride.text, ", offset)");
   }
   program.line("DEVICE bool locate(P p, u64 row, i64 column, i64& offset) {\n  return ", terms, ";\n}");
 }

@@ -31,8 +31,9 @@ class PoolKernel : public GpuKernel {
     program_.alias("Run", program_.run_type(input, width_));
     program_.view("in", input);
     program_.output(program_.layout(kOutput), width_);
-    const std::string lowest = is_float(stored) ? real_literal(compute_type(stored), -largest_float(stored))
-                                                : cat(is_signed(stored) ? ~uint64_t{0} << (bits_of(stored) - 1) : 0, "ull");
+    const std::string lowest = is_float(stored)
+                                   ? real_literal(compute_type(stored), -largest_float(stored))
+                                   : cat(is_signed(stored) ? ~uint64_t{0} << (bits_of(stored) - 1) : 0, "ull");
     program_.line("DEVICE auto empty_maximum() { return ", value_name(stored), '(', lowest, "); }");
   }
 
@@ -94,8 +95,9 @@ class DepthwiseKernel : public GpuKernel {
   bool launch_as(const Candidate& candidate, const Call& call, Launcher& launcher) const override {
     const Ints& shape = call.outputs[0].shape;
     const int64_t threads = shape[0] * shape[1] * ceil_div(shape[2], pixels_[candidate.variant]) * shape[3] / width_;
-    const int64_t extent = std::max({shape[0] * shape[1] * shape[2], threads, call.inputs[0].shape[1] * call.inputs[0].shape[2],
-                                     std::abs(call.sizes[0]), std::abs(call.sizes[1])});
+    const int64_t extent =
+        std::max({shape[0] * shape[1] * shape[2], threads, call.inputs[0].shape[1] * call.inputs[0].shape[2],
+                  std::abs(call.sizes[0]), std::abs(call.sizes[1])});
     if (extent > INT32_MAX) fail(Code::kUnsupported, "a depthwise convolution of ", shape, " is too large for the GPU");
     launcher.launch(programs()[candidate.variant], call, Grid::for_threads(threads, launcher.target(), 128),
                     {threads, word_of(filter_.get())});
@@ -119,7 +121,8 @@ std::unique_ptr<GpuKernel> make_depthwise(const Node& node) {
   if (shape[0] != conv.groups || shape[3] != 1 || node.inputs[0].shape[3] != conv.groups) return nullptr;
   // A row of taps is unrolled.
   const bool modest = shape[1] > 0 && shape[2] > 0 && shape[2] <= 32 && conv.window.strides[0] <= 64 &&
-                      conv.window.strides[1] <= 8 && std::max(conv.window.dilations[0], conv.window.dilations[1]) <= 64 &&
+                      conv.window.strides[1] <= 8 &&
+                      std::max(conv.window.dilations[0], conv.window.dilations[1]) <= 64 &&
                       (shape[2] - 1) * conv.window.dilations[1] <= 96;
   return modest ? std::make_unique<DepthwiseKernel>(node) : nullptr;
 }

@@ -48,7 +48,8 @@ class HopperMethod : public Method {
  public:
   explicit HopperMethod(const Product& product) : product_(product) {
     const int64_t depth = 8 * product.chunk();
-    const int64_t channels = product.has_windows ? product.node.inputs[1].shape.back().constant() : product.depth.constant();
+    const int64_t channels =
+        product.has_windows ? product.node.inputs[1].shape.back().constant() : product.depth.constant();
     slices_ = product.depth.constant() / channels * ceil_div(channels, depth);
     for (const Tile& tile : kTiles) {
       const int64_t n = product.columns.constant();
@@ -103,8 +104,9 @@ class HopperMethod : public Method {
     if (product_.has_windows) {
       const Window& window = product_.conv->window;
       const Ints& output = call.outputs[0].shape;
-      head.insert(head.end(), {call.inputs[0].shape[3], call.inputs[1].shape[2], output[2], output[1], window.strides[1],
-                               window.strides[0], window.dilations[1], window.dilations[0], call.sizes[1], call.sizes[0]});
+      head.insert(head.end(),
+                  {call.inputs[0].shape[3], call.inputs[1].shape[2], output[2], output[1], window.strides[1],
+                   window.strides[0], window.dilations[1], window.dilations[0], call.sizes[1], call.sizes[0]});
     } else {
       head.resize(head.size() + 10);
     }
@@ -131,7 +133,8 @@ class HopperMethod : public Method {
   // An estimate, fitted to the timings of an H100.
   double cycles_of(const Candidate& candidate, const Extents& extents) const {
     const Tile& tile = kTiles[candidate.variant];
-    const auto rounds = static_cast<double>(ceil_div(tiles_of(tile, extents) * candidate.split, product_.target.multiprocessors));
+    const auto rounds =
+        static_cast<double>(ceil_div(tiles_of(tile, extents) * candidate.split, product_.target.multiprocessors));
     const auto slices = static_cast<double>(ceil_div(slices_, candidate.split));
     const double area = tile.rows * tile.columns;
     const double slice = std::max(area / 32, tile.stage_bytes() / 58.0) + 20;
@@ -144,9 +147,10 @@ class HopperMethod : public Method {
 
   const Program& write(const Tile& tile) const {
     Program& program = product_.kernel.add_program(
-        "product_hopper",
-        {"m", "n", "slices", "stages", "split", "split_inverse", "tiles", "tile_step", "across", "prefetch",  //
-         "channels", "taps_x", "width", "height", "stride_x", "stride_y", "dilation_x", "dilation_y", "before_x", "before_y"},
+        "product_hopper", {"m",          "n",          "slices",   "stages",   "split",    "split_inverse",
+                           "tiles",      "tile_step",  "across",   "prefetch",  //
+                           "channels",   "taps_x",     "width",    "height",   "stride_x", "stride_y",
+                           "dilation_x", "dilation_y", "before_x", "before_y"},
         Program::Sizes::kFree);
     const FormulaOptions epilogue = product_.epilogue_options();
     program.include("hopper.cuh");

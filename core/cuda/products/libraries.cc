@@ -1,5 +1,6 @@
 // cuBLASLt and cuDNN as methods: with the library's own epilogue where that fits, and otherwise with a map after it.
 #include <algorithm>
+#include <utility>
 
 #include "cuda/libraries/calls.h"
 #include "cuda/products/product.h"
@@ -58,7 +59,8 @@ class LibraryMethod : public Method {
       const auto data_of = [&](int input) { return input < 0 ? nullptr : call.inputs[input].data; };
       const LibraryEpilogue epilogue{data_of(fused_->bias), data_of(fused_->residual), fused_->relu};
       const bool aligned = (word_of(epilogue.bias) | word_of(epilogue.residual)) % 16 == 0;
-      if (aligned && call_library(candidate, call, extents, epilogue, call.outputs[0].data, product_.dtype, launcher)) return true;
+      if (aligned && call_library(candidate, call, extents, epilogue, call.outputs[0].data, product_.dtype, launcher))
+        return true;
     }
     if (!map_) return false;
     std::byte* sums = launcher.scratch(call.outputs[0].count() * size_of(sums_));
@@ -69,7 +71,8 @@ class LibraryMethod : public Method {
 
  protected:
   virtual bool call_library(const Candidate& candidate, const Call& call, const Extents& extents,
-                            const LibraryEpilogue& epilogue, std::byte* output, DType dtype, Launcher& launcher) const = 0;
+                            const LibraryEpilogue& epilogue, std::byte* output, DType dtype,
+                            Launcher& launcher) const = 0;
 
   const Product& product_;
 
@@ -127,7 +130,8 @@ class CublasMethod : public LibraryMethod {
     const Operand& right = call.inputs[1];
     const int last = right.rank() - 1;
     if (product_.conv != nullptr) return as_factor(right.data, right.strides[0], right.strides[last], 0, e.n, e.k);
-    return as_factor(right.data, right.strides[last], right.strides[last - 1], single_stride(right, last - 1), e.n, e.k);
+    return as_factor(right.data, right.strides[last], right.strides[last - 1], single_stride(right, last - 1), e.n,
+                     e.k);
   }
 
   bool call_library(const Candidate& candidate, const Call& call, const Extents& e, const LibraryEpilogue& epilogue,
@@ -166,8 +170,8 @@ class CudnnMethod : public LibraryMethod {
     return fused && (fused->is_empty() || (fused->bias >= 0 && product.conv->groups == 1)) ? fused : std::nullopt;
   }
 
-  bool call_library(const Candidate&, const Call& call, const Extents&, const LibraryEpilogue& epilogue, std::byte* output,
-                    DType dtype, Launcher& launcher) const override {
+  bool call_library(const Candidate&, const Call& call, const Extents&, const LibraryEpilogue& epilogue,
+                    std::byte* output, DType dtype, Launcher& launcher) const override {
     const std::byte* filter = product_.right_data(call);
     if ((word_of(call.inputs[0].data) | word_of(filter) | word_of(output)) % 16 != 0) return false;
     return launch_cudnn({dtype, product_.tf32, call.inputs[0].shape, call.inputs[1].shape, call.outputs[0].shape,

@@ -52,7 +52,8 @@ class ProductKernel : public GpuKernel {
   void pack(Weights& weights) override {
     if (product_.pitch == 0) return;
     const std::string format = cat("cuda lines ", product_.conv != nullptr, ' ', product_.pitch);
-    product_.weights = weights.packed(node().inputs[1], format, [&](const Tensor& right) { return weights.upload(lines_of(right)); });
+    product_.weights =
+        weights.packed(node().inputs[1], format, [&](const Tensor& right) { return weights.upload(lines_of(right)); });
   }
 
   std::vector<Library> libraries() const override {
@@ -68,8 +69,9 @@ class ProductKernel : public GpuKernel {
       // The later of Omnifer's own methods are only fallbacks.
       if (has_own && !methods_[method]->library()) continue;
       const std::vector<Offer> offers = offers_of(method, call, extents);
-      for (size_t i = 0; i < std::min(offers.size(), kMostTimedOffers); ++i) {
-        if (offers[i].cost <= kWorthTiming * offers[0].cost) all.push_back(offers[i].candidate);
+      for (size_t i = 0; i < offers.size(); ++i) {
+        all.push_back(offers[i].candidate);
+        all.back().is_promising = i < kMostTimedOffers && offers[i].cost <= kWorthTiming * offers[0].cost;
       }
       has_own = has_own || (!offers.empty() && !methods_[method]->library() && !methods_[method]->is_partial());
     }
@@ -94,9 +96,9 @@ class ProductKernel : public GpuKernel {
 
   Tensor lines_of(const Tensor& right) const {
     const int last = right.rank() - 1;
-    const Tensor view = product_.conv != nullptr
-                            ? right
-                            : right.view({right.shape[last], right.shape[last - 1]}, {right.strides[last], right.strides[last - 1]});
+    const Tensor view = product_.conv != nullptr ? right
+                                                 : right.view({right.shape[last], right.shape[last - 1]},
+                                                              {right.strides[last], right.strides[last - 1]});
     const int64_t count = view.shape[0];
     const int64_t line_bytes = view.bytes() / count;
     const int64_t pitch_bytes = product_.pitch * size_of(right.dtype);

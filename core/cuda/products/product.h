@@ -64,7 +64,8 @@ class Method {
   // Its ways to carry out the call, if any.
   virtual std::vector<Offer> offers(const Call& call, const Extents& extents) const = 0;
   // False, with nothing launched, if it cannot after all.
-  virtual bool launch(const Candidate& candidate, const Call& call, const Extents& extents, Launcher& launcher) const = 0;
+  virtual bool launch(const Candidate& candidate, const Call& call, const Extents& extents,
+                      Launcher& launcher) const = 0;
 };
 
 // Each adds its programs to the kernel, and is null where it does not apply.

@@ -29,7 +29,8 @@ struct Corners {
 };
 
 Corners corners_of(const Product& product, const Call& call, int axis) {
-  const int64_t last_start = (call.outputs[0].shape[axis + 1] - 1) * product.conv->window.strides[axis] - call.sizes[axis];
+  const int64_t last_start =
+      (call.outputs[0].shape[axis + 1] - 1) * product.conv->window.strides[axis] - call.sizes[axis];
   return {-call.sizes[axis], last_start - (call.inputs[0].shape[axis + 1] - 1)};
 }
 

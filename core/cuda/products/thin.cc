@@ -11,7 +11,8 @@ constexpr int kMostRows = 4;
 class ThinMethod : public Method {
  public:
   explicit ThinMethod(const Product& product)
-      : product_(product), program_(product.kernel.add_program("product_thin", {"m", "n", "weights"}, Program::Sizes::kFree)) {
+      : product_(product),
+        program_(product.kernel.add_program("product_thin", {"m", "n", "weights"}, Program::Sizes::kFree)) {
     const int64_t chunks = ceil_div(product.pitch / product.chunk(), 32);  // for each lane
     // More lines for a warp once there are warps enough, as far as registers allow.
     const int64_t spare = product.columns.constant() / (8 * product.target.multiprocessors);

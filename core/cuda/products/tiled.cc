@@ -94,7 +94,8 @@ class WarpsMethod : public Method {
       const int64_t blocks = e.batches * ceil_div(e.m, tile.rows) * ceil_div(e.n, tile.columns);
       // In cycles for one slice: the products, and the loads.
       const double cycles = tile.rows * tile.columns / 16.0 + 4.0 * (tile.rows + tile.columns);
-      all.push_back({{.variant = variant}, static_cast<double>(ceil_div(blocks, product_.target.multiprocessors)) * cycles});
+      all.push_back(
+          {{.variant = variant}, static_cast<double>(ceil_div(blocks, product_.target.multiprocessors)) * cycles});
     }
     return all;
   }

@@ -66,7 +66,8 @@ CUfunction Context::load_function(const std::string& cubin, const std::string& n
         "cuFuncSetAttribute");
   // Kernels overlap on a multiprocessor only if they divide its memory alike between cache and shared memory.
   if (target.capability >= 90 && environment("X_CARVE") != "0") {
-    check(cu.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100), "cuFuncSetAttribute");
+    check(cu.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100),
+          "cuFuncSetAttribute");
   }
   return function;
 }

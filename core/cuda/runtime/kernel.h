@@ -15,6 +15,7 @@ struct Candidate {
   int split = 0;
   int stages = 0;
   bool is_library = false;
+  bool is_promising = true;  // worth timing
 
   friend bool operator==(const Candidate& a, const Candidate& b) = default;
 };
@@ -36,7 +37,7 @@ class GpuKernel : public Kernel {
   virtual void pack(Weights& /*weights*/) {}
   // The libraries that a run without a warm-up will call.
   virtual std::vector<Library> libraries() const { return {}; }
-  // Those worth timing, the default first; none if there is no choice.
+  // The default first; none if there is no choice.
   virtual std::vector<Candidate> candidates(const Call& /*call*/) const { return {}; }
 
   // The launches for a call, by the given candidate, or else the remembered or the default one. Operands that are not

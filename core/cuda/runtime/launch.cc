@@ -38,11 +38,20 @@ void Launch::start(CUstream stream, const Context& context) const {
   CUlaunchAttribute attributes[2] = {};
   unsigned count = 0;
   static const bool pdl = environment("X_PDL") != "0";
-  if (pdl && context.target.capability >= 90) attributes[count++] = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+  if (pdl && context.target.capability >= 90)
+    attributes[count++] = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
   const auto narrow = [](int64_t size) { return static_cast<unsigned>(size); };
   if (grid.cluster > 1) attributes[count++] = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {narrow(grid.cluster), 1, 1}};
-  const CUlaunchConfig config{narrow(grid.blocks), narrow(grid.blocks_y), 1, narrow(grid.threads), 1, 1,
-                              narrow(grid.shared_bytes), stream, attributes, count};
+  const CUlaunchConfig config{narrow(grid.blocks),
+                              narrow(grid.blocks_y),
+                              1,
+                              narrow(grid.threads),
+                              1,
+                              1,
+                              narrow(grid.shared_bytes),
+                              stream,
+                              attributes,
+                              count};
   void* argument = const_cast<int64_t*>(parameters.data());
   check(driver().cuLaunchKernelEx(&config, function, &argument, nullptr), "launching a kernel");
 }
@@ -69,7 +78,8 @@ void Launch::capture(Lane& lane) {
 
 void Launcher::launch(const Program& program, const Call& call, const Grid& grid, std::span<const int64_t> head) {
   if (grid.blocks == 0) return;
-  if (grid.blocks > INT32_MAX || grid.blocks_y > UINT16_MAX) fail(Code::kUnsupported, "a tensor is too large for the GPU");
+  if (grid.blocks > INT32_MAX || grid.blocks_y > UINT16_MAX)
+    fail(Code::kUnsupported, "a tensor is too large for the GPU");
   if (const Program* wanted = &program; program.function == nullptr) context().load({&wanted, 1});
   launches_.list.push_back({program.function, grid, program.parameters(call, head)});
 }

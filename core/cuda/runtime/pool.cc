@@ -30,10 +30,11 @@ MemoryPool::MemoryPool(CUcontext context, CUdevice device) : context_(context) {
   releasing_ = create_stream();
   marker_ = create_event();
   int has_pools = 0;
-  check(cu.cuDeviceGetAttribute(&has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device), "cuDeviceGetAttribute");
+  check(cu.cuDeviceGetAttribute(&has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device),
+        "cuDeviceGetAttribute");
   if (has_pools == 0) return;
-  const CUmemPoolProps properties{CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE,
-                                  {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+  const CUmemPoolProps properties{
+      CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, {CU_MEM_LOCATION_TYPE_DEVICE, device}};
   check(cu.cuMemPoolCreate(&pool_, &properties), "cuMemPoolCreate");
   uint64_t keep_all = UINT64_MAX;
   check(cu.cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all), "cuMemPoolSetAttribute");
@@ -91,7 +92,8 @@ Memory MemoryPool::allocate(Lane& lane, int64_t bytes) {
   CUdeviceptr address = 0;
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = lane.idle_blocks.lower_bound(size); found != lane.idle_blocks.end() && found->first == size) {
+    if (const auto found = lane.idle_blocks.lower_bound(size);
+        found != lane.idle_blocks.end() && found->first == size) {
       address = found->second;
       lane.idle_blocks.erase(found);
       lane.idle_bytes -= size;

@@ -89,7 +89,8 @@ class GpuStream : public Stream {
   }
 
   void upload(const Tensor& from, const Tensor& to) {
-    check(driver().cuMemcpyHtoDAsync(device_address(to.data()), from.data(), to.bytes(), stream_), "copying to the GPU");
+    check(driver().cuMemcpyHtoDAsync(device_address(to.data()), from.data(), to.bytes(), stream_),
+          "copying to the GPU");
     if (!is_pageable(from.data())) wait();
   }
 

@@ -85,7 +85,8 @@ Candidate fastest(const GpuKernel& kernel, const Call& call, Workplace& place, c
 }  // namespace
 
 void tune(const GpuKernel& kernel, const Call& call, Workplace& place) {
-  const std::vector<Candidate> all = kernel.candidates(call);
+  std::vector<Candidate> all = kernel.candidates(call);
+  std::erase_if(all, [](const Candidate& candidate) { return !candidate.is_promising; });
   if (all.size() < 2) return;
   std::string key = cat("winner\n", place.context.gpu.name, '\n', sizes_of(call), all);
   for (const Program& program : kernel.programs()) key += cat(' ', hash_text(program.identity()));

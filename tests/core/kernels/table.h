@@ -20,6 +20,8 @@ struct Target {
 std::vector<Target> all_targets();  // targets.cc
 Cases all_cases();                  // table.cc
 
+void add_gpu_targets(std::vector<Target>& targets);
+
 // One for each file of cases.
 void add_map_cases(Cases& cases);
 void add_row_cases(Cases& cases);
@@ -27,6 +29,7 @@ void add_move_cases(Cases& cases);
 void add_matmul_cases(Cases& cases);
 void add_window_cases(Cases& cases);
 void add_attention_cases(Cases& cases);
+void add_tile_cases(Cases& cases);
 void add_blocking_cases(Cases& cases);
 
 // Adds <name>_<type> for each type.

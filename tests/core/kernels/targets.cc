@@ -29,6 +29,7 @@ std::vector<Target> all_targets() {
   std::vector<Target> targets;
   targets.push_back({"reference", reference_device});
   add_cpu_targets(targets);
+  add_gpu_targets(targets);
   return targets;
 }
 

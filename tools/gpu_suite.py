@@ -1,0 +1,128 @@
+"""Runs the GPU's tests on a machine that has the sources, Python, PyTorch and a GPU, but needs no compiler.
+
+python tools/gpu_suite.py pack FOLDER            after `./dev build python test_kernels`: gathers the binaries
+python tools/gpu_suite.py run FOLDER [PART...]   kernels, sanitizer, python, models, bench; by default all
+"""
+
+import argparse
+import os
+import re
+import select
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+JOBS = os.cpu_count() or 1
+SILENT_SECONDS = 120  # after which a test counts as hung
+# Between them they reach every kernel file.
+SANITIZED = "cuda_candidates.*tiles_float16:cuda_small.*tiles_float16:cuda_as_sm80.*tiles_float16:cuda.*_float16"
+
+
+def pack(folder: Path) -> None:
+    shutil.copytree(ROOT / "build" / "python", folder / "python", dirs_exist_ok=True)
+    shutil.copy(ROOT / "build" / "dev" / "test_kernels", folder)
+    subprocess.run(["strip", folder / "test_kernels", *folder.glob("python/omnifer/*.so")], check=True)
+
+
+def list_tests(program: Path, pattern: str) -> list[str]:
+    command = [str(program), "--gtest_list_tests", f"--gtest_filter={pattern}"]
+    names, suite = [], ""
+    for line in subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines():
+        if line.startswith(" "):
+            names.append(suite + line.split()[0])
+        else:
+            suite = line.strip()
+    return names
+
+
+def output_of(command: list[str], deadline: float) -> tuple[str, int]:
+    """Stops the process if it falls silent or the time is up."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0) as process:
+        assert process.stdout
+        text = b""
+        while select.select([process.stdout], [], [], max(0, min(SILENT_SECONDS, deadline - time.time())))[0]:
+            if not (more := process.stdout.read(1 << 16)):
+                return text.decode(errors="replace"), process.wait()
+            text += more
+        process.kill()
+        return text.decode(errors="replace") + "\nstopped\n", 1
+
+
+def run_share(prefix: list[str], names: list[str], deadline: float) -> int:
+    """Counts the tests that pass. A fault spoils a CUDA context, so a new process takes over after each failure."""
+    passed = 0
+    while names and time.time() < deadline:
+        text, status = output_of([*prefix, "--gtest_fail_fast", "--gtest_filter=" + ":".join(names)], deadline)
+        good = re.findall(r"\[       OK \] (\S+)", text)
+        started = re.findall(r"\[ RUN      \] (\S+)", text)
+        bad = [name for name in started if name not in good][:1]
+        if bad:
+            print(text[text.index(f"[ RUN      ] {bad[0]}") :].split("[ RUN      ]")[1][:3000], flush=True)
+        elif status != 0 or not good:  # such as a sanitizer's finding
+            print(text[text.find("=========") :][:6000], flush=True)
+            return passed
+        passed += len(good)
+        names = [name for name in names if name not in good + bad]
+    return passed
+
+
+def run_kernels(folder: Path, pattern: str, seconds: float, wrapper: tuple[str, ...] = ()) -> bool:
+    program = folder / "test_kernels"
+    names = list_tests(program, pattern)
+    # One case's targets share most of their kernels, so they share a process.
+    cases = sorted({name.split(".")[1] for name in names})
+    shares = [[name for name in names if name.split(".")[1] in cases[job::JOBS]] for job in range(JOBS)]
+    deadline = time.time() + seconds
+    with ThreadPoolExecutor(JOBS) as pool:
+        passed = sum(pool.map(lambda share: run_share([*wrapper, str(program)], share, deadline), shares))
+    print(f"{' '.join(wrapper) or 'kernels'}: {passed} of {len(names)} passed", flush=True)
+    return passed == len(names) > 0
+
+
+def run_part(part: str, folder: Path, arguments: argparse.Namespace) -> bool:
+    if part == "kernels":
+        return run_kernels(folder, arguments.filter or "cuda*", arguments.seconds)
+    if part == "sanitizer":
+        sanitizer = ("compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no", "--kernel-name=kns=omnifer")
+        results = [
+            run_kernels(folder, arguments.filter or SANITIZED, arguments.seconds, (*sanitizer, f"--tool={tool}"))
+            for tool in ("memcheck", "racecheck")
+        ]
+        return all(results)
+    pytest = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-n", str(JOBS))
+    commands = {
+        "python": [(*pytest, "-m", "gpu and not models")],
+        "models": [("benchmarks/export.py", *arguments.exports), (*pytest, "-m", "gpu and models", "-k", "not published")],
+        "bench": [("benchmarks/bench.py", "gpu")],
+    }
+    environment = os.environ | {"PYTHONPATH": str(folder / "python")}
+    return all(subprocess.call([sys.executable, *words], cwd=ROOT, env=environment) == 0 for words in commands[part])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["pack", "run"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=["kernels", "sanitizer", "python", "models", "bench"])
+    parser.add_argument("--filter", help="a GoogleTest filter, for kernels and sanitizer")
+    parser.add_argument("--seconds", type=float, default=3600, help="the time for kernels, and for each sanitizer")
+    parser.add_argument("--exports", nargs="+", default=[], help="the models to export ahead, side by side")
+    arguments = parser.parse_args()
+    if arguments.action == "pack":
+        pack(arguments.folder)
+        return 0
+    failed = []
+    for part in arguments.parts:
+        start = time.time()
+        if not run_part(part, arguments.folder.resolve(), arguments):
+            failed.append(part)
+        print(f"== {part}: {'FAILED' if part in failed else 'passed'} in {time.time() - start:.0f} s", flush=True)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
