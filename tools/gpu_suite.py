@@ -96,7 +96,10 @@ def run_part(part: str, folder: Path, arguments: argparse.Namespace) -> bool:
     pytest = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-n", str(JOBS))
     commands = {
         "python": [(*pytest, "-m", "gpu and not models")],
-        "models": [("benchmarks/export.py", *arguments.exports), (*pytest, "-m", "gpu and models", "-k", "not published")],
+        "models": [
+            ("benchmarks/export.py", *arguments.exports),
+            (*pytest, "-m", "gpu and models", "-k", "not published"),
+        ],
         "bench": [("benchmarks/bench.py", "gpu")],
     }
     environment = os.environ | {"PYTHONPATH": str(folder / "python")}

@@ -101,6 +101,8 @@ class Writer {
     std::string fields;
     std::string loads;
     std::string prefetches;
+    std::string takes;
+    int varying_bytes = 0;
     for (size_t i = 0; i < expr_.size(); ++i) {
       if (!is_loaded(expr_[i])) continue;
       Layout layout = merged_rows(expr_[i].fn == Fn::kLoad ? program_.layout(static_cast<int>(expr_[i].integer))
@@ -110,9 +112,16 @@ class Writer {
       program_.view(cat("in", i), layout);
       fields += cat("  ", run, " x", i, ";\n");
       loads += cat("load<", run, ">(in", i, "(p), row, column), ");
+      if (layout.rank() == 2 && layout.axes[0].stride.value == 0) {
+        takes += cat("to.x", i, " = from.x", i, "; ");
+      } else {
+        varying_bytes += std::max(4, options_.width * size_of(layout.dtype));
+      }
       if (layout.is_weight) prefetches += cat("prefetch(element(in", i, "(p), row, column)); ");
     }
     program_.line("struct Inputs {\n", fields, "};");
+    program_.constant("kVaryingBytes", varying_bytes);
+    program_.line("DEVICE void take_common(Inputs& to, const Inputs& from) { ", takes, '}');
     program_.line("template <class Row>\nDEVICE Inputs fetch(P p, Row row, i64 column) { return {", loads, "}; }");
     program_.line("template <class Row>\nDEVICE void prefetch_weights(P p, Row row, i64 column) { ", prefetches, '}');
   }

@@ -18,6 +18,7 @@ struct FormulaOptions {
 //   kWidth
 //   Inputs, fetch(p, row, column)     kWidth neighbours of each input. `row` counts over all axes but the last.
 //   prefetch_weights(p, row, column)  starts the constant ones on their way to the cache
+//   take_common(to, from)             copies the inputs that all rows have in common; the others take kVaryingBytes
 //   Result, result(inputs, i, known)  the value at neighbour i. `known` is the accumulator, or for a row program:
 //   Known, row_functions(row)         which calls row.fold for each row function
 // An empty expression is the accumulator.

@@ -1,6 +1,11 @@
-// Attention in float32 for any sizes, and for the single query of decoding. A block takes one query and up to
+// Attention in float32 for any sizes. A block takes one query and up to
 // kLanes * kWidth columns of the values (the grid's y numbers these), and goes through the keys with a running softmax.
 // In each round every thread scores one key; then kLanes threads at a time add up a share of the values.
+
+template <class V>
+DEVICE auto* line(const V& view, u32 item, u32 head, i64 position) {
+  return view.data + item * view.stride[0] + head * view.stride[1] + position * view.stride[2];
+}
 
 KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
   begin();
@@ -13,9 +18,6 @@ KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
   const u32 head = blockIdx.x / u32(q.size[2]) % u32(q.size[1]);
   const u32 item = blockIdx.x / u32(q.size[2]) / u32(q.size[1]);
   const u32 group = head / (u32(q.size[1]) / u32(k.size[1]));
-  const auto line = [&](const auto& view, u32 which, i64 position) {
-    return view.data + item * view.stride[0] + which * view.stride[1] + position * view.stride[2];
-  };
   const int threads = blockDim.x;
   const int shares = threads / kLanes;
   const int share = threadIdx.x / kLanes;
@@ -32,17 +34,18 @@ KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
     constexpr int kEarly = kLanes < 8 ? kLanes : 8;
     ValueRun early[kEarly];
     UNROLL for (int j = 0; j < kEarly; ++j) {
-      early[j] = ValueRun::load(line(v, group, first + min(share + j * shares, count - 1)) + read_column, v.stride[3]);
+      early[j] =
+          ValueRun::load(line(v, item, group, first + min(share + j * shares, count - 1)) + read_column, v.stride[3]);
     }
     float score = -infinity();
     if (threadIdx.x < count) {
       const i64 key = first + threadIdx.x;
-      const float masking = kMasked ? widen(line(bias, head, query)[key * bias.stride[3]]) : 0;
+      const float masking = kMasked ? widen(line(bias, item, head, query)[key * bias.stride[3]]) : 0;
       float dot = 0;
 #pragma unroll 8
       for (i64 d = 0; d < q.size[3]; d += kDepthWidth) {
-        const auto a = QueryRun::load(line(q, head, query) + d * q.stride[3], q.stride[3]);
-        const auto b = KeyRun::load(line(k, group, key) + d * k.stride[3], k.stride[3]);
+        const auto a = QueryRun::load(line(q, item, head, query) + d * q.stride[3], q.stride[3]);
+        const auto b = KeyRun::load(line(k, item, group, key) + d * k.stride[3], k.stride[3]);
         UNROLL for (int i = 0; i < kDepthWidth; ++i) dot += widen(a[i]) * widen(b[i]);
       }
       score = dot * scale() + masking;
@@ -64,7 +67,7 @@ KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
     }
 #pragma unroll 4
     for (int key = share + kEarly * shares; key < count; key += shares) {
-      add(ValueRun::load(line(v, group, first + key) + read_column, v.stride[3]), key);
+      add(ValueRun::load(line(v, item, group, first + key) + read_column, v.stride[3]), key);
     }
     __syncthreads();
   }
@@ -81,6 +84,6 @@ KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
     float sum = 0;
     for (int warp = 0; warp < threads / 32; ++warp) sum += of_warp[warp][i];
     const i64 at = i64(blockIdx.y) * kLanes * kWidth + i;
-    if (at < v.size[3]) line(to, head, query)[at] = narrow<Out>(zeros ? 0 : sum / total);
+    if (at < v.size[3]) line(to, item, head, query)[at] = narrow<Out>(zeros ? 0 : sum / total);
   }
 }

@@ -80,6 +80,13 @@ DEVICE T read(const T* from) {
 }
 DEVICE i64 read(const Position* from) { return reinterpret_cast<i64>(from); }
 
+// Zero unless `present`.
+template <class T>
+DEVICE T read_if(bool present, const T* from) {
+  using Bits = Unsigned<sizeof(T)>;
+  return bit_cast<T>(present ? *reinterpret_cast<const Bits*>(from) : Bits(0));
+}
+
 DEVICE void prefetch(const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
 
 // ---- Runs of elements.

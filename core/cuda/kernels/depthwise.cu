@@ -34,7 +34,7 @@ KERNEL(128) omnifer_depthwise(PARAMS) {
   if constexpr (kSmall) {
     UNROLL for (int y = 0; y < kTapsY; ++y) load_weights(y);
   }
-  prefetch_weights(p, line * output_width + first_x, channel);
+  if (strip == 0) prefetch_weights(p, 0u, channel);
   await_previous();
 
   constexpr int kSpan = (kPixels - 1) * kStrideX + (kTapsX - 1) * kDilationX + 1;

@@ -10,6 +10,10 @@ struct Octet {
         fetch(p, row, min(column + run * kWidth, end - kWidth));
   }
 
+  DEVICE void take_common(const Octet& other) {
+    UNROLL for (int run = 0; run < 8 / kWidth; ++run)::take_common(runs[run], other.runs[run]);
+  }
+
   DEVICE void finish(Out* output_row, u32 column, u32 end, const float (&sums)[8]) const {
     UNROLL for (int run = 0; run < 8 / kWidth; ++run) {
       Result values[kWidth];

@@ -21,7 +21,7 @@ struct LeftFactor {
 
   static DEVICE Part line(P p, Index batch, Index row) {
     const Left from = left(p);
-    Part part;
+    Part part = {};
 #ifndef WINDOWS
     part.offset = offset_of<0, Left::kRank - 1>(from, batch * Index(p.m) + row);
 #else
@@ -34,7 +34,7 @@ struct LeftFactor {
 
   static DEVICE Part step(P p, Index k) {
     const Left from = left(p);
-    Part part;
+    Part part = {};
 #ifdef WINDOWS
     window_of(p).shift(k / Index(group_channels(p)), part.at);
     k %= Index(group_channels(p));

@@ -46,7 +46,7 @@ struct Most {
 // Whether `a` is strictly more extreme than `b`. NaN is the most extreme at both ends.
 template <class Op, class T>
 DEVICE bool beats(T a, T b) {
-  return (a != a && b == b) || (kSame<Op, Least> ? a < b : a > b);
+  return ((a != a) & (b == b)) | (kSame<Op, Least> ? a < b : a > b);
 }
 
 // What sums of T are carried in: a mean of small integers must not wrap.

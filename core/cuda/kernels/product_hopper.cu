@@ -12,7 +12,7 @@ constexpr int kRows = 64 * kBlocks * kSharers;
 constexpr int kDepth = 128 / kElementBytes;
 constexpr int kStageBytes = (kRows + kColumns) * 128;
 constexpr int kUnits = kBlocks * kColumns / 32;  // of a thread: two rows by eight columns
-constexpr int kFitting = kAheadBytes / (2 * sizeof(Octet));
+constexpr int kFitting = kAheadBytes / (kVaryingBytes > 0 ? 16 / kWidth * kVaryingBytes : 1);
 constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kUnits ? kFitting : kUnits;  // units whose inputs are under way
 
 // Shared memory: 1024 bytes of barriers, the ring, and what a split's other blocks send.
@@ -247,6 +247,9 @@ DEVICE void consume(P p, const Share& share, u32 group) {
       }
     };
     UNROLL for (int unit = 0; unit < kAhead; ++unit) load_unit(unit);
+    // What all rows have in common, such as a bias, is near in the cache, so it need not be loaded as far ahead.
+    Octet common[2];
+    UNROLL for (int unit = 0; unit < 2 && unit < kUnits; ++unit) common[unit].load(p, 0, column(unit), n);
 
     Sums sums;
     if constexpr (kTakeTurns) barrier_wait(turn(group), turn_parity);
@@ -263,9 +266,11 @@ DEVICE void consume(P p, const Share& share, u32 group) {
         UNROLL for (int i = 0; i < 8; ++i) eight[i] = unit_sums(sums, unit)[sum_of(half, i)];
         if (share.split > 1 && !sum_received(p, share, unit, half, eight)) continue;
         Out* output_row = out(p).data + u64(row(unit, half)) * n;
+        octets[unit % kAhead][half].take_common(common[unit % 2]);
         octets[unit % kAhead][half].finish(output_row, column(unit), row(unit, half) < m ? n : 0, eight);
       }
       if (unit + kAhead < kUnits) load_unit(unit + kAhead);
+      if (unit + 2 < kUnits) common[unit % 2].load(p, 0, column(unit + 2), n);
     }
   }
 }

@@ -41,7 +41,7 @@ struct Loader {
         const Part step = Factor::step(p, k + e);
         UNROLL for (int i = 0; i < kOwn; ++i) {
           const bool present = k + e < Index(p.k) && Factor::holds(p, lines[i], step);
-          packs[i].set(e, present ? Factor::data(p)[lines[i].offset + step.offset] : Type());
+          packs[i].set(e, read_if(present, Factor::data(p) + lines[i].offset + step.offset));
         }
       }
       UNROLL for (int i = 0; i < kOwn; ++i) packs[i].save(reinterpret_cast<Type*>(to + chunk_offset(line(i), chunk)));

@@ -12,8 +12,9 @@ struct Partial {
 
 DEVICE Partial join(Partial a, Partial b) {
   if constexpr (kPosition) {
-    if (a.position < 0 || b.position < 0) return a.position < 0 ? b : a;
-    return beats<Op>(b.value, a.value) || (!beats<Op>(a.value, b.value) && b.position < a.position) ? b : a;
+    const bool better = beats<Op>(b.value, a.value) | (!beats<Op>(a.value, b.value) & (b.position < a.position));
+    const bool second = (a.position < 0) | ((b.position >= 0) & better);
+    return {second ? b.value : a.value, second ? b.position : a.position};
   } else {
     return {Op::join(a.value, b.value), -1};
   }
@@ -49,7 +50,7 @@ KERNEL(kThreads) omnifer_reduce(PARAMS) {
   if (gridDim.y > 1) {
     partial[blockIdx.y] = mine;
   } else if constexpr (kPosition) {
-    *to = max(mine.position, 0ll);
+    *to = narrow<Out>(max(mine.position, 0ll));
   } else {
     *to = narrow<Out>(kMean ? fn::div(mine.value, Number(p.length)) : mine.value);
   }

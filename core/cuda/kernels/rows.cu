@@ -41,8 +41,9 @@ KERNEL(kMostThreads) omnifer_rows(PARAMS) {
   const int lanes = kHeld > 0 ? kLanes : int(p.lanes);
   const u64 number = u64(blockIdx.x) * (blockDim.x / lanes) + threadIdx.x / lanes;
   Row row{p, min(number, u64(p.rows - 1)), to.size[decltype(to)::kRank - 1], lanes, int(threadIdx.x % lanes)};
-  UNROLL for (int run = 0; run < kHeld; ++run)
-      prefetch_weights(p, row.number, min(row.column(run), row.length - kWidth));
+  if (number == 0) {
+    UNROLL for (int run = 0; run < kHeld; ++run) prefetch_weights(p, 0u, min(row.column(run), row.length - kWidth));
+  }
   await_previous();
   UNROLL for (int run = 0; run < kHeld; ++run) {
     row.held[run] = fetch(p, row.number, min(row.column(run), row.length - kWidth));

@@ -35,17 +35,31 @@ constexpr bool kIsSigned = T(-1) < T(0);
 template <int kBytes>
 using Unsigned = Either<kBytes == 1, u8, Either<kBytes == 2, u16, Either<kBytes == 4, u32, u64>>>;
 
+// Between an element type and the unsigned type of its size.
 template <class To, class From>
 DEVICE To bit_cast(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(To));
-  return to;
+  if constexpr (__is_class(From)) {
+    return To(from.bits);
+  } else if constexpr (__is_class(To)) {
+    return To{decltype(To::bits)(from)};
+  } else if constexpr (kSame<From, float>) {
+    return __float_as_uint(from);
+  } else if constexpr (kSame<To, float>) {
+    return __uint_as_float(from);
+  } else if constexpr (kSame<From, double>) {
+    return __double_as_longlong(from);
+  } else if constexpr (kSame<To, double>) {
+    return __longlong_as_double(from);
+  } else {
+    return To(from);
+  }
 }
 
 DEVICE float infinity() { return __int_as_float(0x7F800000); }
 DEVICE float not_a_number() { return __int_as_float(0x7FC00000); }
 
-// Each type below is stored as `bits`, and has `wide()` and `of(wide)`.
+// Each type below is stored as `bits`, and has `wide()` and `of(wide)`. Choose between numbers and then make the
+// struct: a choice between two structs, by `?:` or by two returns, can hang NVRTC 13.0.
 
 struct f16 {
   u16 bits;
@@ -99,12 +113,12 @@ struct Mini {
   }
   static DEVICE Mini of(float value) {
     const int sign = __float_as_int(value) < 0 ? kSign : 0;
-    if (value != value) return {u8(kNan | sign)};
     const float size = fminf(fabsf(value), 2097152.0f);
     const int exponent = max((__float_as_int(size) >> 23) - 127 + kBias, 1);
     const int steps = __float2int_rn(size * __int_as_float((127 + kMantissa + kBias - exponent) << 23));
     const int rest = ((exponent - 1) << kMantissa) + steps;
-    return {u8(rest > kLargest ? kOverflow | sign : rest == 0 && kOneZero ? 0 : rest | sign)};
+    const int code = value != value ? kNan : rest > kLargest ? kOverflow : rest;
+    return {u8(code | (kOneZero && code == 0 ? 0 : sign))};
   }
 };
 using e4m3 = Mini<3, 7, 0x80, 0x7E, 0x7F, 0x7F>;

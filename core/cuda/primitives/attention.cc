@@ -1,4 +1,4 @@
-// Attention: tiled on tensor cores, or plain for single queries, strict float32, odd sizes and older GPUs.
+// Attention: tiled on tensor cores, or plain for strict float32, odd sizes and older GPUs.
 #include <algorithm>
 
 #include "cuda/primitives/primitives.h"
@@ -9,14 +9,31 @@ namespace {
 class AttentionKernel : public GpuKernel {
  public:
   AttentionKernel(const Node& node, const Setting& setting)
-      : GpuKernel(node, "attention"), attention_(node.primitive->as<Attention>()) {
-    write_plain();
-    if (setting.target.has_tensor_cores() && (setting.tf32 || is_half(node.inputs[0].dtype())))
-      write_tiled(setting.target);
+      : GpuKernel(node, ""),
+        multiprocessors_(setting.target.multiprocessors),
+        attention_(node.primitive->as<Attention>()) {
+    if (setting.target.has_tensor_cores() && (setting.tf32 || is_half(node.inputs[0].dtype()))) {
+      for (const int split : {1, 4}) write_tiled(setting.target, split);
+    }
+    if (tiled_.empty()) write_plain();
+    rename(tiled_.empty() ? "attention/plain" : "attention/tiled");
+  }
+
+  std::vector<Candidate> candidates(const Call& call) const override {
+    if (tiled_.size() < 2) return {};
+    const int usual = usual_variant(call);
+    return {{.variant = usual}, {.variant = 1 - usual}};
   }
 
  private:
   static constexpr int kPlainThreads = 512;
+
+  struct Tiled {
+    int64_t queries;  // of a block
+    int64_t keys;     // of a stage
+    int64_t query_bytes;
+    int64_t stage_bytes;
+  };
 
   Program& write_operands(const char* file, int store_width) {
     Program& program = add_program(file, {});
@@ -53,22 +70,24 @@ class AttentionKernel : public GpuKernel {
     plain_columns_ = int64_t{lanes} * width;
   }
 
-  void write_tiled(const Target& target) {
+  void write_tiled(const Target& target, int split) {
     const Dim& depth = node().inputs[0].shape[3];
     const Dim& columns = node().inputs[2].shape[3];
     const auto fits = [](const Dim& size) {
       return size.is_constant() && size.constant() > 0 && size.constant() <= 256;
     };
-    if (!fits(depth) || !fits(columns) || node().inputs[0].shape[2] == 1) return;
+    if (!fits(depth) || !fits(columns)) return;
     const int size = size_of(node().inputs[0].dtype());
     const int64_t key_pitch = round_up(depth.constant() * size, 32) + 16;
     const int64_t value_pitch = round_up(columns.constant(), 16) * size + 16;
-    const int64_t bytes = 64 * (3 * key_pitch + 2 * value_pitch);
-    if (bytes > target.shared_bytes) return;
+    const int64_t keys = split == 1 ? 64 : 128;
+    const Tiled tiled{64 / split, keys, 64 / split * key_pitch, keys * (key_pitch + value_pitch)};
+    if (tiled.query_bytes + 2 * tiled.stage_bytes > target.shared_bytes) return;
 
     const int width = widest_run(columns, 16 / size_of(node().outputs[0].dtype));
     Program& program = write_operands("attention_tiled", width);
     program.include("tensor_cores.cuh");
+    program.constant("kSplit", split);
     program.constant("kDepth", depth.constant());
     program.constant("kValueWidth", columns.constant());
     program.constant("kWidth", width);
@@ -77,24 +96,44 @@ class AttentionKernel : public GpuKernel {
       program.flag(kFlags[input], is_multiple(node().inputs[input].shape[3], 16 / size) &&
                                       program.use_aligned_runs(program.layout(input), 16 / size));
     }
-    tiled_bytes_ = bytes;
+    tiled_.push_back(tiled);
+  }
+
+  // Warps share out the keys where there are too few queries for them.
+  int usual_variant(const Call& call) const {
+    const Ints& shape = call.inputs[0].shape;
+    const bool few = shape[2] <= 16 || 2 * shape[0] * shape[1] * ceil_div(shape[2], 64) <= multiprocessors_;
+    return few && tiled_.size() > 1 ? 1 : 0;
   }
 
   void launch(const Call& call, Launcher& launcher) const override {
     const Ints& shape = call.inputs[0].shape;
-    const int64_t heads = shape[0] * shape[1];
-    const int64_t keys = call.inputs[1].shape[2];
-    if (tiled_bytes_ > 0 && shape[2] > 1 && keys < INT32_MAX / 2) {
-      return launcher.launch(programs()[1], call, {heads * ceil_div(shape[2], 64), 128, 1, tiled_bytes_}, {});
+    if (std::max(shape[2], call.inputs[1].shape[2]) > INT32_MAX / 2)
+      fail(Code::kUnsupported, "too long for the GPU's attention");
+    if (!tiled_.empty()) {
+      launch_as({.variant = usual_variant(call)}, call, launcher);
+      return;
     }
-    const int64_t blocks = heads * shape[2];
-    const int64_t threads = blocks <= launcher.target().multiprocessors ? kPlainThreads : 128;
+    const int64_t blocks = shape[0] * shape[1] * shape[2];
+    const int64_t threads = blocks <= multiprocessors_ ? kPlainThreads : 128;
     launcher.launch(programs()[0], call, {blocks, threads, ceil_div(call.inputs[2].shape[3], plain_columns_)}, {});
   }
 
+  bool launch_as(const Candidate& candidate, const Call& call, Launcher& launcher) const override {
+    const Ints& shape = call.inputs[0].shape;
+    const Tiled& tiled = tiled_[candidate.variant];
+    // The sums are joined in the stages' memory, which takes 128 lines of it.
+    const int64_t stages = tiled.keys == 128 && call.inputs[1].shape[2] <= 128 ? 1 : 2;
+    const Grid grid{shape[0] * shape[1] * ceil_div(shape[2], tiled.queries), 128, 1,
+                    tiled.query_bytes + stages * tiled.stage_bytes};
+    launcher.launch(programs()[candidate.variant], call, grid, {});
+    return true;
+  }
+
+  int64_t multiprocessors_;
   const Attention& attention_;
   int64_t plain_columns_ = 0;
-  int64_t tiled_bytes_ = 0;  // of shared memory; 0 if there is no tiled program
+  std::vector<Tiled> tiled_;  // for each program, unless there is only the plain one
 };
 
 }  // namespace

@@ -18,8 +18,8 @@ struct Tile {
 };
 
 constexpr Tile kTiles[] = {
-    {64, 32, 1, false, 256}, {64, 64, 1, false, 256},  {64, 128, 1, false, 256},
-    {128, 64, 2, true, 384}, {128, 128, 2, true, 256}, {128, 256, 2, false, 192},
+    {64, 32, 1, false, 256}, {64, 64, 1, false, 256},  {64, 128, 1, false, 192},
+    {128, 64, 2, true, 256}, {128, 128, 2, true, 192}, {128, 256, 2, false, 192},
 };
 
 constexpr int kMostStages = 32;

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "cuda/runtime/reach.h"
+
 namespace omnifer::cuda {
 namespace {
 
@@ -10,11 +12,7 @@ constexpr size_t kMostRemembered = 4096;
 
 // Copies all that the view spans, so that its strides still hold.
 std::byte* aligned_copy(const Operand& input, Launcher& launcher) {
-  int64_t lowest = 0;
-  int64_t highest = 0;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    (input.strides[axis] < 0 ? lowest : highest) += input.strides[axis] * (input.shape[axis] - 1);
-  }
+  const auto [lowest, highest] = reach_of(input);
   const int size = size_of(input.dtype);
   const int64_t before = round_up(-lowest * size, 16);
   std::byte* origin = launcher.scratch(before + (highest + 1) * size) + before;

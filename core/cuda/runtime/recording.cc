@@ -26,6 +26,14 @@ CUDA_KERNEL_NODE_PARAMS node_of(const Launch& launch, void*& argument) {
 
 }  // namespace
 
+LaunchList list_of(const std::vector<Launches>& planned) {
+  LaunchList list;
+  for (const Launches& launches : planned) {
+    for (const Launch& launch : launches.list) list.push_back(&launch);
+  }
+  return list;
+}
+
 Ints outline_of(const LaunchList& launches) {
   Ints outline;
   outline.reserve(2 * launches.size());

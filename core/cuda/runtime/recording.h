@@ -7,8 +7,16 @@ namespace omnifer::cuda {
 
 using LaunchList = std::vector<const Launch*>;
 
+LaunchList list_of(const std::vector<Launches>& planned);
+
 // What cannot be patched: lists with the same outline can share a recording.
 Ints outline_of(const LaunchList& launches);
+
+inline double seconds_between(const Owned<CUevent>& start, const Owned<CUevent>& end) {
+  float milliseconds = 0;
+  check(driver().cuEventElapsedTime(&milliseconds, start.get(), end.get()), "cuEventElapsedTime");
+  return milliseconds * 1e-3;
+}
 
 // The context is current while one is used.
 class Recording {

@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kMostOutlines = 16;
 
-const GpuKernel& kernel_of(const Step& step) { return static_cast<const GpuKernel&>(*step.kernel); }
-
 template <class Work>
 void for_step(const Step& step, Work work) {
   try {
@@ -50,10 +48,7 @@ bool GpuReplay::plan_changed(std::span<Step> steps) {
 
 void GpuReplay::settle(bool record_at_once) {
   recording_ = nullptr;
-  launches_.clear();
-  for (const Launches& launches : planned_) {
-    for (const Launch& launch : launches.list) launches_.push_back(&launch);
-  }
+  launches_ = list_of(planned_);
   Ints outline = outline_of(launches_);
   const auto found = std::ranges::find(seen_, outline, &Seen::outline);
   if (found != seen_.end()) {
@@ -74,6 +69,7 @@ void GpuReplay::settle(bool record_at_once) {
 
 void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
   whole_ = false;
+  Tuner tuner(steps, place_);
   planned_.clear();
   planned_.resize(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -81,12 +77,13 @@ void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
     interrupt.poll();
     if (step.empty) continue;
     for_step(step, [&] {
-      tune(kernel_of(step), step.call, place_);
+      tuner.tune_alone(i);
       planned_[i] = kernel_of(step).plan(step.call, place_);
       planned_[i].start(place_.lane.stream, place_.context);
       for (Launch& launch : planned_[i].list) launch.capture(place_.lane);
     });
   }
+  tuner.tune_together(planned_, interrupt);
   whole_ = true;
   settle(true);
 }
@@ -109,11 +106,8 @@ void GpuReplay::time_each(std::span<Step> steps, Interrupt& interrupt) {
     check(cu.cuEventRecord(marks[i + 1].get(), place_.lane.stream), "cuEventRecord");
   }
   check(cu.cuEventSynchronize(marks.back().get()), "waiting for the GPU");
-  for (size_t i = 0; i < steps.size(); ++i) {
-    float milliseconds = 0;
-    check(cu.cuEventElapsedTime(&milliseconds, marks[i].get(), marks[i + 1].get()), "cuEventElapsedTime");
-    steps[i].seconds = steps[i].empty ? 0 : milliseconds * 1e-3;
-  }
+  for (size_t i = 0; i < steps.size(); ++i)
+    steps[i].seconds = steps[i].empty ? 0 : seconds_between(marks[i], marks[i + 1]);
 }
 
 }  // namespace omnifer::cuda

@@ -1,48 +1,45 @@
-// Timing a kernel's candidates in a warm-up.
+// Timing the candidates of a list's steps in a warm-up.
 #include "cuda/runtime/tuning.h"
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
-#include "base/immortal.h"
 #include "base/log.h"
 #include "cuda/compiler/cache.h"
+#include "cuda/runtime/reach.h"
 #include "cuda/runtime/recording.h"
 
 namespace omnifer::cuda {
 namespace {
 
+// Times are in seconds.
 // A library's kernel does not overlap its neighbours as Omnifer's own do, and loading the library takes a second.
 constexpr double kLibraryHandicap = 3e-6;
 constexpr double kTooShortForLibraries = 12e-6;
-// Less than this is noise, and the earlier candidate stays.
-constexpr double kLeastGain = 0.98;
+constexpr double kTooLongForFinals = 30e-6;
+constexpr double kFinalsMargin = 2e-6;
+constexpr size_t kMostFinalists = 12;
+constexpr double kTimeForFinals = 2;
+constexpr double kNoise = 0.001;  // of a whole list's time
 
-// Spares repeated layers the timing also where nothing can be written to disk.
-struct Winners {
-  std::mutex mutex;
-  std::unordered_map<std::string, std::string> by_key;
-};
-
-double time_recording(const Recording& recording, const LaunchList& list, CUstream stream) {
+// The better of two passes, each queued while an untimed one keeps the GPU busy.
+double time_list(const LaunchList& list, Workplace& place) {
   const Driver& cu = driver();
-  const Owned<CUevent> start = create_event(CU_EVENT_DEFAULT);
-  const Owned<CUevent> end = create_event(CU_EVENT_DEFAULT);
-  // The first pass keeps the GPU busy while the second is queued.
-  recording.start(list, stream);
-  check(cu.cuEventRecord(start.get(), stream), "cuEventRecord");
-  recording.start(list, stream);
-  check(cu.cuEventRecord(end.get(), stream), "cuEventRecord");
-  check(cu.cuEventSynchronize(end.get()), "timing a kernel");
-  float milliseconds = 0;
-  check(cu.cuEventElapsedTime(&milliseconds, start.get(), end.get()), "cuEventElapsedTime");
-  return milliseconds * 1e-3;
+  const Recording recording(list, place.context);
+  const Owned<CUevent> marks[] = {create_event(CU_EVENT_DEFAULT), create_event(CU_EVENT_DEFAULT),
+                                  create_event(CU_EVENT_DEFAULT)};
+  for (const Owned<CUevent>& mark : marks) {
+    recording.start(list, place.lane.stream);
+    check(cu.cuEventRecord(mark.get(), place.lane.stream), "cuEventRecord");
+  }
+  check(cu.cuEventSynchronize(marks[2].get()), "timing a kernel");
+  return std::min(seconds_between(marks[0], marks[1]), seconds_between(marks[1], marks[2]));
 }
 
-// Seconds for one call among others in a graph; infinite if the candidate cannot do it.
-double time_candidate(const GpuKernel& kernel, const Call& call, Workplace& place, const Candidate& candidate,
-                      int repeats) {
-  Launches launches = kernel.plan(call, place, &candidate);
+// Of one call among others in a graph; infinite if the candidate cannot do it.
+double time_candidate(const Step& step, Workplace& place, const Candidate& candidate, int repeats) {
+  Launches launches = kernel_of(step).plan(step.call, place, &candidate);
   if (launches.list.empty()) return HUGE_VAL;
   launches.start(place.lane.stream, place.context);
   for (Launch& launch : launches.list) launch.capture(place.lane);
@@ -50,58 +47,125 @@ double time_candidate(const GpuKernel& kernel, const Call& call, Workplace& plac
   for (int i = 0; i < repeats; ++i) {
     for (const Launch& launch : launches.list) list.push_back(&launch);
   }
-  const Recording recording(list, place.context);
-  const double first = time_recording(recording, list, place.lane.stream);
-  return std::min(first, time_recording(recording, list, place.lane.stream)) / repeats;
+  return time_list(list, place) / repeats;
 }
 
-Candidate fastest(const GpuKernel& kernel, const Call& call, Workplace& place, const std::vector<Candidate>& all) {
-  const double rough = time_candidate(kernel, call, place, all[0], 2);
-  const int repeats = static_cast<int>(std::clamp(300e-6 / rough, 2.0, 24.0));
-  Candidate best = all[0];
-  double least = HUGE_VAL;
-  std::string report;
-  for (const Candidate& candidate : all) {
-    if (candidate.is_library && !all[0].is_library && least < kTooShortForLibraries) continue;
-    double seconds = HUGE_VAL;
-    try {
-      seconds = time_candidate(kernel, call, place, candidate, repeats);
-    } catch (const Error& error) {
-      if (!candidate.is_library) throw;
-      log_message(LogLevel::kDebug, "a library is no candidate: ", error.what());
-    }
-    report += cat(' ', candidate, '=', std::round(seconds * 1e8) / 100);
-    if (candidate.is_library) seconds += kLibraryHandicap;
-    if (seconds < least * kLeastGain) {
-      least = seconds;
-      best = candidate;
+std::string shown(const Candidate& candidate, double seconds) {
+  return cat(' ', candidate, '=', std::round(seconds * 1e8) / 100);
+}
+
+void report(const char* how, const Step& step, const std::string& times) {
+  log_message(LogLevel::kDebug, "timed ", how, ' ', step.kernel->name(), ' ', step.call.inputs[0].shape,
+              step.call.inputs[1].shape, " to ", step.call.outputs[0].shape, " in microseconds:", times);
+}
+
+// Whether the list can run again: no step overwrites what came from outside it.
+bool is_repeatable(std::span<const Step> steps) {
+  std::unordered_set<const Node*> own;
+  for (const Step& step : steps) own.insert(step.node);
+  const auto is_written = [&](const Operand& input) {
+    const auto [lowest, highest] = reach_of(input);
+    const int size = size_of(input.dtype);
+    return std::ranges::any_of(steps, [&](const Step& step) {
+      return !step.empty && std::ranges::any_of(step.call.outputs, [&](const Operand& output) {
+        const int64_t start = word_of(output.data) - word_of(input.data);
+        return start < (highest + 1) * size && start + output.count() * size_of(output.dtype) > lowest * size;
+      });
+    });
+  };
+  for (const Step& step : steps) {
+    for (size_t i = 0; !step.empty && i < step.call.inputs.size(); ++i) {
+      const Value& value = step.node->inputs[i];
+      const Operand& input = step.call.inputs[i];
+      if (!own.contains(value.node) && value.constant() == nullptr && input.data != nullptr && is_written(input))
+        return false;
     }
   }
-  log_message(LogLevel::kDebug, "tuned ", kernel.name(), ' ', call.inputs[0].shape, call.inputs[1].shape, " to ",
-              call.outputs[0].shape, ", ", call.inputs.size(), " inputs: ", best, ", microseconds:", report);
-  return best;
+  return true;
 }
 
 }  // namespace
 
-void tune(const GpuKernel& kernel, const Call& call, Workplace& place) {
-  std::vector<Candidate> all = kernel.candidates(call);
+std::vector<Candidate> Tuner::finalists_of(const Step& step, const std::vector<Candidate>& all) {
+  const int repeats = static_cast<int>(std::clamp(300e-6 / time_candidate(step, place_, all[0], 2), 2.0, 24.0));
+  std::multimap<double, Candidate> ranked;
+  std::string times;
+  for (const Candidate& candidate : all) {
+    if (candidate.is_library && !all[0].is_library && ranked.begin()->first < kTooShortForLibraries) continue;
+    double seconds = HUGE_VAL;
+    try {
+      seconds = time_candidate(step, place_, candidate, repeats);
+    } catch (const Error& error) {
+      if (!candidate.is_library) throw;
+      log_message(LogLevel::kDebug, "a library is no candidate: ", error.what());
+    }
+    times += shown(candidate, seconds);
+    ranked.emplace(seconds + (candidate.is_library ? kLibraryHandicap : 0), candidate);
+  }
+  report("alone", step, times);
+  std::vector<Candidate> finalists;
+  const double least = ranked.begin()->first;
+  for (const auto& [seconds, candidate] : ranked) {
+    const bool close =
+        least < kTooLongForFinals && seconds < least + kFinalsMargin && finalists.size() < kMostFinalists;
+    if (finalists.empty() || close) finalists.push_back(candidate);
+  }
+  return finalists;
+}
+
+void Tuner::tune_alone(size_t number) {
+  const Step& step = steps_[number];
+  const GpuKernel& kernel = kernel_of(step);
+  std::vector<Candidate> all = kernel.candidates(step.call);
   std::erase_if(all, [](const Candidate& candidate) { return !candidate.is_promising; });
   if (all.size() < 2) return;
-  std::string key = cat("winner\n", place.context.gpu.name, '\n', sizes_of(call), all);
+  std::string key = cat("winner\n", place_.context.gpu.name, '\n', sizes_of(step.call), all);
   for (const Program& program : kernel.programs()) key += cat(' ', hash_text(program.identity()));
+  Contest& contest = contests_[key];
+  if (contest.steps.empty()) {
+    const std::string known = cache_get(key).value_or("");
+    const auto winner = std::ranges::find_if(all, [&](const Candidate& candidate) { return cat(candidate) == known; });
+    contest.is_new = winner == all.end();
+    contest.finalists = contest.is_new ? finalists_of(step, all) : std::vector{*winner};
+  }
+  contest.steps.push_back(number);
+  kernel.remember(step.call, contest.finalists[0]);
+}
 
-  Winners& winners = immortal<Winners>();
-  // Held while timing too, since two warm-ups at once would disturb each other's figures.
-  const std::scoped_lock lock(winners.mutex);
-  std::string& known = winners.by_key[key];
-  if (known.empty()) known = cache_get(key).value_or("");
-  const auto found = std::ranges::find_if(all, [&](const Candidate& candidate) { return cat(candidate) == known; });
-  if (found != all.end()) return kernel.remember(call, *found);
-  const Candidate best = fastest(kernel, call, place, all);
-  known = cat(best);
-  cache_put(key, known);
-  kernel.remember(call, best);
+void Tuner::choose(const Contest& contest, const Candidate& candidate, std::vector<Launches>& planned) {
+  for (const size_t number : contest.steps) {
+    const Step& step = steps_[number];
+    kernel_of(step).remember(step.call, candidate);
+    planned[number] = kernel_of(step).plan(step.call, place_);
+    for (Launch& launch : planned[number].list) launch.capture(place_.lane);
+  }
+}
+
+double Tuner::time_all(const std::vector<Launches>& planned) { return time_list(list_of(planned), place_); }
+
+void Tuner::tune_together(std::vector<Launches>& planned, Interrupt& interrupt) {
+  const auto is_open = [](const auto& entry) { return entry.second.finalists.size() > 1; };
+  const bool has_finals = std::ranges::any_of(contests_, is_open) && is_repeatable(steps_);
+  const double deadline = seconds_now() + kTimeForFinals;
+  for (const auto& [key, contest] : contests_) {
+    Candidate best = contest.finalists[0];
+    if (has_finals && contest.finalists.size() > 1 && seconds_now() < deadline) {
+      double least = HUGE_VAL;
+      std::string times;
+      for (const Candidate& candidate : contest.finalists) {
+        interrupt.poll();
+        choose(contest, candidate, planned);
+        const double seconds = time_all(planned);
+        times += shown(candidate, seconds);
+        if (seconds >= least * (1 - kNoise)) continue;
+        least = seconds;
+        best = candidate;
+      }
+      report(cat("in all ", contest.steps.size(), " places").c_str(), steps_[contest.steps[0]], times);
+      choose(contest, best, planned);
+    }
+    if (contest.is_new) cache_put(key, cat(best));
+  }
 }
 
 }  // namespace omnifer::cuda

@@ -1,12 +1,39 @@
-// Timing a kernel's candidates in a warm-up.
+// Timing the candidates of a list's steps in a warm-up.
 #pragma once
 
 #include "cuda/runtime/kernel.h"
+#include "runtime/interrupt.h"
 
 namespace omnifer::cuda {
 
-// Has the kernel remember its fastest candidate for this call, which is timed unless the disk cache knows it. The
-// call's outputs are overwritten.
-void tune(const GpuKernel& kernel, const Call& call, Workplace& place);
+inline const GpuKernel& kernel_of(const Step& step) { return static_cast<const GpuKernel&>(*step.kernel); }
+
+// Has kernels remember their fastest candidates, which are timed unless the disk cache knows them. Short kernels
+// overlap their neighbours and start with cold caches, so the best few of those are timed again within the whole list.
+class Tuner {
+ public:
+  Tuner(std::span<const Step> steps, Workplace& place) : steps_(steps), place_(place) {}
+
+  // Before the step runs. Its outputs are overwritten.
+  void tune_alone(size_t step);
+  // After all have run, as `planned`. It changes plans, and leaves the outputs as a run would.
+  void tune_together(std::vector<Launches>& planned, Interrupt& interrupt);
+
+ private:
+  // The steps of repeated layers have one.
+  struct Contest {
+    std::vector<size_t> steps;
+    std::vector<Candidate> finalists;  // the best first
+    bool is_new = false;
+  };
+
+  std::vector<Candidate> finalists_of(const Step& step, const std::vector<Candidate>& all);
+  void choose(const Contest& contest, const Candidate& candidate, std::vector<Launches>& planned);
+  double time_all(const std::vector<Launches>& planned);
+
+  std::span<const Step> steps_;
+  Workplace& place_;
+  std::map<std::string, Contest> contests_;  // by their keys in the cache
+};
 
 }  // namespace omnifer::cuda

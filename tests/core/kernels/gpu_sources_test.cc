@@ -44,41 +44,57 @@ Sources sources_for(int capability, bool all) {
   return sources;
 }
 
-// One map that uses every function on every type that the cases give it, and stores through every narrow type.
-cuda::KernelSource every_function() {
-  Scene scene;
-  Formula formula(scene.graph, {5});
-  Reg total = formula.load(scene.input(DType::kFloat64, {5}));
-  std::map<DType, Reg> loads;
-  for (const DType dtype : all_types()) {
-    const Reg load = formula.load(scene.input(dtype, {5}));
-    loads.emplace(load.type(), load);
-    total = total + load.cast(DType::kFloat64);
-  }
-  std::set<std::tuple<Fn, DType, DType, int64_t>> seen;
+// A function, with the type of its result and those of its arguments.
+using Use = std::tuple<Fn, int64_t, DType, std::vector<DType>>;
+
+std::set<Use> all_uses() {
+  std::set<Use> uses;
   for (const Case& test_case : all_cases()) {
-    Scene other;
-    test_case.build(other);
-    for (const Node* node : other.kernel_nodes()) {
+    Scene scene;
+    test_case.build(scene);
+    for (const Node* node : scene.kernel_nodes()) {
       const Expr& expr = node->primitive->expr;
-      for (Instr instr : expr) {
-        if (instr.a < 0 || is_row_function(instr.fn)) continue;
-        if (!seen.emplace(instr.fn, instr.type, expr[instr.a].type, instr.integer).second) continue;
-        for (int* argument : {&instr.a, &instr.b, &instr.c}) {
-          if (*argument >= 0) *argument = loads.at(expr[*argument].type).number;
+      for (const Instr& instr : expr) {
+        std::vector<DType> arguments;
+        for (const int argument : {instr.a, instr.b, instr.c}) {
+          if (argument >= 0) arguments.push_back(expr[argument].type);
         }
-        total = total + formula.emit(instr).cast(DType::kFloat64);
+        if (!arguments.empty() && !is_row_function(instr.fn))
+          uses.emplace(instr.fn, instr.integer, instr.type, arguments);
       }
     }
   }
-  return cuda::make_map(*formula.finish(total).node)->programs().front().source();
+  return uses;
+}
+
+// Maps that between them load every type, and use every function on every type that the cases give it.
+std::vector<cuda::KernelSource> every_function() {
+  constexpr size_t kUsesInMap = 40;
+  static const std::set<Use> uses = all_uses();
+  std::vector<cuda::KernelSource> sources;
+  for (auto use = uses.begin(); use != uses.end();) {
+    Scene scene;
+    Formula formula(scene.graph, {5});
+    const auto load = [&](DType dtype) { return formula.load(scene.input(dtype, {5})); };
+    Reg total = load(DType::kFloat32);
+    for (const DType dtype : sources.empty() ? all_types() : std::vector<DType>())
+      total = total + load(dtype).cast(DType::kFloat32);
+    for (size_t i = 0; i < kUsesInMap && use != uses.end(); ++i, ++use) {
+      const auto& [fn, integer, type, arguments] = *use;
+      int numbers[3] = {-1, -1, -1};
+      for (size_t j = 0; j < arguments.size(); ++j) numbers[j] = load(arguments[j]).number;
+      total = total + formula.emit({fn, type, numbers[0], numbers[1], numbers[2], integer}).cast(DType::kFloat32);
+    }
+    sources.push_back(cuda::make_map(*formula.finish(total).node)->programs().front().source());
+  }
+  return sources;
 }
 
 class GpuSources : public testing::TestWithParam<int> {};
 
 TEST_P(GpuSources, Compile) {
   const int capability = GetParam() > 0 ? GetParam() : cuda::known_architectures().back();
-  std::vector<cuda::KernelSource> sources = {every_function()};
+  std::vector<cuda::KernelSource> sources = every_function();
   std::set<std::string> files;
   for (auto& [kind, source] : sources_for(capability, !environment("OMNIFER_TEST_FULL").empty())) {
     files.insert(source.name + ".cu");

@@ -36,8 +36,8 @@ void softmaxes(Scene& scene, DType dtype) {
 
   Formula masked(scene.graph, x.shape);
   const Reg scores = masked.load(x) * 0.125;
-  masked.finish((scores + masked.load(scene.input(kFloat32, {length}, cycle({0, -1e9, 0, -HUGE_VAL}))))(Fn::kSoftmax),
-                dtype);
+  const Value mask = scene.input(compute_type(dtype), {length}, cycle({0, -1e9, 0, -HUGE_VAL}));
+  masked.finish((scores + masked.load(mask))(Fn::kSoftmax), dtype);
 
   Formula logarithm(scene.graph, x.shape);
   const Reg value = logarithm.load(x);
