@@ -21,7 +21,7 @@ Value by_granularity(Op& op, const std::function<Value(const Quantized&)>& formu
     return by_blocks(x, op.get_int("axis", 1), block_size, formula);
   }
   const auto aligned = [&](int index, const char* what) {
-    const Value parameter = parameter_input(op, index);
+    Value parameter = parameter_input(op, index);
     if (!parameter || parameter.rank() == 0) return parameter;
     const int axis = x.values.axis(op.get_int("axis", 1));
     return extend_rank(expect_shape(parameter, {x.values.shape[axis]}, what), x.values.rank() - axis);

@@ -66,27 +66,83 @@ KERNELS = ("LINEAR", "POLY", "RBF", "SIGMOID")
 NAMES = ["ant", "bee", "cat"]
 
 PREDICTORS = [
-    *ml("TreeEnsembleRegressor", FEATURES, n_targets=3, base_values=floats(3), aggregate_function=("SUM", "AVERAGE", "MIN", "MAX"),
-        **forest("target", 3, trees=43)),
+    *ml(
+        "TreeEnsembleRegressor",
+        FEATURES,
+        n_targets=3,
+        base_values=floats(3),
+        aggregate_function=("SUM", "AVERAGE", "MIN", "MAX"),
+        **forest("target", 3, trees=43),
+    ),
     *ml("TreeEnsembleRegressor", FEATURES, n_targets=1, post_transform="PROBIT", **forest("target", 1, low=0.6)),
-    *ml("TreeEnsembleRegressor", ints(-2, 3, 40, 5).astype(np.float64), version=3, n_targets=1,
-        **in_float64(forest("target", 1, modes=MODES[:4]))),
-    *ml("TreeEnsembleClassifier", FEATURES, classlabels_strings=NAMES, base_values=floats(3), post_transform=TRANSFORMS, outputs=2,
-        **forest("class", 3, modes=MODES[:4])),
-    *ml("TreeEnsembleClassifier", FEATURES, classlabels_int64s=[0, 1], base_values=[0.05], post_transform=("NONE", "LOGISTIC"),
-        outputs=2, **forest("class", 1)),
+    *ml(
+        "TreeEnsembleRegressor",
+        ints(-2, 3, 40, 5).astype(np.float64),
+        version=3,
+        n_targets=1,
+        **in_float64(forest("target", 1, modes=MODES[:4])),
+    ),
+    *ml(
+        "TreeEnsembleClassifier",
+        FEATURES,
+        classlabels_strings=NAMES,
+        base_values=floats(3),
+        post_transform=TRANSFORMS,
+        outputs=2,
+        **forest("class", 3, modes=MODES[:4]),
+    ),
+    *ml(
+        "TreeEnsembleClassifier",
+        FEATURES,
+        classlabels_int64s=[0, 1],
+        base_values=[0.05],
+        post_transform=("NONE", "LOGISTIC"),
+        outputs=2,
+        **forest("class", 1),
+    ),
     *ml("LinearRegressor", ROWS, coefficients=floats(8), intercepts=floats(2), targets=2),
-    *ml("LinearClassifier", ROWS, coefficients=floats(12), intercepts=floats(3), classlabels_strings=NAMES,
-        post_transform=TRANSFORMS, outputs=2),
-    *ml("LinearClassifier", ints(-3, 3, 4), coefficients=floats(8), intercepts=floats(2), classlabels_ints=[7, 9], outputs=2),
-    *ml("SVMRegressor", ROWS, support_vectors=floats(12), coefficients=floats(3), n_supports=3, rho=[0.1], kernel_type=KERNELS,
-        kernel_params=[0.3, 0.5, 2.0], one_class=(0, 1)),
+    *ml(
+        "LinearClassifier",
+        ROWS,
+        coefficients=floats(12),
+        intercepts=floats(3),
+        classlabels_strings=NAMES,
+        post_transform=TRANSFORMS,
+        outputs=2,
+    ),
+    *ml(
+        "LinearClassifier",
+        ints(-3, 3, 4),
+        coefficients=floats(8),
+        intercepts=floats(2),
+        classlabels_ints=[7, 9],
+        outputs=2,
+    ),
+    *ml(
+        "SVMRegressor",
+        ROWS,
+        support_vectors=floats(12),
+        coefficients=floats(3),
+        n_supports=3,
+        rho=[0.1],
+        kernel_type=KERNELS,
+        kernel_params=[0.3, 0.5, 2.0],
+        one_class=(0, 1),
+    ),
     *ml("SVMRegressor", ROWS, coefficients=floats(4), rho=[0.1], n_supports=0, kernel_params=[0.0] * 3),
     *(row for count in (2, 4) for row in ml("SVMClassifier", ROWS, kernel_type=KERNELS, outputs=2, **machines(count))),
     *ml("SVMClassifier", ROWS, kernel_type="RBF", prob_a=floats(6), prob_b=floats(6), outputs=2, **machines(4)),
     *ml("SVMClassifier", ROWS, kernel_type="RBF", prob_a=[-2.0], prob_b=[0.1], outputs=2, **machines(2)),
-    *ml("SVMClassifier", ROWS, coefficients=floats(12), rho=[0.5], classlabels_strings=NAMES, kernel_params=[0.0] * 3, outputs=2),
-]  # fmt: skip
+    *ml(
+        "SVMClassifier",
+        ROWS,
+        coefficients=floats(12),
+        rho=[0.5],
+        classlabels_strings=NAMES,
+        kernel_params=[0.0] * 3,
+        outputs=2,
+    ),
+]
 
 WORDS = texts("cat", "dog", "ant", "")
 
@@ -112,9 +168,34 @@ FEATURE_OPERATORS = [
 SUBJECTS = texts(
     "", "a", "ab", "AB", "abab", "a.b", "a\nb", "é", "É", "x_9", "aaa", "a{,2}", "]-", "a b", "ba", "\t", "ж1"
 )
-PATTERNS = ("", "a*", "(ab)+", "a|ab|", "a.b", "(?s)a.b", r"a\.b", "(?i)ab|é", "(?i:a)b", ".", r"\w+", r"[^\d\s]{2,}", "a{2,3}?",
-            "a{,2}", "[]-]+", r"a\b.\bb", r"a\Bb", "(?m)a$\n^b", r"\Qa.\Eb", "[[:upper:][:blank:]]+", r"\x61\x{62}", r"[а-я]\d",
-            "(a*)*b?", r"(?P<first>a)\142", r"\A[\D]\z", r"(?i)[^a]+")  # fmt: skip
+PATTERNS = (
+    "",
+    "a*",
+    "(ab)+",
+    "a|ab|",
+    "a.b",
+    "(?s)a.b",
+    r"a\.b",
+    "(?i)ab|é",
+    "(?i:a)b",
+    ".",
+    r"\w+",
+    r"[^\d\s]{2,}",
+    "a{2,3}?",
+    "a{,2}",
+    "[]-]+",
+    r"a\b.\bb",
+    r"a\Bb",
+    "(?m)a$\n^b",
+    r"\Qa.\Eb",
+    "[[:upper:][:blank:]]+",
+    r"\x61\x{62}",
+    r"[а-я]\d",
+    "(a*)*b?",
+    r"(?P<first>a)\142",
+    r"\A[\D]\z",
+    r"(?i)[^a]+",
+)
 
 TEXT = [
     *each("RegexFullMatch", 20, SUBJECTS, pattern=PATTERNS),
@@ -126,9 +207,19 @@ TEXT = [
     case("Cast", 13, np.array([0, -(2**63), 2**53 + 1]), to=8),
     case("Cast", 13, texts("1.5", "+INF", "-inf", "NaN", "1e-3", " 7"), to=1),
     case("Cast", 13, texts("9007199254740993", "-4", "100.5"), to=7),
-    *each("TfIdfVectorizer", 9, RANDOM.choice(WORDS, (3, 40)), pool_strings=["cat", "ant", "cat", "dog", "ant", "ant", *NAMES[::2], "dog"],
-          ngram_counts=[0, 2, 6], ngram_indexes=[4, 1, 0, 3, 2], weights=floats(5), min_gram_length=(1, 2), max_gram_length=3,
-          max_skip_count=(0, 2), mode=("TF", "IDF", "TFIDF")),
-]  # fmt: skip
+    *each(
+        "TfIdfVectorizer",
+        9,
+        RANDOM.choice(WORDS, (3, 40)),
+        pool_strings=["cat", "ant", "cat", "dog", "ant", "ant", *NAMES[::2], "dog"],
+        ngram_counts=[0, 2, 6],
+        ngram_indexes=[4, 1, 0, 3, 2],
+        weights=floats(5),
+        min_gram_length=(1, 2),
+        max_gram_length=3,
+        max_skip_count=(0, 2),
+        mode=("TF", "IDF", "TFIDF"),
+    ),
+]
 
 CASES = [*PREDICTORS, *FEATURE_OPERATORS, *TEXT]

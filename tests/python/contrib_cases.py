@@ -35,12 +35,23 @@ ACTIVATIONS = [
     *contrib("FastGelu", x(3, 9)),
     *contrib("FastGelu", x(3, 9), w(9)),
     *contrib("QuickGelu", x(3, 9), alpha=(1.0, 1.702)),
-    *contrib("FusedMatMul", x(3, 3, 3), x(3, 3, 3), transA=(0, 1), transBatchA=(0, 1), transB=1, transBatchB=(0, 1), alpha=0.5),
+    *contrib(
+        "FusedMatMul",
+        x(3, 3, 3),
+        x(3, 3, 3),
+        transA=(0, 1),
+        transBatchA=(0, 1),
+        transB=1,
+        transBatchB=(0, 1),
+        alpha=0.5,
+    ),
     *contrib("FusedGemm", x(3, 4), w(5, 4), w(5), transB=1, activation="LeakyRelu", activation_alpha=0.2),
-    *contrib("FusedConv", IMAGE[:, :, 0], w(4, 4, 3), w(4), x(2, 4, 6), pads=[1, 1], activation=("Relu", "Tanh", "Sigmoid")),
+    *contrib(
+        "FusedConv", IMAGE[:, :, 0], w(4, 4, 3), w(4), x(2, 4, 6), pads=[1, 1], activation=("Relu", "Tanh", "Sigmoid")
+    ),
     *contrib("FusedConv", IMAGE, w(3, 4, 1, 1), activation=("Clip", "HardSigmoid"), activation_params=[0.2, 0.6]),
     *contrib("FusedConv", IMAGE, w(3, 4, 1, 1), activation="LeakyRelu", activation_params=[0.2]),
-]  # fmt: skip
+]
 
 NORMALISATIONS = [
     case("SimplifiedLayerNormalization", 17, HIDDEN, w(16), epsilon=0.1),
@@ -48,25 +59,61 @@ NORMALISATIONS = [
     *contrib("SkipLayerNormalization", HIDDEN, x(2, 5, 16), w(16), w(16), w(16)),
     *contrib("SkipLayerNormalization", HIDDEN, x(5, 16), w(16), epsilon=0.1),
     *contrib("SkipSimplifiedLayerNormalization", HIDDEN, x(2, 5, 16), w(16), w(16)),
-    *contrib("EmbedLayerNormalization", ints(0, 9, 2, 5, dtype=np.int32), KEEP, w(9, 16), w(7, 16), w(2, 16), w(16), w(16), KEEP,
-             outputs=3),
-    *contrib("EmbedLayerNormalization", KEEP, None, w(9, 16), w(7, 16), None, w(16), w(16), None, i32([4, 0, 6, 1, 1]), outputs=2),
-]  # fmt: skip
+    *contrib(
+        "EmbedLayerNormalization",
+        ints(0, 9, 2, 5, dtype=np.int32),
+        KEEP,
+        w(9, 16),
+        w(7, 16),
+        w(2, 16),
+        w(16),
+        w(16),
+        KEEP,
+        outputs=3,
+    ),
+    *contrib(
+        "EmbedLayerNormalization",
+        KEEP,
+        None,
+        w(9, 16),
+        w(7, 16),
+        None,
+        w(16),
+        w(16),
+        None,
+        i32([4, 0, 6, 1, 1]),
+        outputs=2,
+    ),
+]
 
 PROJECTION = (HIDDEN, w(16, 48), w(48))
 
 ATTENTION = [
     *contrib("Attention", *PROJECTION, num_heads=2, unidirectional=(0, 1), scale=(0.0, 0.7)),
-    *(contrib("Attention", *PROJECTION, mask, num_heads=4)[0]
-      for mask in (KEEP, i32(5, 2), i32(5, 4, 1, 2), ints(0, 2, 2, 5, 5, dtype=np.int32) | np.eye(5, dtype=np.int32))),
+    *(
+        contrib("Attention", *PROJECTION, mask, num_heads=4)[0]
+        for mask in (KEEP, i32(5, 2), i32(5, 4, 1, 2), ints(0, 2, 2, 5, 5, dtype=np.int32) | np.eye(5, dtype=np.int32))
+    ),
     *contrib("Attention", *PROJECTION, KEEP, None, x(1, 2, 5, 5), num_heads=2, mask_filter_value=-2.0),
     *contrib("Attention", *PROJECTION, None, x(2, 2, 2, 3, 8), num_heads=2, unidirectional=1, outputs=2),
     *contrib("Attention", HIDDEN, w(16, 20), w(20), num_heads=2, qkv_hidden_sizes=[4, 4, 12]),
-    *contrib("QAttention", u8(2, 5, 16), Weight(i8(16, 48)), w(48), 0.005, scales(48), KEEP, np.uint8(128), num_heads=2),
+    *contrib(
+        "QAttention", u8(2, 5, 16), Weight(i8(16, 48)), w(48), 0.005, scales(48), KEEP, np.uint8(128), num_heads=2
+    ),
     *contrib("MultiHeadAttention", x(2, 3, 16), HIDDEN, x(2, 5, 8), w(40), KEEP, x(2, 1, 3, 5), num_heads=2),
     *contrib("MultiHeadAttention", x(2, 3, 16), x(2, 2, 5, 8), x(2, 2, 5, 8), None, i32(5, 3), num_heads=2),
-    *contrib("MultiHeadAttention", HIDDEN, HIDDEN, HIDDEN, *[None] * 3, x(2, 2, 4, 8), x(2, 2, 4, 8), num_heads=2,
-             unidirectional=(0, 1), outputs=3),
+    *contrib(
+        "MultiHeadAttention",
+        HIDDEN,
+        HIDDEN,
+        HIDDEN,
+        *[None] * 3,
+        x(2, 2, 4, 8),
+        x(2, 2, 4, 8),
+        num_heads=2,
+        unidirectional=(0, 1),
+        outputs=3,
+    ),
     *contrib("RotaryEmbedding", x(2, 5, 32), ints(0, 20, 2, 5), *TABLES, interleaved=(0, 1)),
     *contrib("RotaryEmbedding", x(2, 3, 5, 16), np.array([4]), *TABLES),
     *contrib("RotaryEmbedding", x(2, 5, 48), ints(0, 20, 2, 5), *TABLES, num_heads=2, rotary_embedding_dim=16),
@@ -76,9 +123,22 @@ ATTENTION = [
     *grouped(1, 6, (7, 7), *TABLES, ints(0, 20, 2, 1), x(2, 1, 1, 7), do_rotary=1),
     *grouped(1, 12, (7, 4), smooth_softmax=(0, 1)),
     *grouped(1, 6, (7, 7), *[None] * 4, w(4)),
-    *contrib("GroupQueryAttention", x(1, 3, 32), x(1, 3, 16), x(1, 3, 16), x(1, 1, 4, 16), x(1, 1, 4, 16), i32(6), np.int32(7),
-             *TABLES, num_heads=2, kv_num_heads=1, do_rotary=1, outputs=3),
-]  # fmt: skip
+    *contrib(
+        "GroupQueryAttention",
+        x(1, 3, 32),
+        x(1, 3, 16),
+        x(1, 3, 16),
+        x(1, 1, 4, 16),
+        x(1, 1, 4, 16),
+        i32(6),
+        np.int32(7),
+        *TABLES,
+        num_heads=2,
+        kv_num_heads=1,
+        do_rotary=1,
+        outputs=3,
+    ),
+]
 
 TEXTS = np.array(["The quick, brown  fox", "", "a1 b22 größer"], object)
 TOKENS = {"mark": (0, 1), "mincharnum": (1, 2), "pad_value": "#"}

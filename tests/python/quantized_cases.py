@@ -41,7 +41,9 @@ STANDARD = [
     case("DequantizeLinear", 10, u8(4, 9), 0.02, U8(7)),
     case("DequantizeLinear", 13, ints(-(10**6), 10**6, 5, dtype=np.int32), scales(5), axis=0),
     case("DequantizeLinear", 21, Weight(i8(40, 70)), scales(40, 3), Weight(i8(40, 3)), block_size=32),
-    case("DequantizeLinear", 21, Weight(ints(-8, 8, 64, 33, dtype=ml_dtypes.int4)), scales(4, 33), axis=0, block_size=16),
+    case(
+        "DequantizeLinear", 21, Weight(ints(-8, 8, 64, 33, dtype=ml_dtypes.int4)), scales(4, 33), axis=0, block_size=16
+    ),
     *(case("DynamicQuantizeLinear", 11, data, outputs=3) for data in (x(3, 50), positive(7), 0 * x(4))),
     case("MatMulInteger", 10, u8(2, 5, 70), Weight(i8(70, 33))),
     case("MatMulInteger", 10, u8(2, 5, 70), Weight(u8(70, 33)), u8(), Weight(u8(33))),
@@ -53,10 +55,20 @@ STANDARD = [
     case("ConvInteger", 10, u8(1, 3, 20), u8(2, 3, 4), U8(5), auto_pad="SAME_UPPER"),
     case("QLinearMatMul", 10, *quantized(2, 5, 19), Weight(i8(19, 7)), scales(7), Weight(np.zeros(7, I8)), *OUT),
     case("QLinearMatMul", 10, *quantized(5, 19), *quantized(19, 7), 0.31, U8(128)),
-    *each("QLinearConv", 10, *quantized(2, 4, 7, 6), Weight(i8(5, 4, 3, 3)), scales(5), Weight(np.zeros(5, I8)), 0.11, U8(99),
-          Weight(ints(-999, 999, 5, dtype=np.int32)), **WINDOWS),
+    *each(
+        "QLinearConv",
+        10,
+        *quantized(2, 4, 7, 6),
+        Weight(i8(5, 4, 3, 3)),
+        scales(5),
+        Weight(np.zeros(5, I8)),
+        0.11,
+        U8(99),
+        Weight(ints(-999, 999, 5, dtype=np.int32)),
+        **WINDOWS,
+    ),
     case("QLinearConv", 10, *quantized(1, 4, 7, 6), Weight(u8(4, 1, 3, 3)), 0.01, U8(131), *OUT, group=4, pads=[1] * 4),
-]  # fmt: skip
+]
 
 
 def n_bits(k, n, bits, block_size, *rest):
@@ -78,23 +90,44 @@ CONTRIB = [
     *n_bits(64, 8, 2, 16),
     *contrib("GatherBlockQuantized", Weight(u8(20, 32)), ROWS, scales(20, 4), Weight(u8(20, 2)), block_size=16),
     *contrib("GatherBlockQuantized", Weight(u8(20, 40)), ROWS, scales(20, 3), block_size=16, bits=8),
-    *contrib("GatherBlockQuantized", Weight(ints(-8, 8, 20, 40, dtype=ml_dtypes.int4)), ROWS, scales(20, 3),
-             Weight(ints(-8, 8, 20, 3, dtype=ml_dtypes.int4)), block_size=16, gather_axis=(0, 1)),
+    *contrib(
+        "GatherBlockQuantized",
+        Weight(ints(-8, 8, 20, 40, dtype=ml_dtypes.int4)),
+        ROWS,
+        scales(20, 3),
+        Weight(ints(-8, 8, 20, 3, dtype=ml_dtypes.int4)),
+        block_size=16,
+        gather_axis=(0, 1),
+    ),
     *contrib("DynamicQuantizeMatMul", x(2, 5, 40), Weight(i8(40, 9)), scales(9), None, Weight(x(9))),
     *contrib("DynamicQuantizeMatMul", x(5, 40), Weight(u8(40, 9)), 0.01, U8(100)),
-    *contrib("MatMulIntegerToFloat", u8(2, 5, 40), Weight(i8(40, 9)), 0.02, scales(9), U8(77), Weight(i8(9)), Weight(x(9))),
-    *contrib("QGemm", *quantized(6, 6), Weight(i8(6, 6)), scales(6), Weight(i8(6)), Weight(ints(-99, 99, 6, dtype=np.int32)),
-             *OUT, transA=(0, 1), transB=(0, 1), alpha=0.5),
+    *contrib(
+        "MatMulIntegerToFloat", u8(2, 5, 40), Weight(i8(40, 9)), 0.02, scales(9), U8(77), Weight(i8(9)), Weight(x(9))
+    ),
+    *contrib(
+        "QGemm",
+        *quantized(6, 6),
+        Weight(i8(6, 6)),
+        scales(6),
+        Weight(i8(6)),
+        Weight(ints(-99, 99, 6, dtype=np.int32)),
+        *OUT,
+        transA=(0, 1),
+        transB=(0, 1),
+        alpha=0.5,
+    ),
     *contrib("QGemm", *quantized(3, 6), *quantized(6, 4)),
     *contrib("QLinearAdd", *quantized(3, 20), *quantized(20), *OUT),
     *contrib("QLinearMul", *quantized(3, 20), *quantized(3, 1), *OUT),
     *contrib("QLinearLeakyRelu", *quantized(99), *OUT, alpha=0.2),
     *contrib("QLinearSigmoid", *quantized(99), 1 / 256, U8(0)),
     *contrib("QLinearSoftmax", *quantized(2, 3, 4), 1 / 256, U8(0), axis=(1, -1), opset=(11, 13)),
-    *contrib("QLinearAveragePool", *quantized(2, 5, 6, 7), *OUT, kernel_shape=[3, 3], pads=[1] * 4, channels_last=(0, 1)),
+    *contrib(
+        "QLinearAveragePool", *quantized(2, 5, 6, 7), *OUT, kernel_shape=[3, 3], pads=[1] * 4, channels_last=(0, 1)
+    ),
     *contrib("QLinearGlobalAveragePool", *quantized(2, 5, 6, 7), 0.003, U8(99), channels_last=(0, 1)),
     *contrib("QLinearConcat", *OUT, *quantized(2, 3), u8(2, 4), *OUT, axis=1),
     *contrib("QLinearWhere", x(3, 9) > 0, *quantized(3, 9), u8(9), 0.05, U8(3), *OUT),
     *contrib("QLinearConv", *quantized(1, 7, 6, 4), Weight(i8(5, 4, 3, 3)), 0.01, I8(0), 0.11, U8(99), channels_last=1),
     *contrib("QuantizeLinear", x(30), 0.001, np.uint16(1000)),
-]  # fmt: skip
+]

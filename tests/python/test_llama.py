@@ -12,7 +12,8 @@ WORDS, HIDDEN, HEAD = 96, 64, 16
 NBITS = "com.microsoft.MatMulNBits<K=64, N={}, block_size=32>"
 GRAPH = f"""<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
 llama (int64[b, s] ids, int64[b, t] mask, float[b, 2, p, 16] past_key, float[b, 2, p, 16] past_value)
-    => (float[b, s, 96] logits, float[b, 2, t, 16] key, float[b, 2, t, 16] value) <int64[1] axes = {{1}}, int64 one = {{1}}> {{
+    => (float[b, s, 96] logits, float[b, 2, t, 16] key, float[b, 2, t, 16] value)
+    <int64[1] axes = {{1}}, int64 one = {{1}}> {{
   lengths = ReduceSum(mask, axes)
   last64 = Sub(lengths, one)
   last = Cast<to=6>(last64)

@@ -66,12 +66,22 @@ def test_a_regular_expression_neither_backtracks_nor_recurses():
 
 
 MAPS = [
-    ('(map(string, float) m) => (float[1, 3] y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "b", "c"]>(m) }',
-     {"c": 2.0, "a": 0.5, "z": 9.0}, [[0.5, 0, 2]]),
-    ("(map(int64, float) m) => (int64[1, 2] y) { y = ai.onnx.ml.CastMap<cast_to=\"TO_INT64\">(m) }", {7: 2.5, 1: -3.0}, [[-3, 2]]),
-    ('(map(int64, string) m) => (float[1, 3] y) { y = ai.onnx.ml.CastMap<map_form="SPARSE", max_map=3>(m) }',
-     {2: "1.5", 5: "9"}, [[0, 0, 1.5]]),
-]  # fmt: skip
+    (
+        '(map(string, float) m) => (float[1, 3] y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "b", "c"]>(m) }',
+        {"c": 2.0, "a": 0.5, "z": 9.0},
+        [[0.5, 0, 2]],
+    ),
+    (
+        '(map(int64, float) m) => (int64[1, 2] y) { y = ai.onnx.ml.CastMap<cast_to="TO_INT64">(m) }',
+        {7: 2.5, 1: -3.0},
+        [[-3, 2]],
+    ),
+    (
+        '(map(int64, string) m) => (float[1, 3] y) { y = ai.onnx.ml.CastMap<map_form="SPARSE", max_map=3>(m) }',
+        {2: "1.5", 5: "9"},
+        [[0, 0, 1.5]],
+    ),
+]
 
 
 @pytest.mark.parametrize(("graph", "given", "expected"), MAPS, ids=["DictVectorizer", "dense", "sparse"])

@@ -28,7 +28,7 @@ Value unpadded(const Value& mask, const Dim& batch, const Dim& queries, const Di
   // A vector has where each sequence ends, and if it is twice as long, then where each begins.
   const Value bounds = cast(expect_rank(mask, 1, "the mask"), DType::kInt64);
   const auto bound = [&](const Dim& first) { return extend_rank(slice(bounds, 0, first, batch), 4); };
-  const Value before_end = less(iota(graph, keys), bound(0));
+  Value before_end = less(iota(graph, keys), bound(0));
   if (graph.decide(is_equal(mask.dim(0), batch), true)) return before_end;
   if (graph.decide(is_equal(mask.dim(0), 3 * batch + 2), false)) return before_end;
   expect_shape(mask, {2 * batch}, "the mask");
