@@ -80,7 +80,17 @@ void unpack_bits(const std::byte* packed, const Tensor& dense) {
   const int sign = is_signed(dense.dtype) ? 1 << (bits - 1) : 0;
   const int64_t count = dense.count();
   auto* out = dense.data<uint8_t>();
-  for (int64_t i = 0; i < count; ++i) {
+  int64_t i = 0;
+  // Eight at a time for the type of most large weights.
+  for (; dense.dtype == DType::kUint4 && i + 8 <= count; i += 8) {
+    uint64_t x = 0;
+    std::memcpy(&x, packed + i / 2, 4);
+    x = (x | x << 16) & 0x0000FFFF0000FFFF;
+    x = (x | x << 8) & 0x00FF00FF00FF00FF;
+    x = (x | x << 4) & 0x0F0F0F0F0F0F0F0F;
+    std::memcpy(out + i, &x, 8);
+  }
+  for (; i < count; ++i) {
     const int field = static_cast<int>(packed[i * bits >> 3]) >> (i * bits & 7) & ((1 << bits) - 1);
     out[i] = static_cast<uint8_t>((field ^ sign) - sign);
   }

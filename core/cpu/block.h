@@ -8,8 +8,13 @@
 
 namespace omnifer::cpu {
 
+inline bool is_byte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
+
 // Steps read and write whole chunks of this many elements. What lies past a row's end is arbitrary.
 constexpr int64_t kChunk = 16;
+
+// The elements that a row of a block takes up.
+constexpr int64_t padded(int64_t columns) { return (columns + kChunk - 1) & -kChunk; }
 
 // Where a value lies. One that is the same along a row is a single chunk for each row, and one that is the same in
 // every row is a single row, so that either is computed once.
@@ -43,17 +48,24 @@ using StepFunction = void (*)(const Block&);
 
 // Several float32 instructions as one step. k0, k1 and k2 are its constants.
 enum class Form : uint8_t {
-  kMulAdd,         // a * b + c, rounded twice
-  kClamp,          // min(max(a, k0), k1)
-  kErfGate,        // k0 a (1 + erf(k1 a))
-  kTanhGate,       // k0 a (1 + tanh(k1 a + k2 a^3))
-  kSigmoidGate,    // k0 a sigmoid(k1 a)
+  kMulAdd,       // a * b + c, rounded twice
+  kClamp,        // min(max(a, k0), k1)
+  kErfGate,      // k0 a (1 + erf(k1 a))
+  kTanhGate,     // k0 a (1 + tanh(k1 a + k2 a^3))
+  kSigmoidGate,  // k0 a sigmoid(k1 a)
+  // These four have an integer type: int32, uint8 or int8 for a in the first two, and a byte for the result of the
+  // others.
+  kDequantize,     // (a - k0) * b
+  kDequantizeAdd,  // (a - k0) * b + c
+  kQuantize,       // nearest(a / b)
+  kQuantizeAdd,    // nearest(a / b) + c
   kRowMeanSquare,  // the row's mean of a * a
 };
 
 // Each of these gives null where it has no vector code. `from` is the type of the first argument.
 StepFunction float_step(Fn fn);
 StepFunction form_step(Form form);
+StepFunction quantizing_step(Form form, DType integer);
 StepFunction typed_step(Fn fn, DType from, DType to);  // kCast also converts float32 to and from the 16-bit floats
 
 // Any instruction that is not a row function, through the reference's arithmetic.

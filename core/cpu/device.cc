@@ -33,7 +33,9 @@ KernelPointer make_tuned(const Node& node, const KernelOptions& options, Weights
     case Kind::kGather: return make_gather(node);
     case Kind::kPool: return make_pooling(node);
     case Kind::kAttention: return make_attention(node);
-    case Kind::kMatMul: return make_matmul(node, weights);
+    case Kind::kMatMul:
+      if (KernelPointer kernel = make_block_matmul(node, weights)) return kernel;
+      return make_matmul(node, weights);
     case Kind::kConv:
       if (KernelPointer kernel = make_depthwise(node, weights)) return kernel;
       if (options.precision == Precision::kStrict) return make_conv(node, weights);
@@ -88,6 +90,8 @@ class CpuDevice final : public Device {
  public:
   Place place() const override { return kHost; }
   bool has_half_arithmetic() const override { return false; }
+  bool takes_block_weights() const override { return true; }
+  bool gains_from_merged_products() const override { return false; }
   Memory allocate(int64_t bytes) override { return allocate_pages(bytes); }
 
   std::unique_ptr<Stream> open_stream(const KernelOptions& options) override {

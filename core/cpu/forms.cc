@@ -95,6 +95,24 @@ Fused as_clamp(const Expr& expr, int at) {
       Form::kClamp, {low ? low->first : at, -1, -1}, {low ? low->second : -HUGE_VALF, high ? high->second : HUGE_VALF}};
 }
 
+std::optional<Fused> find_dequantizing(const Expr& expr, int at) {
+  if (expr[at].fn != Fn::kMul) return std::nullopt;
+  const Instr& steps = expr[expr[at].a];
+  const std::optional<float> zero = steps.fn == Fn::kSub ? float_literal(expr, steps.b) : std::nullopt;
+  const Instr& cast = zero ? expr[steps.a] : steps;
+  if (cast.fn != Fn::kCast || (!is_byte(expr[cast.a].type) && expr[cast.a].type != DType::kInt32)) return std::nullopt;
+  return Fused{Form::kDequantize, {cast.a, expr[at].b, -1}, {zero.value_or(0)}, expr[cast.a].type};
+}
+
+std::optional<Fused> find_quantizing(const Expr& expr, const Instr& cast) {
+  const Instr& sum = expr[cast.a];
+  const bool offset = sum.fn == Fn::kAdd;
+  const Instr& rounded = offset ? expr[sum.a] : sum;
+  if (sum.type != DType::kFloat32 || rounded.fn != Fn::kNearest || expr[rounded.a].fn != Fn::kDiv) return std::nullopt;
+  const Instr& ratio = expr[rounded.a];
+  return Fused{offset ? Form::kQuantizeAdd : Form::kQuantize, {ratio.a, ratio.b, offset ? sum.b : -1}, {}, cast.type};
+}
+
 }  // namespace
 
 std::vector<int> count_uses(const Expr& expr) {
@@ -124,7 +142,9 @@ std::optional<std::pair<int, float>> as_bound(const Expr& expr, int at, Fn fn) {
 
 std::optional<Fused> find_form(const Expr& expr, const std::vector<int>& uses, int at) {
   const Instr& instr = expr[at];
+  if (instr.fn == Fn::kCast && is_byte(instr.type)) return find_quantizing(expr, instr);
   if (instr.type != DType::kFloat32) return std::nullopt;
+  if (const auto dequantizing = find_dequantizing(expr, at)) return dequantizing;
   switch (instr.fn) {
     case Fn::kMul:
     case Fn::kDiv: return find_gate(expr, at);
@@ -136,6 +156,11 @@ std::optional<Fused> find_form(const Expr& expr, const std::vector<int>& uses, i
     case Fn::kAdd:
       for (const auto& [product, other] : {std::pair(instr.a, instr.b), std::pair(instr.b, instr.a)}) {
         if (expr[product].fn != Fn::kMul || uses[product] > 1 || find_gate(expr, product)) continue;
+        if (auto fused = find_dequantizing(expr, product)) {
+          fused->form = Form::kDequantizeAdd;
+          fused->arguments[2] = other;
+          return fused;
+        }
         return Fused{Form::kMulAdd, {expr[product].a, expr[product].b, other}};
       }
       return std::nullopt;

@@ -13,6 +13,7 @@ struct Fused {
   Form form;
   int arguments[3] = {-1, -1, -1};  // instructions
   float constants[3] = {};
+  DType integer = DType::kUndefined;  // of a quantising form
 };
 
 // How many instructions take each one as an argument. The result counts as used.

@@ -31,6 +31,7 @@ KernelPointer make_gather(const Node& node);
 KernelPointer make_pooling(const Node& node);
 KernelPointer make_attention(const Node& node);
 KernelPointer make_matmul(const Node& node, Weights& weights);
+KernelPointer make_block_matmul(const Node& node, Weights& weights);
 KernelPointer make_conv(const Node& node, Weights& weights);
 KernelPointer make_winograd(const Node& node, Weights& weights);
 KernelPointer make_depthwise(const Node& node, Weights& weights);

@@ -52,7 +52,7 @@ class MatMulKernel final : public CpuKernel {
   bool owns(size_t input) const override { return input == 1 && packed_ != nullptr; }
 
   void run(const Call& call, Team& team) const override {
-    const LeftSide left = find_left(call.inputs[0], team);
+    const LeftSide left = left_matrix(format_, call.inputs[0], team);
     const Ending ending = epilogue_.bind(call, team);
     if (packed_) return run_product(format_.multiplier, left, right_, ending, team);
     RightSide right(format_.multiplier, 1, left.segment_depth, call.inputs[1].shape.back());
@@ -63,21 +63,6 @@ class MatMulKernel final : public CpuKernel {
   }
 
  private:
-  LeftSide find_left(const Operand& a, Team& team) const {
-    const int64_t depth = a.shape.back();
-    LeftSide left{.data = a.data, .segments = kWholeRow, .segment_depth = format_.words(depth)};
-    const int64_t* strides = a.strides.data();
-    const Strides dense(a.shape, left.segment_depth * 4 / format_.size);
-    if (!format_.convert_left.is_copy() || (a.strides.back() != 1 && depth > 1) || depth * format_.size % 4 != 0) {
-      std::byte* converted = team.left.hold(checked_mul(dense.count, format_.size));
-      convert_into(format_.convert_left, a, converted, format_.size, dense, team);
-      left.data = converted;
-      strides = dense.of_axis;
-    }
-    for (int axis = 0; axis + 1 < a.rank(); ++axis) left.rows.add(a.shape[axis], strides[axis] * format_.size);
-    return left;
-  }
-
   WordFormat format_;
   Epilogue epilogue_;
   Memory packed_;

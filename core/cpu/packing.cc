@@ -1,15 +1,12 @@
 // Bringing a product's operands into the inner kernel's form.
 #include <cstring>
 
+#include "cpu/map.h"
 #include "cpu/product.h"
 #include "runtime/weights.h"
 
 namespace omnifer::cpu {
 namespace {
-
-bool is_byte(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
-
-Program cast_program(DType from, DType to) { return {{{Fn::kLoad, from}, {Fn::kCast, to, 0}}, {&from, 1}, to}; }
 
 Program flip_sign_bit() {
   const DType type = DType::kInt8;
@@ -54,8 +51,8 @@ std::optional<WordFormat> WordFormat::of(DType left, DType right, bool right_is_
     // Widened, so that no partial sum saturates.
     format.arithmetic = Arithmetic::kShorts;
     format.size = 2;
-    format.convert_left = cast_program(left, DType::kInt16);
-    format.convert_right = cast_program(right, DType::kInt16);
+    format.convert_left = Program::cast(left, DType::kInt16);
+    format.convert_right = Program::cast(right, DType::kInt16);
   }
   format.multiplier = cpu::multiplier(format.arithmetic);
   return format;
@@ -66,6 +63,21 @@ RightSide::RightSide(const Multiplier& multiplier, int64_t group_count, int64_t 
       depth(word_count),
       columns(column_count),
       width(even_part(columns, multiplier.widest, multiplier.lanes)) {}
+
+LeftSide left_matrix(const WordFormat& format, const Operand& a, Team& team) {
+  const int64_t depth = a.shape.back();
+  LeftSide left{.data = a.data, .segments = kWholeRow, .segment_depth = format.words(depth)};
+  const int64_t* strides = a.strides.data();
+  const Strides dense(a.shape, left.segment_depth * 4 / format.size);
+  if (!format.convert_left.is_copy() || (a.strides.back() != 1 && depth > 1) || depth * format.size % 4 != 0) {
+    std::byte* converted = team.left.hold(checked_mul(dense.count, format.size));
+    convert_into(format.convert_left, a, converted, format.size, dense, team);
+    left.data = converted;
+    strides = dense.of_axis;
+  }
+  for (int axis = 0; axis + 1 < a.rank(); ++axis) left.rows.add(a.shape[axis], strides[axis] * format.size);
+  return left;
+}
 
 void pack_panel(const Plane& from, int64_t depth, int64_t columns, float* panel, int64_t width) {
   if (columns < width) std::memset(panel, 0, depth * width * 4);

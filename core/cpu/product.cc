@@ -5,7 +5,6 @@
 // of the depth, so a result does not depend on how the work was cut.
 #include "cpu/product.h"
 
-
 namespace omnifer::cpu {
 namespace {
 
@@ -25,14 +24,14 @@ class Product {
   Product(const Multiplier& multiplier, const LeftSide& left, const RightSide& right, const Ending& ending, int threads)
       : multiplier_(multiplier), left_(left), right_(right), ending_(ending), batches_(right.batches.count()) {
     rows_ = left.rows.count() / batches_;
-    slice_depth_ = even_part(left.segment_depth, kSliceDepth);
+    slice_depth_ = right.blocks == nullptr ? even_part(left.segment_depth, kSliceDepth)
+                                           : even_part(right.depth, kSliceDepth / 2, right.layout.size);
     slice_segments_ =
         left.segment_depth > kSliceDepth ? 1 : even_part(std::ssize(left.segments), kSliceDepth / slice_depth_);
 
     const int64_t whole_rows = std::clamp(kStreamedWords / std::max(right.columns, right.depth), kMinRows, kBlockRows);
     streams_rows_ = right.packed != nullptr && right.depth > 0 && right.groups == 1 &&
-                    right.packed_words() <= kSmallWords && rows_ >= kManyRows &&
-                    right.columns <= 1024;
+                    right.packed_words() <= kSmallWords && rows_ >= kManyRows && right.columns <= 1024;
     task_columns_ = right.width * (streams_rows_ ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));
     across_ = ceil_div(right.columns, task_columns_);
     const int64_t others = batches_ * right.groups * across_;
@@ -144,6 +143,14 @@ class Product {
     if (right_.packed != nullptr) {
       strip.panel = packed_at(task.group, k, column);
       streams_rows_ ? fetch_next_rows(strip, task, k, column) : fetch_next_slice(strip, task, k, column);
+      return;
+    }
+    if (right_.blocks != nullptr) {
+      const int64_t end = right_.block_offset(column, k + depth);
+      const float* slice = right_.blocks + right_.block_offset(column, k);
+      right_.block_kernels.expand(right_.layout, slice, depth / right_.layout.size, panel_.in(scratch));
+      strip.panel = panel_.in(scratch);
+      strip.fetch_meanwhile(right_.blocks + end, right_.blocks + end - slice);
       return;
     }
     Plane plain = right_.plain.from(k, task.group * right_.columns + column, 4);

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "cpu/blocks.h"
 #include "cpu/copy.h"
 #include "cpu/epilogue.h"
 
@@ -36,6 +37,10 @@ struct RightSide {
 
   int64_t panels() const { return ceil_div(columns, width); }  // in each group
   int64_t packed_words() const { return checked_mul(groups * panels() * width, depth); }
+  // In `blocks`, of a panel's first column and a block's first row.
+  int64_t block_offset(int64_t column, int64_t k) const {
+    return (column / width * depth + k) / layout.size * layout.rows() * width;
+  }
   // Packs `plain`, into memory for `packed_words()`.
   void pack(float* to) const;
   // The same into the session's weights, followed by the sums' start if the format has one.
@@ -50,6 +55,10 @@ struct RightSide {
   const float* start = nullptr;  // for each column
   Plane plain{};
   Axes batches;  // of `plain`, in words
+  // A third form, for quantised weights.
+  const float* blocks = nullptr;
+  BlockLayout layout;
+  BlockKernels block_kernels{};
 };
 
 // The left side, as a Strip reads it. Offsets are in bytes.
@@ -61,6 +70,9 @@ struct LeftSide {
   int64_t group_offset = 0;
   int64_t first_output_row = 0;
 };
+
+// A MatMul's left operand: in place if it can be, and otherwise converted into the team's `left`.
+LeftSide left_matrix(const WordFormat& format, const Operand& a, Team& team);
 
 // The one segment of a plain matrix's row.
 inline constexpr int64_t kWholeRow[] = {0};

@@ -72,7 +72,8 @@ class Program::Compiler {
   void add_function(const Instr& instr, const std::optional<Fused>& fused) {
     Step step{.arguments = {instr.a, instr.b, instr.c}, .data = {.instr = instr, .from = expr_[instr.a].type}};
     if (fused) {
-      step.function = form_step(fused->form);
+      const bool quantizes = fused->integer != DType::kUndefined;
+      step.function = quantizes ? quantizing_step(fused->form, fused->integer) : form_step(fused->form);
       std::copy_n(fused->arguments, 3, step.arguments);
       std::copy_n(fused->constants, 3, step.data.constants);
     } else if (instr.fn == Fn::kRound) {
@@ -160,6 +161,11 @@ Program::Program(const Expr& expr, std::span<const DType> inputs, DType output) 
 }
 
 Program::Program(const Expr& expr, const Node& node) : Program(expr, input_types(node), node.outputs[0].dtype) {}
+
+Program Program::cast(DType from, DType to) {
+  if (compute_type(from) == to) return conversion(from, to);
+  return {{{Fn::kLoad, compute_type(from)}, {Fn::kCast, to, 0}}, {&from, 1}, to};
+}
 
 Program Program::conversion(DType from, DType to) { return {{{Fn::kLoad, compute_type(from)}}, {&from, 1}, to}; }
 

@@ -24,9 +24,6 @@ struct Region {
   int64_t columns = 0;
 };
 
-// The elements that a row of a block takes up.
-constexpr int64_t padded(int64_t columns) { return (columns + kChunk - 1) & -kChunk; }
-
 class Program {
  public:
   Program() = default;
@@ -35,6 +32,8 @@ class Program {
   Program(const Expr& expr, const Node& node);
   // Copies its one input. The types are the same, or one is the other's compute type.
   static Program conversion(DType from, DType to);
+  // Casts its one input to a compute type.
+  static Program cast(DType from, DType to);
 
   bool has_row_functions() const { return has_row_functions_; }
   // Whether it only moves the bytes of its first load.

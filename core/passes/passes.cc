@@ -29,12 +29,13 @@ void optimize(Graph& graph, const Options& options) {
     remove_dead_nodes(graph);
     fuse_epilogues(graph);
     remove_dead_nodes(graph);
-    merge_products(graph);
+    if (options.merge) merge_products(graph);
     tidy(graph);
   }
   if (options.narrow != DType::kUndefined) narrow_products(graph, options.narrow);
   if (options.widen) widen_halves(graph);
   if (options.fuse) {
+    if (options.block_weights) keep_weights_in_blocks(graph);
     simplify_kernels(graph);
     forward_copies(graph);
   }

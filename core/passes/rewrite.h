@@ -21,6 +21,7 @@ void fuse_attention(Graph& graph);
 void fuse_maps(Graph& graph);
 void fuse_epilogues(Graph& graph);
 void merge_products(Graph& graph);
+void keep_weights_in_blocks(Graph& graph);
 void narrow_products(Graph& graph, DType narrow);
 void widen_halves(Graph& graph);
 void simplify_kernels(Graph& graph);

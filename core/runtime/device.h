@@ -85,6 +85,10 @@ class Device {
   virtual Place place() const = 0;
   // Whether products are worth running on float16 and bfloat16. If not, such models are widened to float32.
   virtual bool has_half_arithmetic() const = 0;
+  // Whether a MatMul can multiply by a BlockWeight without expanding it.
+  virtual bool takes_block_weights() const { return false; }
+  // Whether one wide product for Q, K and V is worth joining their weights.
+  virtual bool gains_from_merged_products() const { return true; }
   // A kernel for each node, in order; all at once, so that the device can compile and pack in parallel. Nodes outlive
   // their kernels. Sizes that are constant in a node may be relied on.
   virtual std::vector<std::unique_ptr<Kernel>> prepare(std::span<const Node* const> nodes, const KernelOptions& options,

@@ -28,6 +28,8 @@ std::shared_ptr<const Program> find(Specializations& known, std::span<const Datu
 passes::Options pass_options(const Device& device, const SessionOptions& options) {
   passes::Options chosen;
   chosen.fuse = options.optimize;
+  chosen.merge = device.gains_from_merged_products();
+  chosen.block_weights = device.takes_block_weights();
   chosen.widen = !device.has_half_arithmetic();
   if (!chosen.widen && &device != &reference_device()) {
     if (options.kernels.precision == Precision::kFloat16) chosen.narrow = DType::kFloat16;

@@ -39,8 +39,15 @@ Memory Weights::resident(const Constant& constant) {
 
 Memory Weights::packed(const Value& weight, std::string_view format, const std::function<Memory(const Tensor&)>& pack) {
   if (!is_fixed_weight(weight)) fail(Code::kInternal, "only a fixed view of a constant can be packed");
+  constexpr int64_t kMappedBytes = 1 << 18;
+  // The host's packing takes any alignment, so it can read a large weight where it lies in the file.
+  const auto for_packing = [&](const Constant& constant) {
+    const bool maps = device_.place() == kHost && constant.map && constant.bytes() >= kMappedBytes &&
+                      (constant.dtype == DType::kFloat32 || size_of(constant.dtype) == 1);
+    return maps ? Tensor::over(constant.dtype, constant.shape, constant.map()) : constant.load();
+  };
   return find_or_make(cat(weight.constant()->id, weight.shape, weight.strides, weight.offset, ' ', format),
-                      [&] { return pack(view_of(weight.constant()->load(), weight)); });
+                      [&] { return pack(view_of(for_packing(*weight.constant()), weight)); });
 }
 
 Memory Weights::allocate(int64_t bytes) {

@@ -26,7 +26,8 @@ class Weights {
   Memory resident(const Constant& constant);
 
   // A form of `weight`, a view of a constant with fixed sizes, that the device calls `format`. The first time, `pack`
-  // is given the view as a host tensor and returns memory from `allocate` or `upload`.
+  // is given the view as a host tensor and returns memory from `allocate` or `upload`. For the host's own device, a
+  // float32 view may have any alignment.
   Memory packed(const Value& weight, std::string_view format, const std::function<Memory(const Tensor&)>& pack);
 
   // Device memory that counts against the session's limit.
@@ -34,9 +35,10 @@ class Weights {
   // A dense copy of a host tensor, complete on return.
   Memory upload(const Tensor& tensor);
 
- private:
+  // Anything else. The key starts with a constant's id, and names the form.
   Memory find_or_make(const std::string& key, const std::function<Memory()>& make);
 
+ private:
   Device& device_;
   std::shared_ptr<Budget> budget_;
   std::mutex mutex_;

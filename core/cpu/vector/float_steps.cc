@@ -27,7 +27,7 @@ void each(const Block& given) {
   const Block block = given;
   const float* k = block.data->constants;
   Arguments x{zeros(), zeros(), zeros(), splat(k[0]), splat(k[1]), splat(k[2])};
-  const int64_t columns = (block.columns + kChunk - 1) & -kChunk;
+  const int64_t columns = padded(block.columns);
   for (int64_t row = 0; row < block.rows; ++row) {
     float* out = block.out.at<float>(row, 0);
     for (int64_t column = 0; column < columns; column += kLanes) {
@@ -68,16 +68,7 @@ HWY_INLINE F tanh_gate(const Arguments& x) {
   return hn::MulAdd(scaled, tanh_of(x.a * hn::MulAdd(x.a * x.a, x.k2, x.k1)), scaled);
 }
 
-HWY_INLINE F multiply_add(const Arguments& x) {
-  F product = x.a * x.b;
-  // Keeps the compiler from fusing the two, which would move a later rounding to whole numbers.
-#if HWY_ARCH_X86
-  asm("" : "+v"(product.raw));
-#elif HWY_ARCH_ARM_A64
-  asm("" : "+w"(product.raw));
-#endif
-  return product + x.c;
-}
+HWY_INLINE F multiply_add(const Arguments& x) { return rounded_product(x.a, x.b) + x.c; }
 
 HWY_NOINLINE F lane_by_lane(F x, float (*function)(float)) {
   float lanes[kLanes];
@@ -204,8 +195,8 @@ StepFunction find_form_step(Form form) {
     case Form::kTanhGate: return each<tanh_gate>;
     case Form::kSigmoidGate: return each<sigmoid_gate>;
     case Form::kRowMeanSquare: return sum_rows<true, true>;
+    default: return nullptr;
   }
-  return nullptr;
 }
 
 }  // namespace omnifer::cpu::HWY_NAMESPACE

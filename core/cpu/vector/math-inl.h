@@ -23,6 +23,9 @@ using F = hn::Vec<Floats>;
 constexpr Floats kF;
 constexpr Ints32 kI;
 constexpr int kLanes = hn::MaxLanes(kF);
+constexpr bool kIsAvx512 = HWY_ARCH_X86 && kLanes == 16;
+// Across a product's widest panel: more where there are 32 registers.
+constexpr int kTileVectors = kIsAvx512 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE F splat(float x) { return hn::Set(kF, x); }
@@ -53,6 +56,50 @@ HWY_INLINE F clamp(F x, F low, F high) { return at_most(at_least(x, low), high);
 HWY_INLINE F larger(F a, F b) { return hn::IfThenElse(hn::IsNaN(a), a, at_least(b, a)); }
 HWY_INLINE F smaller(F a, F b) { return hn::IfThenElse(hn::IsNaN(a), a, at_most(b, a)); }
 HWY_INLINE F plus(F a, F b) { return a + b; }
+
+HWY_INLINE F rounded_product(F a, F b) {
+  F product = a * b;
+  // Keeps the compiler from fusing it with a sum, which would move a later rounding to whole numbers.
+#if HWY_ARCH_X86
+  asm("" : "+v"(product.raw));
+#elif HWY_ARCH_ARM_A64
+  asm("" : "+w"(product.raw));
+#endif
+  return product;
+}
+
+// Bytes or int32, as int32 lanes.
+template <class T>
+HWY_INLINE hn::Vec<Ints32> load_integers(const T* from) {
+  if constexpr (sizeof(T) == 1)
+    return hn::PromoteTo(kI, hn::LoadU(hn::Rebind<T, Floats>(), from));
+  else
+    return hn::LoadU(kI, from);
+}
+
+// Wraps, if T is a byte.
+template <class T>
+HWY_INLINE void store_integers(hn::Vec<Ints32> x, T* to) {
+  if constexpr (sizeof(T) == 1) {
+    const hn::Rebind<uint8_t, Floats> bytes;
+    hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), x)), bytes,
+               reinterpret_cast<uint8_t*>(to));
+  } else {
+    hn::StoreU(x, kI, to);
+  }
+}
+
+// Truncates and saturates. NaN gives 0.
+template <class T>
+HWY_INLINE void store_saturated(F x, T* to) {
+  const F number = hn::IfThenZeroElse(hn::IsNaN(x), x);
+  if constexpr (sizeof(T) == 1) {
+    using Limits = std::numeric_limits<T>;
+    store_integers(hn::ConvertInRangeTo(kI, clamp(number, splat(Limits::min()), splat(Limits::max()))), to);
+  } else {
+    store_integers(hn::ConvertTo(kI, number), to);
+  }
+}
 
 // first + x * (second + x * ...)
 HWY_INLINE F polynomial(F /*x*/, float last) { return splat(last); }

@@ -17,8 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kIsAvx512 = HWY_ARCH_X86 && kLanes == 16;
-constexpr int kTileVectors = kIsAvx512 || HWY_ARCH_ARM_A64 ? 4 : 2;
 // Of the panel, between two prefetches.
 constexpr int kStepRows = kIsAvx512 ? 1 : 2;
 

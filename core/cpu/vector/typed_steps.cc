@@ -79,25 +79,12 @@ HWY_INLINE void cast_chunk(To* HWY_RESTRICT out, const From* a, const From* /*b*
   if constexpr (sizeof(From) <= 4 && sizeof(To) <= 4 && sizeof(To) != 2 && !std::is_same_v<From, To>) {
     // By way of int32 lanes.
     for (int i = 0; i < kChunk; i += kLanes) {
-      const auto x = hn::LoadU(hn::Rebind<From, Floats>(), a + i);
-      hn::Vec<Ints32> wide;
       if constexpr (std::is_same_v<From, float>) {
-        wide = hn::ConvertTo(kI, hn::IfThenZeroElse(hn::IsNaN(x), x));
-      } else if constexpr (sizeof(From) == 1) {
-        wide = hn::PromoteTo(kI, x);
+        store_saturated(load(a + i), out + i);
+      } else if constexpr (std::is_same_v<To, float>) {
+        store(hn::ConvertTo(kF, load_integers(a + i)), out + i);
       } else {
-        wide = x;
-      }
-      if constexpr (std::is_same_v<To, float>) {
-        store(hn::ConvertTo(kF, wide), out + i);
-      } else if constexpr (sizeof(To) == 4) {
-        hn::StoreU(wide, kI, out + i);
-      } else if constexpr (std::is_same_v<From, float>) {
-        hn::StoreU(hn::DemoteTo(hn::Rebind<To, Floats>(), wide), hn::Rebind<To, Floats>(), out + i);
-      } else {
-        const hn::Rebind<uint8_t, Floats> bytes;
-        const auto low = hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), wide));
-        hn::StoreU(low, bytes, reinterpret_cast<uint8_t*>(out + i));
+        store_integers(load_integers(a + i), out + i);
       }
     }
   } else {

@@ -1,6 +1,7 @@
 // Cases that cross the edges of cache blocks, or that take a tuned kernel's less common paths.
 #include <cmath>
 
+#include "graph/block_weight.h"
 #include "kernels/table.h"
 
 namespace omnifer::test {
@@ -73,6 +74,40 @@ void deep_bytes(Scene& scene, DType left) {
   }
 }
 
+Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros) {
+  const auto part = [&](DType type, const Ints& shape, const Fill& fill) {
+    return scene.weight(type, shape, fill).constant()->load;
+  };
+  BlockWeight weight{dtype, blocks[2], part(dtype, blocks, ordinary()),
+                     part(has_zeros ? kFloat16 : kFloat32, {blocks[0], blocks[1]}, uniform(-0.02, 0.02))};
+  if (has_zeros) weight.zeros = part(dtype, {blocks[0], blocks[1]}, ordinary());
+  weight.zero = is_signed(dtype) ? 0 : 1 << (bits_of(dtype) - 1);
+  const Constant constant{kFloat32, {blocks[0], blocks[1] * blocks[2]}, Constant::new_id(), weight};
+  return transpose(scene.graph.constant(std::make_shared<Constant>(constant)), {1, 0});
+}
+
+void block_weights(Scene& scene, DType dtype) {
+  const Dim rows = scene.size({1, 3, 8});
+  const Value a = scene.input(kFloat32, {rows, 608});
+  add_matmul(a, block_weight(scene, dtype, {70, 19, 32}, false),
+             bias_residual(scene, scene.input(kFloat32, {rows, 70})));
+  add_matmul(a, block_weight(scene, dtype, {5, 2, 304}, true), bias_gelu(scene, kFloat32, 5));
+  add_matmul(reversed_axes(scene.input(kFloat32, {24, rows})), block_weight(scene, dtype, {64, 3, 8}, true));
+}
+
+// Scales are powers of two, so that no rounding error can move a tie.
+void requantizing(Scene& scene, DType dtype) {
+  const Value x = scene.input(kFloat32, {3, 37}, sprinkled(whole_numbers(-700, 700), 0.1, {NAN, HUGE_VAL, -1e20}));
+  const Value scale = scene.input(kFloat32, {3, 1}, cycle({2, 4, 0.5}));
+  for (const double zero : {0, 9}) {
+    Formula f(scene.graph, x.shape);
+    const Reg s = f.load(scale);
+    const Reg steps = (f.load(x) / s)(Fn::kNearest);
+    const Reg real = ((zero == 0 ? steps : steps + zero).cast(dtype).cast(kFloat32) - zero) * s;
+    f.finish(real + f.load(scene.input(dtype, {37})).cast(kFloat32) * 0.25);
+  }
+}
+
 void long_attention(Scene& scene) {
   Attention attention;
   attention.scale = 0.3;
@@ -123,6 +158,8 @@ void add_blocking_cases(Cases& cases) {
   cases.push_back({"conv_depthwise_widths", depthwise_widths});
   cases.push_back({"matmul_tall", tall_products});
   for_types(cases, "products_deep_bytes", {kUint8, kInt8}, deep_bytes);
+  for_types(cases, "matmul_block_weights", {kUint4, kInt4, kInt2, kUint8, kInt8}, block_weights);
+  for_types(cases, "map_requantizing", {kUint8, kInt8}, requantizing);
   cases.push_back({"attention_long", long_attention});
   cases.push_back({"map_near_gates", near_gates});
   cases.push_back({"reduce_in_pieces", long_reductions});
