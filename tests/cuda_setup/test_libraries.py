@@ -133,7 +133,7 @@ def test_a_copy_that_fails_to_load_gives_way(machine, standins):
     whole = standins.toolkit(machine.root / "whole", 13)
     report, files = machine.run("[doctor(), mapped()]", OMNIFER_CUDA_PATH=f"{old}:{whole}")
     assert reasons(report) == ["has no function cublasLtCreate"]
-    assert [path for path in files if "cublas" in path] == [f"{whole}/libcublasLt.so.13"]
+    assert [path for path in files if "libcublas" in path] == [f"{whole}/libcublasLt.so.13"]
 
 
 def test_nothing_of_a_system_copy_slips_into_cudnn(machine, standins):
@@ -149,7 +149,10 @@ def test_nothing_of_a_system_copy_slips_into_cudnn(machine, standins):
 def test_parts_of_cudnn_that_it_will_find_are_left_until_needed(machine, standins):
     folder = standins.toolkit(machine.root / "cuda", 13)
     files = machine.run("doctor()", "mapped()", VIRTUAL_ENV=folder)
-    assert [path for path in files if "cudnn" in path] == [f"{folder}/libcudnn.so.9", f"{folder}/libcudnn_graph.so.9"]
+    assert [path for path in files if "libcudnn" in path] == [
+        f"{folder}/libcudnn.so.9",
+        f"{folder}/libcudnn_graph.so.9",
+    ]
 
 
 def test_a_library_loaded_after_the_first_look_still_wins(machine, standins):

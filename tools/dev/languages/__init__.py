@@ -2,6 +2,7 @@
 
 from dev.language import Language
 from dev.languages.cpp import Cpp
+from dev.languages.cuda_setup import CudaSetup
 from dev.languages.java import Java
 from dev.languages.python import Python
 from dev.languages.rust import Rust
@@ -9,6 +10,7 @@ from dev.languages.shared import Shared
 
 LANGUAGES: dict[str, Language] = {
     "cpp": Cpp(),
+    "cuda-setup": CudaSetup(),
     "python": Python(),
     "shared": Shared(),
     "rust": Rust(),
