@@ -60,6 +60,15 @@ std::string log_of(const Program& program) {
 }
 
 std::string compile_and_keep(const KernelSource& source, std::string_view architecture) {
+  std::string cubin = compile_afresh(source, architecture);
+  // Only now that NVRTC is loaded is it certain which copy the key must name.
+  cache_put(key_of(source, architecture), cubin);
+  return cubin;
+}
+
+}  // namespace
+
+std::string compile_afresh(const KernelSource& source, std::string_view architecture) {
   const Program program = create_program(source);
   const std::string target = cat("--gpu-architecture=", architecture);
   std::vector<const char*> options = {target.c_str()};
@@ -78,13 +87,9 @@ std::string compile_and_keep(const KernelSource& source, std::string_view archit
   if (size == 0) fail(Code::kInternal, "NVRTC made no cubin of ", what);
   std::string cubin(size, '\0');
   check(nvrtc().nvrtcGetCUBIN(program.get(), cubin.data()), "nvrtcGetCUBIN");
-  // Only now that NVRTC is loaded is it certain which copy the key must name.
-  cache_put(key_of(source, architecture), cubin);
   log_message(LogLevel::kDebug, "compiled ", what);
   return cubin;
 }
-
-}  // namespace
 
 std::string compile(const KernelSource& source, std::string_view architecture) {
   std::optional<std::string> kept = cache_get(key_of(source, architecture));

@@ -23,6 +23,9 @@ struct KernelSource {
 // compile is Code::kInternal, with NVRTC's log.
 std::string compile(const KernelSource& source, std::string_view architecture);
 
+// The same, but past the cache.
+std::string compile_afresh(const KernelSource& source, std::string_view architecture);
+
 // The cubins in the order of the sources, compiled on several threads at once.
 std::vector<std::string> compile_all(const std::vector<KernelSource>& sources, std::string_view architecture);
 
