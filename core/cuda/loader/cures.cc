@@ -105,7 +105,9 @@ std::string install_driver(const Machine& machine) {
 
 std::string cure_failed_driver(const Choice& choice) {
   switch (choice.driver.error) {
-    case CUDA_ERROR_NOT_INITIALIZED: return "This is what a process gets that was forked after another library had started CUDA. " + fork_problem().cure;
+    case CUDA_ERROR_NOT_INITIALIZED:
+      return "This is what a process gets that was forked after another library had started CUDA. " +
+             fork_problem().cure;
     case CUDA_ERROR_SYSTEM_NOT_READY: return "Run: sudo systemctl start nvidia-fabricmanager";
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
     case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:

@@ -94,6 +94,23 @@ TEST_F(Compiler, KeepsCubinsWithoutAWritableHome) {
       scratch_.root + "/file/cache");
 }
 
+TEST_F(Compiler, ReadsAPrefilledCacheThatIsReadOnly) {
+  namespace fs = std::filesystem;
+  const std::string folder = scratch_.root + "/cache/kernels";
+  in_new_process([] { cache_put("old", "1"); });
+  fs::permissions(scratch_.root, fs::perms::all);
+  fs::permissions(folder, fs::perms::owner_write, fs::perm_options::remove);
+  in_new_process([&] {
+    constexpr uid_t kNobody = 65534;
+    ASSERT_TRUE(geteuid() != 0 || seteuid(kNobody) == 0);  // nothing is read-only to root
+    cache_put("new", "2");
+    EXPECT_EQ(cache_get("old"), "1");
+    EXPECT_EQ(cache_get("new"), "2");
+    EXPECT_EQ(names_in(folder).size(), 1);
+  });
+  fs::permissions(folder, fs::perms::owner_write, fs::perm_options::add);
+}
+
 TEST_F(Compiler, ReportsWhatDoesNotCompile) {
   in_new_process([] {
     try {
