@@ -190,7 +190,7 @@ PATTERNS = (
     r"\Qa.\Eb",
     "[[:upper:][:blank:]]+",
     r"\x61\x{62}",
-    r"[а-я]\d",
+    r"[ж-я]\d",
     "(a*)*b?",
     r"(?P<first>a)\142",
     r"\A[\D]\z",

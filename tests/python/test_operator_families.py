@@ -67,7 +67,8 @@ def test_a_regular_expression_neither_backtracks_nor_recurses():
 
 MAPS = [
     (
-        '(map(string, float) m) => (float[1, 3] y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "b", "c"]>(m) }',
+        "(map(string, float) m) => (float[1, 3] y) "
+        '{ y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "b", "c"]>(m) }',
         {"c": 2.0, "a": 0.5, "z": 9.0},
         [[0.5, 0, 2]],
     ),
