@@ -17,18 +17,25 @@ import omnifer.Tensor;
  */
 final class Overhead {
   private static final int ROUNDS = 30;
-  private static final int CALLS = 10_000;
+  private static final int BATCHES = 200;
+  private static final int CALLS = 50;
   private static final float[] INPUT = {-1, 2, -3, 4};
   private static final float[] EXPECTED = {0, 2, 0, 4};
 
+  /** A call's time in the median batch. */
   private static double microseconds(Callable<float[]> call) throws Exception {
-    long start = System.nanoTime();
-    for (int count = 0; count < CALLS; count++) {
-      if (!Arrays.equals(call.call(), EXPECTED)) {
-        throw new AssertionError("a wrong answer");
+    long[] batches = new long[BATCHES];
+    for (int batch = 0; batch < BATCHES; batch++) {
+      long start = System.nanoTime();
+      for (int count = 0; count < CALLS; count++) {
+        if (!Arrays.equals(call.call(), EXPECTED)) {
+          throw new AssertionError("a wrong answer");
+        }
       }
+      batches[batch] = System.nanoTime() - start;
     }
-    return (System.nanoTime() - start) / 1e3 / CALLS;
+    Arrays.sort(batches);
+    return batches[BATCHES / 2] / 1e3 / CALLS;
   }
 
   public static void main(String[] arguments) throws Exception {

@@ -51,3 +51,12 @@ def check(files: Sequence[Path]) -> None:
     with ThreadPoolExecutor(JOBS) as pool:
         if not all(list(pool.map(lambda path: _passes(path, commands[ROOT / path]), files))):
             raise Failure("clang-tidy")
+
+
+def check_alone(files: Sequence[Path], *folders: Path) -> None:
+    """For C files that CMake does not build. They see omnifer.h and the headers in `folders`."""
+    install.pip(CLANG_TIDY)
+    CLEAN.mkdir(parents=True, exist_ok=True)
+    command = shlex.join(f"-isystem{folder}" for folder in (ROOT / "capi" / "include", *folders))
+    if [path for path in files if not (CLEAN / _key(path)).exists() and not _passes(path, command)]:
+        raise Failure("clang-tidy")

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native
+from dev import install, native, tidy
 from dev.language import Language
 from dev.languages import python, rust, shared
 from dev.shell import BUILD, CACHE, DIST, ROOT, Word, output, run, source_files, version
@@ -66,6 +66,10 @@ def _is_stale(product: Path, *sources: Path) -> bool:
     return not product.exists() or any(file.stat().st_mtime_ns > product.stat().st_mtime_ns for file in files)
 
 
+def _jni_headers() -> tuple[Path, Path]:
+    return jdk() / "include", jdk() / "include" / platform.system().lower()
+
+
 def _wrapper() -> Path:
     """Generates the raw layer, and builds its native half."""
     library, jni, include = STAGE / "libomnifer_jni.so", SOURCES / "jni", ROOT / "capi" / "include"
@@ -83,7 +87,7 @@ def _wrapper() -> Path:
     pointers = "".join(f"#define {name} (*{name}_pointer)\n" for name in functions)
     each = " ".join(f"DO({name})" for name in functions)
     (STAGE / "pointers.h").write_text(f"{pointers}#define OMF_EACH_FUNCTION(DO) {each}\n")
-    folders = (STAGE, jni, include, jdk() / "include", jdk() / "include" / platform.system().lower())
+    folders = (STAGE, jni, include, *_jni_headers())
     flags = ("-O2", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror", *(f"-I{path}" for path in folders))
     # The JVM unloads it with its class loader, when libomnifer may still hold its callbacks.
     linking = ("-shared", "-Wl,-z,defs,-z,nodelete", "-ldl")
@@ -169,6 +173,7 @@ class Java(Language):
             return
         _format(paths, "--dry-run", "--set-exit-if-changed")
         programs()
+        tidy.check_alone(source_files((".c",), [str(SOURCES)]), STAGE, *_jni_headers())
         shared.check_coverage("Java's raw layer", (GENERATED / "omnifer" / "Raw.java").read_text())
         written = [*SOURCES.glob("src/omnifer/*.java"), *SOURCES.glob("jni/*")]
         shared.check_coverage("the Java package", "".join(path.read_text() for path in written))

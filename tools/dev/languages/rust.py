@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shutil
 import tarfile
@@ -9,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native
+from dev import install, native, tidy
 from dev.language import Language
 from dev.languages import python, shared
 from dev.shell import BUILD, CACHE, DIST, JOBS, ROOT, Failure, Word, output, run, source_files, version
@@ -24,13 +25,17 @@ EVERYTHING = ("--workspace", "--all-features")
 
 
 @functools.cache
-def _cargo() -> tuple[Word, ...]:
-    """The start of a command that runs cargo. Packaging two crates that are not published needs 1.90."""
+def _toolchain() -> tuple[Word, ...]:
+    """The start of a command that finds Rust's tools. Packaging two crates that are not published needs cargo 1.90."""
     found = re.search(r"cargo 1\.(\d+)", output("cargo", "--version")) if shutil.which("cargo") else None
-    settings = (f"CARGO_TARGET_DIR={TARGET}", f"CARGO_BUILD_JOBS={JOBS}", "CARGO_TERM_QUIET=true")
+    settings = ("env", f"CARGO_TARGET_DIR={TARGET}", f"CARGO_BUILD_JOBS={JOBS}", "CARGO_TERM_QUIET=true")
     if found and int(found[1]) >= 90:
-        return ("env", *settings, "cargo")
-    return ("micromamba", "run", "--prefix", install.conda("rust", "rust"), "env", *settings, "cargo")
+        return settings
+    return (*settings, f"PATH={install.conda('rust', 'rust') / 'bin'}:{os.environ['PATH']}")
+
+
+def _cargo() -> tuple[Word, ...]:
+    return (*_toolchain(), "cargo")
 
 
 @functools.cache
@@ -45,24 +50,31 @@ def cargo(*arguments: Word, env: dict[str, Word] | None = None) -> None:
     run(*_cargo(), *arguments, cwd=WORKSPACE, env={"OMNIFER_EMBED": _embedded(), **(env or {})})
 
 
+def _header() -> Path:
+    """Generates roll.h, and returns its folder."""
+    install.apt({"cbindgen": "cbindgen"})
+    STAGE.mkdir(parents=True, exist_ok=True)
+    output("cbindgen", "--config", ROLL / "cbindgen.toml", "--output", STAGE / "roll.h", ROLL / "src" / "lib.rs")
+    return STAGE
+
+
 def stage() -> Path:
     """Builds the examples into a folder, with libroll.so and its roll.h, and returns the folder."""
     cargo("build", *EVERYTHING)
-    STAGE.mkdir(parents=True, exist_ok=True)
+    _header()
     for name in ("libroll.so", "classify", "search"):
         (STAGE / name).unlink(missing_ok=True)
         shutil.copy(TARGET / "debug" / name, STAGE)
-    install.apt({"cbindgen": "cbindgen"})
-    output("cbindgen", "--config", ROLL / "cbindgen.toml", "--output", STAGE / "roll.h", ROLL / "src" / "lib.rs")
     return STAGE
 
 
 def _generated() -> dict[Path, str]:
     """What follows from the header and from the project's version."""
     install.apt({"bindgen": "bindgen"})
-    if not list(Path("/usr/lib").glob("llvm-*/lib/libclang*.so.1")):
+    if not all(any(Path("/usr/lib").glob(f"llvm-*/lib/{part}")) for part in ("libclang*.so.1", "clang/*/include")):
         install.apt({"libclang": "libclang-dev"})
     raw = output(
+        *_toolchain(),
         *("bindgen", ROOT / "capi" / "include" / "omnifer.h", "--dynamic-loading=Library"),
         *("--dynamic-link-require-all", "--allowlist-function=omf_.*", "--allowlist-var=OMF_.*"),
         *("--blocklist-type=__u?int64_t", "--size_t-is-usize", "--no-layout-tests", "--no-prepend-enum-name"),
@@ -143,6 +155,7 @@ class Rust(Language):
         _check_coverage()
         run(*_cargo(), "fmt", "--all", "--check", cwd=WORKSPACE)
         cargo("clippy", *EVERYTHING, "--all-targets", "--", "--deny=warnings")
+        tidy.check_alone(source_files((".c",), [str(ROLL)]), _header())
 
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         folder = stage()

@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native
+from dev import install, native, tidy
 from dev.language import Language
 from dev.languages import python
-from dev.shell import BUILD, PYTHON, ROOT, Failure, Word, output, run
+from dev.shell import BUILD, PYTHON, ROOT, Failure, Word, output, run, source_files
 
 DIGITS = ROOT / "examples" / "digits"
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -89,6 +89,9 @@ def expect_examples(classify: Sequence[Word], search: Sequence[Word]) -> None:
 
 
 class Shared(Language):
+    def lint(self, paths: Sequence[str]) -> None:
+        tidy.check_alone([path for path in source_files((".c",), paths) if path.is_relative_to("tests/shared")])
+
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         install.pip("pytest")
         variables = {"OMNIFER_TEST_CASES": cases(), "PYTHONPATH": python.STAGE}
