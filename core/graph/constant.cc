@@ -9,7 +9,7 @@ namespace omnifer {
 
 std::shared_ptr<const Constant> Constant::of(const Tensor& tensor) {
   constexpr int64_t kMostHashed = 1 << 16;
-  const Tensor dense = tensor.contiguous();
+  Tensor dense = tensor.contiguous();
   auto constant = std::make_shared<Constant>();
   constant->dtype = dense.dtype;
   constant->shape = dense.shape;

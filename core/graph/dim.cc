@@ -48,7 +48,7 @@ Dim divide_by_number(const Dim& a, int64_t divisor) {
   for (const Monomial& term : a.rest()->terms) {
     if (term.coefficient % divisor == 0) multiples.push_back({term.coefficient / divisor, term.factors});
   }
-  const Dim outside = make_dim(std::move(multiples));
+  Dim outside = make_dim(std::move(multiples));
   const Dim inside = a - outside * divisor;
   if (inside.lower() >= 0 && inside.upper() < divisor) return outside;
   const Atom* inner = lone_atom(inside);
