@@ -2,6 +2,7 @@
 
 from dev.language import Language
 from dev.languages.cpp import Cpp
+from dev.languages.csharp import CSharp
 from dev.languages.cuda_setup import CudaSetup
 from dev.languages.java import Java
 from dev.languages.python import Python
@@ -15,4 +16,5 @@ LANGUAGES: dict[str, Language] = {
     "shared": Shared(),
     "rust": Rust(),
     "java": Java(),
+    "csharp": CSharp(),
 }
