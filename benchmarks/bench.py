@@ -9,21 +9,27 @@ from pathlib import Path
 import catalog
 import cpu
 import gpu
+import gpu_serving
 
-SUITES = {"cpu": cpu.models, "overhead": cpu.overhead, "gpu": gpu.models}
+SUITES = {"cpu": cpu.models, "overhead": cpu.overhead, "gpu": gpu.models, "gpu-serving": gpu_serving.measures}
 
 
 def _default_suites() -> list[str]:
     import omnifer
 
     has_gpu = any(device["device"] != "cpu" for device in omnifer.devices()["devices"])
-    return [suite for suite in SUITES if suite != "gpu" or has_gpu]
+    return [suite for suite in SUITES if not suite.startswith("gpu") or has_gpu]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help="cpu, overhead or gpu; by default all that this machine can run")
+    add(
+        "suites",
+        nargs="*",
+        metavar="SUITE",
+        help="cpu, overhead, gpu or gpu-serving; by default all that this machine can run",
+    )
     add(
         "--models",
         nargs="+",

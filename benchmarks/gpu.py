@@ -22,6 +22,7 @@ PRECISIONS = {
 COLUMNS = {
     "model": "",
     "batch": "d",
+    "no warm_up": ".3f",
     "omnifer": ".3f",
     "pytorch": ".3f",
     "x pytorch": ".2f",
@@ -113,7 +114,8 @@ def _compare(table: Table, name: str, batch: int, ours: Worker, peer: Worker, ar
     exact, rounded = peer.call("references")
     allowed = max(2 * catalog.norm_error(rounded, exact), 1e-5)
     workers = {"omnifer": ours} if arguments.no_peer else {"omnifer": ours, "pytorch": peer}
-    errors = {}
+    errors = {"omnifer without warm_up": catalog.norm_error(ours.call("output"), exact)}
+    untuned = min(ours.call("time", arguments.seconds / 8) for _ in range(2))
     for engine, worker in list(workers.items()):
         try:
             worker.call("warm_up")
@@ -125,6 +127,7 @@ def _compare(table: Table, name: str, batch: int, ours: Worker, peer: Worker, ar
     row: dict[str, Any] = {"model": name, "batch": batch, **alternate(workers, arguments.rounds, arguments.seconds / 4)}
     for engine, worker in workers.items():
         errors[engine] = catalog.norm_error(worker.call("output"), exact)
+    row["no warm_up"] = untuned
     if "pytorch" in row:
         row["x pytorch"] = row["pytorch"] / row["omnifer"]
     on_host = ours.call("placement")

@@ -87,7 +87,7 @@ def run_part(part: str, folder: Path, arguments: argparse.Namespace) -> bool:
     if part == "kernels":
         return run_kernels(folder, arguments.filter or "cuda*", arguments.seconds)
     if part == "sanitizer":
-        sanitizer = ("compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no", "--kernel-name=kns=omnifer")
+        sanitizer = ("compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no")
         results = [
             run_kernels(folder, arguments.filter or SANITIZED, arguments.seconds, (*sanitizer, f"--tool={tool}"))
             for tool in ("memcheck", "racecheck")
@@ -100,7 +100,7 @@ def run_part(part: str, folder: Path, arguments: argparse.Namespace) -> bool:
             ("benchmarks/export.py", *arguments.exports),
             (*pytest, "-m", "gpu and models", "-k", "not published"),
         ],
-        "bench": [("benchmarks/bench.py", "gpu")],
+        "bench": [("benchmarks/bench.py", "gpu", "gpu-serving")],
     }
     environment = os.environ | {"PYTHONPATH": str(folder / "python")}
     return all(subprocess.call([sys.executable, *words], cwd=ROOT, env=environment) == 0 for words in commands[part])

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/platform.h"
 #include "cuda/embedded.h"
 
 namespace omnifer::cuda {
@@ -30,7 +29,6 @@ Program::Program(const Node* node, std::string file, std::vector<std::string> ar
     : node_(node), file_(std::move(file)), arguments_(std::move(arguments)), sizes_(sizes) {
   include("common.cuh");
   option("--std=c++17");
-  if (environment("X_LATE") == "1") option("-DLATE_START");
 }
 
 void Program::include(std::string_view header) { includes_ += cat("#include \"", header, "\"\n"); }

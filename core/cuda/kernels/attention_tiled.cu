@@ -1,7 +1,7 @@
 // Attention on tensor cores, with a running softmax. A warp takes 16 queries of one head, and 32 keys at a time. The
 // four warps of a block have different queries, or (kSplit is 4, for when there are few queries) different keys, and
-// then join their sums at the end. Keys and values are double-buffered in shared memory, in lines that are padded by 16
-// bytes against bank conflicts, and in `shuffled` order, so that a lane's mask elements are neighbours.
+// then join their sums at the end. Keys and values are double-buffered in shared memory, in `shuffled` order, so that a
+// lane's mask elements are neighbours.
 
 using Element = decltype(queries(*static_cast<Params*>(nullptr)))::Type;
 constexpr int kQueries = 64 / kSplit;
@@ -9,16 +9,21 @@ constexpr int kKeys = kSplit == 1 ? 64 : 128;  // in a stage
 constexpr int kChunk = 16 / sizeof(Element);
 constexpr int kDepthSteps = (kDepth + 2 * kChunk - 1) / (2 * kChunk);  // of 32 bytes
 constexpr int kValueBlocks = (kValueWidth + 15) / 16 * 2;              // of 8 columns
-constexpr int kKeyPitch = kDepthSteps * 32 + 16;
-constexpr int kValuePitch = kValueBlocks * 8 * sizeof(Element) + 16;
 constexpr int kStageBytes = kKeys * (kKeyPitch + kValuePitch);
 // Scores count in powers of two, unless a huge number in a mask could overflow on the way.
 constexpr float kScoreUnit = kMasked ? 1.44269504f : 1;
 
+// Where a 16-byte chunk of a line lies. Lines are 64 bytes or a multiple of 128, and their chunks are permuted so that
+// the matrix loads meet no bank twice.
+template <int kPitch>
+DEVICE u32 chunk_offset(u32 line, u32 chunk) {
+  return line * kPitch + (chunk ^ (kPitch == 64 ? line / 2 % 4 : line % 8)) * 16;
+}
+
 // kLines lines from `first` on, with zeros beyond the view's ends. If kWhole, chunks are aligned runs in memory.
 template <int kLines, int kPitch, int kColumns, bool kWhole, bool kShuffle, class V>
 DEVICE void load_lines(char* to, const V& view, u32 item, u32 head, int first) {
-  constexpr int kChunks = kPitch / 16 - 1;
+  constexpr int kChunks = kPitch / 16;
   const Element* lines = view.data + item * view.stride[0] + head * view.stride[1];
   constexpr int kRounds = (kLines * kChunks + 127) / 128;
 #pragma unroll(kWhole ? kRounds : 1)
@@ -29,7 +34,7 @@ DEVICE void load_lines(char* to, const V& view, u32 item, u32 head, int first) {
     const int source = first + (kShuffle ? shuffled(line) : line);
     const bool present = source < int(view.size[2]) && column < kColumns;
     const Element* from = lines + (present ? source * view.stride[2] + column * view.stride[3] : 0);
-    Element* chunk = reinterpret_cast<Element*>(to + line * kPitch) + column;
+    Element* chunk = reinterpret_cast<Element*>(to + chunk_offset<kPitch>(line, column / kChunk));
     if constexpr (kWhole) {
       copy_async(shared_address(chunk), from, present);
     } else {
@@ -58,9 +63,14 @@ DEVICE void add_values(float (&sums)[kValueBlocks][4], const float (&weights)[16
     UNROLL for (int step = 0; step < 4; ++step) {
       u32 a[4];
       UNROLL for (int i = 0; i < 4; ++i) a[i] = to_tf32(__float_as_uint(weights[4 * step + i % 2 * 2 + i / 2]));
-      const u32* pair = reinterpret_cast<const u32*>(values + (8 * step + lane % 4 * 2) * kValuePitch) + lane / 4;
       UNROLL for (int block = 0; block < kValueBlocks; ++block) {
-        multiply_add<Element>(sums[block], a, to_tf32(pair[8 * block]), to_tf32(pair[8 * block + kValuePitch / 4]));
+        u32 b[2];
+        UNROLL for (int i = 0; i < 2; ++i) {
+          const char* chunk =
+              values + 8 * step * kValuePitch + chunk_offset<kValuePitch>(lane % 4 * 2 + i, 2 * block + lane / 16);
+          b[i] = to_tf32(reinterpret_cast<const u32*>(chunk)[lane / 4 % 4]);
+        }
+        multiply_add<Element>(sums[block], a, b[0], b[1]);
       }
     }
   } else {
@@ -70,8 +80,8 @@ DEVICE void add_values(float (&sums)[kValueBlocks][4], const float (&weights)[16
           narrow_pair<Element>(weights[8 * step + 2 * i], weights[8 * step + 2 * i + 1]);
       UNROLL for (int block = 0; block < kValueBlocks; block += 2) {
         u32 b[4];
-        load_matrices_transposed(
-            b, shared_address(values) + (16 * step + lane % 16) * kValuePitch + (block + lane / 16) * 16);
+        load_matrices_transposed(b, shared_address(values) + 16 * step * kValuePitch +
+                                        chunk_offset<kValuePitch>(lane % 16, block + lane / 16));
         multiply_add<Element>(sums[block], a, b[0], b[1]);
         multiply_add<Element>(sums[block + 1], a, b[2], b[3]);
       }
@@ -98,11 +108,11 @@ struct Running {
     float scores[16] = {};
     UNROLL for (int step = 0; step < kDepthSteps; ++step) {
       u32 a[4];
-      load_matrices<Element>(a, query_lines + lane % 16 * kKeyPitch + step * 32 + lane / 16 * 16);
+      load_matrices<Element>(a, query_lines + chunk_offset<kKeyPitch>(lane % 16, 2 * step + lane / 16));
       UNROLL for (int pair = 0; pair < 2; ++pair) {
         u32 b[4];
-        const int line = pair * 16 + lane / 16 * 8 + lane % 8;
-        load_matrices<Element>(b, shared_address(key_lines) + line * kKeyPitch + step * 32 + lane / 8 % 2 * 16);
+        const u32 offset = chunk_offset<kKeyPitch>(lane / 16 * 8 + lane % 8, 2 * step + lane / 8 % 2);
+        load_matrices<Element>(b, shared_address(key_lines) + pair * 16 * kKeyPitch + offset);
         multiply_add<Element>(scores + 8 * pair, a, b[0], b[1]);
         multiply_add<Element>(scores + 8 * pair + 4, a, b[2], b[3]);
       }

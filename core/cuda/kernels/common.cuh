@@ -15,16 +15,13 @@ using P = const Params&;
 // From sm_90 on, a kernel starts while the one before it still runs. It may read weights at once, but must call
 // `await_previous` before it reads anything else or writes at all.
 DEVICE void let_next_start() {
-#if __CUDA_ARCH__ >= 900 && !defined(LATE_START)
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 DEVICE void await_previous() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-#ifdef LATE_START
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
 #endif
 }
 DEVICE void begin() {

@@ -123,7 +123,7 @@ DEVICE void produce(P p, const Share& share) {
   const u32 early = min(share.slices, ring.stages);
   Depth depth = first;
   for (u32 slice = 0; slice < early; ++slice, depth.advance(p)) start_stage(slice, depth, column);
-  if (p.prefetch && rows.row == 0) {
+  if (rows.row == 0) {
     for (u32 slice = early; slice < share.slices; ++slice, depth.advance(p))
       prefetch_weight_tile(p.maps[1], depth.k(), column);
   }

@@ -78,8 +78,11 @@ class AttentionKernel : public GpuKernel {
     };
     if (!fits(depth) || !fits(columns)) return;
     const int size = size_of(node().inputs[0].dtype());
-    const int64_t key_pitch = round_up(depth.constant() * size, 32) + 16;
-    const int64_t value_pitch = round_up(columns.constant(), 16) * size + 16;
+    const auto pitch_of = [&](const Dim& line) {
+      return line.constant() * size <= 64 ? 64 : round_up(line.constant() * size, 128);
+    };
+    const int64_t key_pitch = pitch_of(depth);
+    const int64_t value_pitch = pitch_of(columns);
     const int64_t keys = split == 1 ? 64 : 128;
     const Tiled tiled{64 / split, keys, 64 / split * key_pitch, keys * (key_pitch + value_pitch)};
     if (tiled.query_bytes + 2 * tiled.stage_bytes > target.shared_bytes) return;
@@ -88,6 +91,8 @@ class AttentionKernel : public GpuKernel {
     Program& program = write_operands("attention_tiled", width);
     program.include("tensor_cores.cuh");
     program.constant("kSplit", split);
+    program.constant("kKeyPitch", key_pitch);
+    program.constant("kValuePitch", value_pitch);
     program.constant("kDepth", depth.constant());
     program.constant("kValueWidth", columns.constant());
     program.constant("kWidth", width);

@@ -1,7 +1,7 @@
 // Products with weights and convolutions on sm_90: kernels/product_hopper.cu.
 #include <algorithm>
+#include <cmath>
 
-#include "base/platform.h"
 #include "cuda/products/tensor_maps.h"
 
 namespace omnifer::cuda {
@@ -98,9 +98,8 @@ class HopperMethod : public Method {
     Ints head;
     head.reserve(56);
     append_tensor_maps(product_, call, extents, tile.rows, tile.columns, head);
-    static const bool prefetch = environment("X_PREFETCH") != "0";
     head.insert(head.end(), {extents.m, extents.n, slices_, candidate.stages, split, ceil_div(1 << 16, split), tiles,
-                             side_by_side, ceil_div(extents.n, tile.columns), prefetch});
+                             side_by_side, ceil_div(extents.n, tile.columns)});
     if (product_.has_windows) {
       const Window& window = product_.conv->window;
       const Ints& output = call.outputs[0].shape;
@@ -130,27 +129,29 @@ class HopperMethod : public Method {
     return split == 1 ? 0 : round_up(tile.columns / 4, split) * 1024;
   }
 
-  // An estimate, fitted to the timings of an H100.
+  // An estimate. Its numbers were fitted so that the least one picks what was fastest on an H100, among 160 products of
+  // convolutional networks and transformers at batch 1 and 64.
   double cycles_of(const Candidate& candidate, const Extents& extents) const {
     const Tile& tile = kTiles[candidate.variant];
-    const auto rounds =
-        static_cast<double>(ceil_div(tiles_of(tile, extents) * candidate.split, product_.target.multiprocessors));
+    const double load =
+        static_cast<double>(tiles_of(tile, extents) * candidate.split) / product_.target.multiprocessors;
+    const double rounds = std::max(1.0, 0.8 * load + 0.2 * std::ceil(load));
     const auto slices = static_cast<double>(ceil_div(slices_, candidate.split));
     const double area = tile.rows * tile.columns;
-    const double slice = std::max(area / 32, tile.stage_bytes() / 58.0) + 20;
-    const double epilogue = area / (tile.groups == 2 && !tile.take_turns ? 12 : 8) / candidate.split;
-    const double hidden = tile.take_turns || tile.groups == 1 ? 0.7 : 0;
-    const double refills = std::max(0.0, slices / candidate.stages - 1);
-    return rounds * slices * slice + epilogue * (1 + (rounds - 1) * (1 - hidden)) + 200 * std::min(refills, 4.0) +
-           (candidate.split > 1 ? 700 + 40 * candidate.split : 0) + 2500;
+    // Two groups that share a tile finish it twice as fast, but nothing hides that.
+    const bool shares = tile.groups == 2 && !tile.take_turns;
+    const double epilogues = area / candidate.split * (shares ? rounds / 32 : (1 + 0.14 * (rounds - 1)) / 16);
+    const double refills = std::clamp(slices / candidate.stages - 1, 0.0, 4.0);
+    return 4000 + rounds * slices * (area / 32 + 37) + epilogues + 400 * refills +
+           (candidate.split > 1 ? 350 + 400 * candidate.split : 0) + (tile.groups == 1 ? 115 * (rounds - 1) : 0);
   }
 
   const Program& write(const Tile& tile) const {
     Program& program = product_.kernel.add_program(
-        "product_hopper", {"m",          "n",          "slices",   "stages",   "split",    "split_inverse",
-                           "tiles",      "tile_step",  "across",   "prefetch",  //
-                           "channels",   "taps_x",     "width",    "height",   "stride_x", "stride_y",
-                           "dilation_x", "dilation_y", "before_x", "before_y"},
+        "product_hopper",
+        {"m", "n", "slices", "stages", "split", "split_inverse", "tiles", "tile_step", "across",  //
+         "channels", "taps_x", "width", "height", "stride_x", "stride_y", "dilation_x", "dilation_y", "before_x",
+         "before_y"},
         Program::Sizes::kFree);
     const FormulaOptions epilogue = product_.epilogue_options();
     program.include("hopper.cuh");

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "base/immortal.h"
-#include "base/platform.h"
 
 namespace omnifer::cuda {
 namespace {
@@ -65,7 +64,7 @@ CUfunction Context::load_function(const std::string& cubin, const std::string& n
                               target.shared_bytes - fixed_bytes),
         "cuFuncSetAttribute");
   // Kernels overlap on a multiprocessor only if they divide its memory alike between cache and shared memory.
-  if (target.capability >= 90 && environment("X_CARVE") != "0") {
+  if (target.capability >= 90) {
     check(cu.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100),
           "cuFuncSetAttribute");
   }

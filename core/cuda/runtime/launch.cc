@@ -5,7 +5,6 @@
 
 #include "base/immortal.h"
 #include "base/log.h"
-#include "base/platform.h"
 
 namespace omnifer::cuda {
 namespace {
@@ -37,8 +36,7 @@ void Launch::start(CUstream stream, const Context& context) const {
   if (library) return library(stream);
   CUlaunchAttribute attributes[2] = {};
   unsigned count = 0;
-  static const bool pdl = environment("X_PDL") != "0";
-  if (pdl && context.target.capability >= 90)
+  if (context.target.capability >= 90)
     attributes[count++] = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
   const auto narrow = [](int64_t size) { return static_cast<unsigned>(size); };
   if (grid.cluster > 1) attributes[count++] = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {narrow(grid.cluster), 1, 1}};

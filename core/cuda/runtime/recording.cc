@@ -1,8 +1,6 @@
 // A list of launches as CUDA graphs.
 #include "cuda/runtime/recording.h"
 
-#include "base/platform.h"
-
 namespace omnifer::cuda {
 namespace {
 
@@ -60,8 +58,7 @@ void Recording::add_graph(const LaunchList& launches, size_t first, size_t end) 
   CUgraph graph = nullptr;
   check(cu.cuGraphCreate(&graph, 0), "cuGraphCreate");
   segment.graph.reset(graph);
-  const bool can_overlap =
-      context_.target.capability >= 90 && cu.cuGraphAddDependencies_v2 != nullptr && environment("X_PDL") != "0";
+  const bool can_overlap = context_.target.capability >= 90 && cu.cuGraphAddDependencies_v2 != nullptr;
   CUgraphNode last = nullptr;
   for (size_t i = first; i < end; ++i) {
     const Launch& launch = *launches[i];

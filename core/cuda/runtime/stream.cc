@@ -15,6 +15,13 @@ bool is_pageable(const void* host) {
   return result != CUDA_SUCCESS || type == 0;
 }
 
+// Unlike a clone, it leaves strings where they are.
+Tensor dense_copy(const Tensor& host) {
+  Tensor dense = Tensor::over(host.dtype, host.shape, allocate_host(host.bytes()));
+  copy_to_dense(host, dense.data());
+  return dense;
+}
+
 class GpuStream : public Stream {
  public:
   explicit GpuStream(Context& context)
@@ -37,7 +44,7 @@ class GpuStream : public Stream {
   void copy(const Tensor& from, const Tensor& to) override {
     if (to.count() == 0) return;
     const Current current = begin_work();
-    if (from.place == kHost) return upload(from.contiguous(), to);
+    if (from.place == kHost) return upload(from.dense() ? from : dense_copy(from), to);
     if (from.dense()) return copy_dense(from, to);
     if (from.place != ordinal()) return upload(fetch_from_other_gpu(from), to);
     const Tensor dense =
