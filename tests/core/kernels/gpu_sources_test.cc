@@ -27,17 +27,19 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
 
 // Every program of every case, or the first of each kind together with maps that cover every function and type.
 Sources sources_for(int capability, bool all) {
-  const cuda::Setting setting{{capability, 132, capability == 90 ? 232448 : 101376, true}};
+  const cuda::Target target{capability, 132, capability == 90 ? 232448 : 101376, true};
   Sources sources;
   sources.emplace("copy", cuda::make_copy_program()->source());
   for (const Case& test_case : all_cases()) {
     Scene scene;
     test_case.build(scene);
     for (const Node* node : scene.kernel_nodes()) {
-      const std::unique_ptr<cuda::GpuKernel> kernel = cuda::make_kernel(*node, setting);
-      for (const cuda::Program& program : kernel->programs()) {
-        const cuda::KernelSource source = program.source();
-        sources.emplace(all ? source.text : kind_of(source, *node), source);
+      for (const bool tf32 : {true, false}) {
+        const std::unique_ptr<cuda::GpuKernel> kernel = cuda::make_kernel(*node, {target, tf32});
+        for (const cuda::Program& program : kernel->programs()) {
+          const cuda::KernelSource source = program.source();
+          sources.emplace(all ? source.text : kind_of(source, *node), source);
+        }
       }
     }
   }
