@@ -1,5 +1,9 @@
 """Branches, loops, sequences, recurrent layers, and lowering that waits for a run."""
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
@@ -197,3 +201,21 @@ def test_recurrent_layer_that_gives_only_its_last_state(device, steps):
     y, h = open_model(text.format("y, h", "y"), device=device).run(feed).values()
     assert_same(h, y[-1] if steps else np.zeros((1, 1, 3), np.float32))
     assert_same(open_model(text.format("h", '""'), device=device).run(feed)["h"], h)
+
+
+def test_threads_share_programs_that_are_built_and_evicted_as_they_run(device):
+    model = """g (float[2, 2, 2, 2, 2, n] x, int64[k] axes, int64 trips) => (float[] y) {
+        sum = ReduceSum <keepdims = 0> (x, axes)
+        y = Loop(trips, "", sum) <body = b (i, c, v) => (c, next) { next = Add(v, sum) }> }"""
+    session = open_model(model, device=device)
+    subsets = [axes for count in (1, 2, 3) for axes in itertools.combinations(range(6), count)]
+
+    def work(seed):
+        random = Random(seed)
+        for _ in range(150):
+            x, axes, trips = floats(2, 2, 2, 2, 2, random.randint(1, 8)), random.choice(subsets), seed % 3
+            y = session.run({"x": x, "axes": ints(axes), "trips": ints(trips)})["y"]
+            assert_same(y, x.sum(axes) * (trips + 1), 1e-4, 1e-4)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
