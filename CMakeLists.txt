@@ -51,5 +51,5 @@ endif()
 
 if(OMNIFER_SANITIZE MATCHES fuzzer)
   add_executable(model_fuzzer tests/fuzz/model_fuzzer.cc)
-  target_link_libraries(model_fuzzer PRIVATE omnifer -fsanitize=fuzzer)
+  target_link_libraries(model_fuzzer PRIVATE omnifer_runtime -fsanitize=fuzzer -Wl,--wrap=_Znwm)
 endif()

@@ -1,69 +1,63 @@
-// libFuzzer's target: opens any bytes as a model and runs it on made-up inputs. Only an internal error is a fault.
-#include <omnifer.h>
+// libFuzzer's target: opens any bytes as a model, optimises it, and runs it on made-up inputs with the plain kernels.
+// Any error but an internal one is a right answer.
+#include <new>
+#include <stdexcept>
 
-#include <cstdio>
-#include <cstdlib>
-#include <vector>
+#include "base/log.h"
+#include "runtime/session.h"
 
+// The linker sends `new` here. A model may ask for any amount of memory, and ASan would abort where `new` throws.
+extern "C" void* __real__Znwm(size_t bytes);
+extern "C" void* __wrap__Znwm(size_t bytes) {
+  if (bytes > size_t{1} << 26) throw std::bad_alloc();
+  return __real__Znwm(bytes);
+}
+
+namespace omnifer {
 namespace {
 
-constexpr int64_t kMostElements = 1 << 16;
-
-bool succeeded(omf_error* error) {
-  if (error == nullptr) return true;
-  if (omf_error_code(error) == OMF_INTERNAL) {
-    std::fprintf(stderr, "%s\n", omf_error_message(error));
-    std::abort();
-  }
-  omf_error_release(error);
-  return false;
-}
+constexpr int64_t kMostElements = 1 << 12;
 
 // Small numbers, which suit sizes, axes and indices.
-template <class T>
-void fill(omf_value* tensor, size_t seed) {
-  auto* elements = static_cast<T*>(omf_tensor_data(tensor));
-  for (size_t i = 0; i < omf_tensor_count(tensor); ++i) elements[i] = static_cast<T>((seed + i) % 3);
-}
-
-void feed(omf_run* run, const omf_port* port, int64_t free_size) {
-  std::vector<int64_t> shape;
-  double count = 1;
-  for (int axis = 0; axis < omf_port_rank(port); ++axis) {
-    shape.push_back(omf_port_dim(port, axis) >= 0 ? omf_port_dim(port, axis) : free_size);
-    count *= static_cast<double>(shape.back());
+Datum made_up(const onnx::Port& port, int64_t free_size) {
+  Ints shape;
+  for (const auto& size : port.shape.value_or(std::vector<onnx::Port::Size>(2))) {
+    shape.push_back(size.fixed >= 0 ? size.fixed : free_size);
   }
-  omf_value* tensor = nullptr;
-  if (count > kMostElements) return;
-  if (!succeeded(omf_tensor_create(omf_port_dtype(port), shape.data(), shape.size(), "cpu", &tensor))) return;
-  if (omf_port_dtype(port) == OMF_INT64) fill<int64_t>(tensor, free_size);
-  if (omf_port_dtype(port) == OMF_INT32) fill<int32_t>(tensor, free_size);
-  if (omf_port_dtype(port) == OMF_FLOAT32) fill<float>(tensor, free_size);
-  succeeded(omf_run_set_input(run, omf_port_name(port), tensor));
-  omf_value_release(tensor);
+  if (count_of(shape) > kMostElements) return {};
+  const Tensor tensor = Tensor::zeros(port.dtype == DType::kUndefined ? DType::kFloat32 : port.dtype, shape);
+  for (int64_t i = 0; tensor.dtype != DType::kString && i < tensor.count(); ++i) tensor.set_int(i, (free_size + i) % 2);
+  return port.kind == Datum::Kind::kSequence ? Datum::sequence(std::vector<Datum>(free_size, tensor)) : tensor;
 }
 
-void run_once(omf_session* session, int64_t free_size) {
-  omf_run* run = nullptr;
-  if (!succeeded(omf_run_create(session, &run))) return;
-  for (size_t i = 0; i < omf_session_input_count(session); ++i) feed(run, omf_session_input(session, i), free_size);
-  succeeded(omf_run_set_timeout(run, 0.2));
-  succeeded(omf_run_execute(run));
-  omf_run_release(run);
+void allowing_refusal(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.code() == Code::kInternal) throw;
+  } catch (const std::bad_alloc&) {
+  } catch (const std::length_error&) {
+  }
+}
+
+void open_and_run(std::span<const std::byte> bytes) {
+  Session session(onnx::Model::from_bytes(bytes, {}), reference_device(), {.memory_limit = 1 << 20});
+  for (const int64_t free_size : {3, 1, 0}) {
+    allowing_refusal([&] {
+      Request request;
+      for (const onnx::Port& port : session.model().inputs) request.inputs.push_back(made_up(port, free_size));
+      Interrupt interrupt;
+      interrupt.set_timeout(0.1);
+      session.run(request, interrupt);
+    });
+  }
 }
 
 }  // namespace
+}  // namespace omnifer
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  omf_set_log_level(OMF_LOG_OFF);
-  omf_options* options = nullptr;
-  omf_session* session = nullptr;
-  if (succeeded(omf_options_create(&options)) && succeeded(omf_options_set_device(options, "cpu")) &&
-      succeeded(omf_options_set_threads(options, 1)) && succeeded(omf_options_set_memory_limit(options, 1 << 23)) &&
-      succeeded(omf_session_open_bytes(data, size, options, &session))) {
-    for (const int64_t free_size : {2, 1, 0}) run_once(session, free_size);
-  }
-  omf_session_release(session);
-  omf_options_release(options);
+  omnifer::set_log_level(omnifer::LogLevel::kOff);
+  omnifer::allowing_refusal([&] { omnifer::open_and_run(std::as_bytes(std::span(data, size))); });
   return 0;
 }
