@@ -6,7 +6,11 @@
 #include "functions.cuh"
 
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#if __CUDA_ARCH__ >= 700
 #define PARAMS const __grid_constant__ Params p
+#else
+#define PARAMS const Params p
+#endif
 #define UNROLL _Pragma("unroll")
 
 struct Params;

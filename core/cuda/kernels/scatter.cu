@@ -22,7 +22,8 @@ DEVICE void apply(T* to, Update update) {
     *to = update;
   } else if constexpr (kAssign) {
     *to = narrow<T>(widen(update));
-  } else if constexpr (kSame<Op, Add> && !__is_class(T) && sizeof(T) >= 4) {
+  } else if constexpr (kSame<Op, Add> && !__is_class(T) && sizeof(T) >= 4 &&
+                       (__CUDA_ARCH__ >= 600 || !kSame<T, double>)) {
     using Number = fn::Ring<T>;
     atomicAdd(reinterpret_cast<Number*>(to), Number(widen(update)));
   } else {

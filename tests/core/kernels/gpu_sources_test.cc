@@ -96,6 +96,7 @@ class GpuSources : public testing::TestWithParam<int> {};
 
 TEST_P(GpuSources, Compile) {
   const int capability = GetParam() > 0 ? GetParam() : cuda::known_architectures().back();
+  if (capability < cuda::known_architectures().front()) GTEST_SKIP() << "only CUDA 12 knows it";
   std::vector<cuda::KernelSource> sources = every_function();
   std::set<std::string> files;
   for (auto& [kind, source] : sources_for(capability, !environment("OMNIFER_TEST_FULL").empty())) {
@@ -112,7 +113,7 @@ TEST_P(GpuSources, Compile) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Architectures, GpuSources, testing::Values(75, 80, 90, 0),
+INSTANTIATE_TEST_SUITE_P(Architectures, GpuSources, testing::Values(50, 75, 80, 90, 0),
                          [](const auto& info) { return info.param > 0 ? cat("sm_", info.param) : "newest"; });
 
 }  // namespace
