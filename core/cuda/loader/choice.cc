@@ -188,7 +188,11 @@ bool driver_supports(const DriverFacts& driver, int cuda_major) {
 
 bool serves(const Candidate& candidate, const Gpu& gpu) {
   switch (candidate.library) {
-    case Library::kNvrtc: return contains(candidate.architectures, gpu.capability);
+    case Library::kNvrtc: {
+      // Our kernels for Hopper use instructions that came with CUDA 12.1.
+      const bool too_early = gpu.capability == 90 && candidate.version.major == 12 && candidate.version.minor == 0;
+      return !too_early && contains(candidate.architectures, gpu.capability);
+    }
     case Library::kCudnn: return gpu.capability >= kTuring || candidate.version.minor < 11;
     case Library::kCublasLt: break;
   }

@@ -145,6 +145,8 @@ TEST(Choice, TakesOneConsistentSet) {
        machine(13000, {70}, Candidates{cudnn_in("/a", 12, {9, 11})} + set_in("/b", 12)), "12: /b /b /b"},
       {"an NVRTC that knows a new GPU", machine(12080, {120}, set_in("/a", 12) + Candidates{nvrtc_in("/b", 12, 8)}),
        "12: /b /a /a"},
+      {"NVRTC 12.1 or later for Hopper", machine(12040, {90}, Candidates{nvrtc_in("/a", 12, 0)} + set_in("/b", 12)),
+       "12: /b /b /b"},
       {"the major in use",
        machine(13000, {90}, Candidates{in_use(nvrtc_in("/a", 12, 4, system))} + set_in("/b", 13, loaded)),
        "12: /a - -"},

@@ -32,6 +32,13 @@ def _unpack(sets: Mapping[str, Sequence[str]]) -> None:
             done.write_text(" ".join(requirements))
 
 
+def _compile_kernels_with_cuda_12() -> None:
+    """The C++ tests compile them with CUDA 13."""
+    program = native.build("test_kernels") / "test_kernels"
+    folders = f"{WHEELS / '12'}:{WHEELS / '12-large'}"
+    run(program, "--gtest_filter=*GpuSources*", env={"OMNIFER_CUDA_PATH": folders})
+
+
 class CudaSetup(Language):
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         library = native.library()
@@ -41,3 +48,5 @@ class CudaSetup(Language):
         if full:
             variables["OMNIFER_TEST_FULL"] = "1"
         run(PYTHON, "-m", "pytest", "-q", "tests/cuda_setup", *arguments, env=variables)
+        if full and not arguments:
+            _compile_kernels_with_cuda_12()
