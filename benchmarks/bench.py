@@ -34,7 +34,7 @@ def main() -> int:
         "--models",
         nargs="+",
         default=catalog.MODELS,
-        choices=[name for name in catalog.EXPORTS if name != "gpt2_cache"],
+        choices=[name for name in (*catalog.EXPORTS, *catalog.OTHERS) if name != "gpt2_cache"],
         metavar="NAME",
         help="%(choices)s",
     )

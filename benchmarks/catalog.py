@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "omnifer-dev" / "models"
 
 MODELS = ("resnet50", "mobilenet_v2", "minilm", "bert", "vit", "gpt2")
-TEXT_MODELS = ("minilm", "bert", "gpt2")
+# Architectures that nothing was tuned on, measured only when named.
+OTHERS = ("convnext_tiny", "llama")
+TEXT_MODELS = ("minilm", "bert", "gpt2", "llama")
 # The suffix of a model that PyTorch's older exporter wrote.
 TORCHSCRIPT = "-torchscript"
 # Every file, by its stem.

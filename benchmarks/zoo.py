@@ -1,6 +1,7 @@
 """The benchmark models as PyTorch modules, with seeded random weights so that they need no download."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -85,6 +86,20 @@ def _gpt2_with_cache() -> nn.Module:
     return Decoder(GPT2LMHeadModel(GPT2Config(initializer_range=0.06)))
 
 
+def _convnext() -> nn.Module:
+    from torchvision.models import convnext_tiny
+
+    model: nn.Module = convnext_tiny(layer_scale=0.5)  # The default would silence every block.
+    return model
+
+
+def _llama() -> nn.Module:
+    from transformers import LlamaConfig, LlamaModel
+
+    sizes: dict[str, Any] = {"hidden_size": 768, "intermediate_size": 2048, "num_hidden_layers": 8}
+    return Encoder(LlamaModel(LlamaConfig(**sizes, num_attention_heads=12, num_key_value_heads=4, use_cache=False)))
+
+
 def _published_resnet() -> nn.Module:
     import timm
 
@@ -100,6 +115,8 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "gpt2": _gpt2,
     "gpt2_cache": _gpt2_with_cache,
     "timm_resnet50": _published_resnet,
+    "convnext_tiny": _convnext,
+    "llama": _llama,
 }
 
 

@@ -1,4 +1,4 @@
-// Attention: tiled on tensor cores, or plain for strict float32, odd sizes and older GPUs.
+// Attention: tiled on tensor cores, or plain for strict precision, odd sizes and older GPUs.
 #include <algorithm>
 
 #include "cuda/primitives/primitives.h"
@@ -12,7 +12,8 @@ class AttentionKernel : public GpuKernel {
       : GpuKernel(node, ""),
         multiprocessors_(setting.target.multiprocessors),
         attention_(node.primitive->as<Attention>()) {
-    if (setting.target.has_tensor_cores() && (setting.tf32 || is_half(node.inputs[0].dtype()))) {
+    // Tensor cores round the softmax's weights to the operands' type, which `strict` rules out as it does TF32.
+    if (setting.target.has_tensor_cores() && setting.tf32) {
       for (const int split : {1, 4}) write_tiled(setting.target, split);
     }
     if (tiled_.empty()) write_plain();
