@@ -33,7 +33,7 @@ struct Register {
 struct StepData {
   Instr instr;
   DType from = DType::kUndefined;  // the first argument's type
-  float constants[3] = {};
+  float constants[6] = {};
 };
 
 // `out` overlaps no argument, except that it may be `a` itself, with one row for all.
@@ -46,20 +46,21 @@ struct Block {
 
 using StepFunction = void (*)(const Block&);
 
-// Several float32 instructions as one step. k0, k1 and k2 are its constants.
+// Several float32 instructions as one step. k0 to k5 are its constants.
 enum class Form : uint8_t {
-  kMulAdd,       // a * b + c, rounded twice
-  kClamp,        // min(max(a, k0), k1)
-  kErfGate,      // k0 a (1 + erf(k1 a))
-  kTanhGate,     // k0 a (1 + tanh(k1 a + k2 a^3))
-  kSigmoidGate,  // k0 a sigmoid(k1 a)
-  // These four have an integer type: int32, uint8 or int8 for a in the first two, and a byte for the result of the
-  // others.
+  kMulAdd,         // a * b + c, rounded twice
+  kClamp,          // min(max(a, k0), k1)
+  kErfGate,        // k0 a (1 + erf(k1 a))
+  kTanhGate,       // k0 a (1 + tanh(k1 a + k2 a^3))
+  kSigmoidGate,    // k0 a sigmoid(k1 a)
+  kRowMeanSquare,  // the row's mean of a * a
+  // These have an integer type. It is that of a in the first two, and otherwise the byte to which the result is cast.
   kDequantize,     // (a - k0) * b
   kDequantizeAdd,  // (a - k0) * b + c
   kQuantize,       // nearest(a / b)
   kQuantizeAdd,    // nearest(a / b) + c
-  kRowMeanSquare,  // the row's mean of a * a
+  kRequantize,     // nearest(((a - k0) * b + c) / k4) + k5, of an int32 a
+  kAddQuantized,   // nearest(((a - k0) * k1 + (b - k2) * k3) / k4) + k5, of two such bytes
 };
 
 // Each of these gives null where it has no vector code. `from` is the type of the first argument.

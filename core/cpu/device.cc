@@ -1,8 +1,6 @@
 // The CPU device and its streams, which run each step to its end on the calling thread and the pool.
 #include "cpu/device.h"
 
-#include <cstring>
-
 #include "base/immortal.h"
 #include "cpu/kernel.h"
 #include "reference/reference.h"
@@ -31,6 +29,7 @@ KernelPointer make_tuned(const Node& node, const KernelOptions& options, Weights
     case Kind::kConcat: return make_concat(node);
     case Kind::kReduce: return make_reduce(node);
     case Kind::kGather: return make_gather(node);
+    case Kind::kScatter: return make_scatter(node);
     case Kind::kPool: return make_pooling(node);
     case Kind::kAttention: return make_attention(node);
     case Kind::kMatMul:

@@ -104,12 +104,36 @@ std::optional<Fused> find_dequantizing(const Expr& expr, int at) {
   return Fused{Form::kDequantize, {cast.a, expr[at].b, -1}, {zero.value_or(0)}, expr[cast.a].type};
 }
 
+// The sum at `at` and its quantising to `type` as one step.
+std::optional<Fused> find_requantizing(const Expr& expr, int at, DType type, float scale, float zero) {
+  const Instr& sum = expr[at];
+  const auto left = sum.fn == Fn::kAdd ? find_dequantizing(expr, sum.a) : std::nullopt;
+  if (!left) return std::nullopt;
+  const int a = left->arguments[0];
+  if (left->integer == DType::kInt32) {
+    return Fused{Form::kRequantize, {a, left->arguments[1], sum.b}, {left->constants[0], 0, 0, 0, scale, zero}, type};
+  }
+  const auto right = find_dequantizing(expr, sum.b);
+  if (!right || left->integer != type || right->integer != type) return std::nullopt;
+  const auto left_scale = float_literal(expr, left->arguments[1]);
+  const auto right_scale = float_literal(expr, right->arguments[1]);
+  if (!left_scale || !right_scale) return std::nullopt;
+  return Fused{Form::kAddQuantized,
+               {a, right->arguments[0], -1},
+               {left->constants[0], *left_scale, right->constants[0], *right_scale, scale, zero},
+               type};
+}
+
 std::optional<Fused> find_quantizing(const Expr& expr, const Instr& cast) {
   const Instr& sum = expr[cast.a];
   const bool offset = sum.fn == Fn::kAdd;
   const Instr& rounded = offset ? expr[sum.a] : sum;
   if (sum.type != DType::kFloat32 || rounded.fn != Fn::kNearest || expr[rounded.a].fn != Fn::kDiv) return std::nullopt;
   const Instr& ratio = expr[rounded.a];
+  const auto scale = float_literal(expr, ratio.b);
+  const auto zero = offset ? float_literal(expr, sum.b) : 0.F;
+  if (auto fused = scale && zero ? find_requantizing(expr, ratio.a, cast.type, *scale, *zero) : std::nullopt)
+    return fused;
   return Fused{offset ? Form::kQuantizeAdd : Form::kQuantize, {ratio.a, ratio.b, offset ? sum.b : -1}, {}, cast.type};
 }
 

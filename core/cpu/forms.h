@@ -12,7 +12,7 @@ namespace omnifer::cpu {
 struct Fused {
   Form form;
   int arguments[3] = {-1, -1, -1};  // instructions
-  float constants[3] = {};
+  float constants[6] = {};
   DType integer = DType::kUndefined;  // of a quantising form
 };
 

@@ -28,6 +28,7 @@ KernelPointer make_map(const Node& node);  // also for row programs
 KernelPointer make_concat(const Node& node);
 KernelPointer make_reduce(const Node& node);
 KernelPointer make_gather(const Node& node);
+KernelPointer make_scatter(const Node& node);
 KernelPointer make_pooling(const Node& node);
 KernelPointer make_attention(const Node& node);
 KernelPointer make_matmul(const Node& node, Weights& weights);

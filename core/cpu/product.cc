@@ -29,7 +29,9 @@ class Product {
     slice_segments_ =
         left.segment_depth > kSliceDepth ? 1 : even_part(std::ssize(left.segments), kSliceDepth / slice_depth_);
 
-    const int64_t whole_rows = std::clamp(kStreamedWords / std::max(right.columns, right.depth), kMinRows, kBlockRows);
+    // Sums that wait for the interpreter should stay in the first-level cache.
+    const int64_t row_words = std::max(right.columns * (ending.rest == nullptr ? 1 : 4), right.depth);
+    const int64_t whole_rows = std::clamp(kStreamedWords / row_words, kMinRows, kBlockRows);
     streams_rows_ = right.packed != nullptr && right.depth > 0 && right.groups == 1 &&
                     right.packed_words() <= kSmallWords && rows_ >= kManyRows && right.columns <= 1024;
     task_columns_ = right.width * (streams_rows_ ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));

@@ -75,7 +75,7 @@ class Program::Compiler {
       const bool quantizes = fused->integer != DType::kUndefined;
       step.function = quantizes ? quantizing_step(fused->form, fused->integer) : form_step(fused->form);
       std::copy_n(fused->arguments, 3, step.arguments);
-      std::copy_n(fused->constants, 3, step.data.constants);
+      std::copy_n(fused->constants, 6, step.data.constants);
     } else if (instr.fn == Fn::kRound) {
       const auto narrow = static_cast<DType>(instr.integer);
       add_conversion(step_of_[instr.a], DType::kFloat32, narrow);

@@ -65,6 +65,15 @@ void transpose(const std::byte* from, int64_t step, int64_t rows, int64_t column
   }
 }
 
+// Three planes of 4-byte elements as pixels, which is how most image models begin.
+void interleave_three(const std::byte* from, int64_t step, int64_t pixels, std::byte* to) {
+  for (int64_t next = 0; next < pixels; next += kLanes) {
+    const int64_t at = 4 * HWY_MIN(next, pixels - kLanes);
+    hn::StoreInterleaved3(load_unaligned(from + at), load_unaligned(from + at + step),
+                          load_unaligned(from + at + 2 * step), kF, reinterpret_cast<float*>(to + 3 * at));
+  }
+}
+
 template <class T>
 void copy_elements(const Plane& given, int64_t rows, int64_t columns, std::byte* to, int64_t pitch) {
   constexpr int64_t kSize = sizeof(T);
@@ -106,6 +115,8 @@ void copy_any_plane(const Plane& from, int size, int64_t rows, int64_t columns, 
               reinterpret_cast<uint8_t*>(to), pitch * size);
   } else if (size == 4 && from.row_stride == 1 && from.step != 0 && rows >= kLanes && columns >= 4) {
     transpose(from.data, from.step * 4, rows, columns, to, pitch * 4);
+  } else if (size == 4 && from.row_stride == 1 && rows >= kLanes && columns == 3 && pitch == 3) {
+    interleave_three(from.data, from.step * 4, rows, to);
   } else {
     const auto copy = size == 1   ? copy_elements<uint8_t>
                       : size == 2 ? copy_elements<uint16_t>

@@ -11,30 +11,32 @@ HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T, bool kAdds>
-void dequantize(const Block& given) {
-  const Block block = given;
-  const F zero = splat(block.data->constants[0]);
-  const int64_t columns = padded(block.columns);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    float* out = block.out.at<float>(row, 0);
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      const F steps = hn::ConvertTo(kF, load_integers(block.a.at<T>(row, i))) - zero;
-      const F real = rounded_product(steps, load(block.b.at<float>(row, i)));
-      store(kAdds ? real + load(block.c.at<float>(row, i)) : real, out + i);
-    }
-  }
+template <class T>
+HWY_INLINE F real_of(const T* integers, F zero, F scale) {
+  return rounded_product(hn::ConvertTo(kF, load_integers(integers)) - zero, scale);
 }
 
-template <class T, bool kAdds>
-void quantize(const Block& given) {
+template <Form kForm, class T>
+void each(const Block& given) {
   const Block block = given;
+  F k[6];
+  OMNIFER_EACH(i, 6) k[i] = splat(block.data->constants[i]);
   const int64_t columns = padded(block.columns);
   for (int64_t row = 0; row < block.rows; ++row) {
-    T* out = block.out.at<T>(row, 0);
     for (int64_t i = 0; i < columns; i += kLanes) {
-      const F steps = hn::Round(load(block.a.at<float>(row, i)) / load(block.b.at<float>(row, i)));
-      store_saturated(kAdds ? steps + load(block.c.at<float>(row, i)) : steps, out + i);
+      const auto floats = [&](const Register& x) HWY_ATTR { return load(x.at<float>(row, i)); };
+      if constexpr (kForm == Form::kDequantize || kForm == Form::kDequantizeAdd) {
+        const F real = real_of(block.a.at<T>(row, i), k[0], floats(block.b));
+        store(kForm == Form::kDequantize ? real : real + floats(block.c), block.out.at<float>(row, 0) + i);
+      } else if constexpr (kForm == Form::kQuantize || kForm == Form::kQuantizeAdd) {
+        const F steps = hn::Round(floats(block.a) / floats(block.b));
+        store_saturated(kForm == Form::kQuantize ? steps : steps + floats(block.c), block.out.at<T>(row, 0) + i);
+      } else {
+        const F real = kForm == Form::kRequantize
+                           ? real_of(block.a.at<int32_t>(row, i), k[0], floats(block.b)) + floats(block.c)
+                           : real_of(block.a.at<T>(row, i), k[0], k[1]) + real_of(block.b.at<T>(row, i), k[2], k[3]);
+        store_saturated(hn::Round(real / k[4]) + k[5], block.out.at<T>(row, 0) + i);
+      }
     }
   }
 }
@@ -42,10 +44,12 @@ void quantize(const Block& given) {
 template <class T>
 StepFunction step_on(Form form) {
   if constexpr (sizeof(T) == 1) {
-    if (form == Form::kQuantize) return quantize<T, false>;
-    if (form == Form::kQuantizeAdd) return quantize<T, true>;
+    if (form == Form::kQuantize) return each<Form::kQuantize, T>;
+    if (form == Form::kQuantizeAdd) return each<Form::kQuantizeAdd, T>;
+    if (form == Form::kRequantize) return each<Form::kRequantize, T>;
+    if (form == Form::kAddQuantized) return each<Form::kAddQuantized, T>;
   }
-  return form == Form::kDequantize ? dequantize<T, false> : dequantize<T, true>;
+  return form == Form::kDequantize ? each<Form::kDequantize, T> : each<Form::kDequantizeAdd, T>;
 }
 
 }  // namespace

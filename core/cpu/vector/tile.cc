@@ -60,7 +60,7 @@ HWY_INLINE void add_row(V (&sums)[kRows][kVectors], const std::byte* (&left)[kRo
 }
 
 // For a tile whose last vector is not full.
-HWY_NOINLINE void finish_ragged(const Strip& strip, int64_t first_row, int rows, const float* sums) {
+[[maybe_unused]] HWY_NOINLINE void finish_ragged(const Strip& strip, int64_t first_row, int rows, const float* sums) {
   const Finish& finish = strip.finish;
   for (int64_t row = first_row; row < first_row + rows; ++row, sums += kTileVectors * kLanes) {
     for (int column = 0; column < strip.columns; column += kLanes) {
@@ -133,7 +133,9 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
     fetch.at[i] = ahead.at[i];
   }
 
-  if (strip.columns < kVectors * kLanes) {
+  // AVX-512 masks the last vector at no cost.
+  const auto last = hn::FirstN(kF, strip.columns - (kVectors - 1) * kLanes);
+  if (!kIsAvx512 && strip.columns < kVectors * kLanes) {
     HWY_ALIGN float spilled[kRows][kTileVectors * kLanes];
     OMNIFER_EACH(r, kRows) OMNIFER_EACH(v, kVectors) store(hn::BitCast(kF, sums[r][v]), spilled[r] + v * kLanes);
     return finish_ragged(strip, row, kRows, spilled[0]);
@@ -142,7 +144,10 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
     if (finish.residual != nullptr) {
       const float* residual = finish.residual + row * finish.residual_stride;
       OMNIFER_EACH(r, kRows) {
-        OMNIFER_EACH(v, kVectors) sums[r][v] += load(residual + r * finish.residual_stride + v * kLanes);
+        OMNIFER_EACH(v, kVectors) {
+          const float* from = residual + r * finish.residual_stride + v * kLanes;
+          sums[r][v] += kIsAvx512 && v + 1 == kVectors ? hn::MaskedLoad(last, kF, from) : load(from);
+        }
       }
     }
     if (finish.clamps) {
@@ -153,8 +158,13 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
   }
   const int64_t out_stride = strip.out_stride;
   float* out = strip.out + row * out_stride;
-  OMNIFER_EACH(r, kRows)
-  OMNIFER_EACH(v, kVectors) store(hn::BitCast(kF, sums[r][v]), out + r * out_stride + v * kLanes);
+  OMNIFER_EACH(r, kRows) {
+    OMNIFER_EACH(v, kVectors) {
+      float* to = out + r * out_stride + v * kLanes;
+      const F x = hn::BitCast(kF, sums[r][v]);
+      kIsAvx512&& v + 1 == kVectors ? hn::BlendedStore(x, last, kF, to) : store(x, to);
+    }
+  }
 }
 
 using Tile = void (*)(const Strip&, int64_t, Fetch&);

@@ -106,6 +106,16 @@ void requantizing(Scene& scene, DType dtype) {
     const Reg real = ((zero == 0 ? steps : steps + zero).cast(dtype).cast(kFloat32) - zero) * s;
     f.finish(real + f.load(scene.input(dtype, {37})).cast(kFloat32) * 0.25);
   }
+  // A product's sums are quantised, and added to other bytes.
+  for (const DType other : {kUint8, kInt8}) {
+    Formula f(scene.graph, x.shape);
+    const Reg sums = f.load(scene.input(kInt32, x.shape, whole_numbers(-300, 300))).cast(kFloat32);
+    const Reg scaled = sums * f.load(scale);
+    const Reg bytes = (((scaled + f.load(x)) / 8.0)(Fn::kNearest) + 9.0).cast(dtype);
+    const Reg real = (bytes.cast(kFloat32) - 9.0) * 8.0;
+    const Reg sum = real + (f.load(scene.input(other, x.shape)).cast(kFloat32) - 3.0) * 2.0;
+    f.finish(((sum / 12.0)(Fn::kNearest) + 5.0).cast(dtype));
+  }
 }
 
 void long_attention(Scene& scene) {

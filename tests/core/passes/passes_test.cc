@@ -83,6 +83,14 @@ std::function<Values(Scene&)> dequantised_conv(const Ints& input_scales) {
   };
 }
 
+// A layer whose weight is [40, 4, 16], and is made real by `dequantise`.
+std::function<Values(Scene&)> blocked_layer(const std::function<Value(Scene&, Value)>& dequantise) {
+  return [dequantise](Scene& s) {
+    const Value weight = reshape(dequantise(s, cast(s.weight(kUint4, {40, 4, 16}), kFloat32)), {40, 64});
+    return Values{matmul(s.input(kFloat32, {s.size({2, 1}), 64}), transpose(weight, {1, 0}))};
+  };
+}
+
 // Attention over tokens, with `weigh` from the scores and the keys' mask to the weights.
 std::function<Values(Scene&)> attention(const std::function<Values(Value, Value)>& weigh) {
   return [weigh](Scene& s) {
@@ -104,10 +112,24 @@ Value conv3x3(Scene& s, const Value& x) {
 }
 
 const passes::Options kHalf{true, kFloat16, false};
+const passes::Options kBlocks{.block_weights = true};
 const auto kMasked =
     attention([](Value scores, Value mask) { return Values{softmax(scores / 3 + where(mask, 0, -3.4e38), -1)}; });
 
 const std::vector<Row> kRows = {
+    {"a_weight_in_blocks_stays_quantised", blocked_layer([](Scene& s, Value q) {
+       return (q - cast(s.weight(kUint4, {40, 4, 1}), kFloat32)) * s.weight(kFloat32, {40, 4, 1});
+     }),
+     "matmul", kBlocks},
+    {"so_does_one_with_a_single_scale", blocked_layer([](Scene&, Value q) { return (q - 8) * 0.25; }), "matmul",
+     kBlocks},
+    {"but_not_on_another_device", blocked_layer([](Scene&, Value q) { return (q - 8) * 0.25; }), "map matmul"},
+    {"nor_with_scales_that_change_in_a_block",
+     blocked_layer([](Scene& s, Value q) { return q * s.weight(kFloat32, {16}); }), "map matmul", kBlocks},
+    {"nor_with_scales_that_are_an_input",
+     blocked_layer([](Scene& s, Value q) { return q * s.input(kFloat32, {40, 4, 1}); }), "map matmul", kBlocks},
+    {"nor_if_it_is_taken_from_its_zero_point", blocked_layer([](Scene&, Value q) { return (8 - q) * 0.25; }),
+     "map matmul", kBlocks},
     {"a_normalisation_is_one_row_program",
      [](Scene& s) { return Values{layer_norm(tokens(s)) * s.weight(kFloat32, {16})}; }, "rows"},
     {"a_normalisation_across_rows_is_not", [](Scene& s) { return Values{layer_norm(s.input(kFloat32, {6, 6}), 0)}; },
