@@ -5,6 +5,7 @@ from dev.languages.cpp import Cpp
 from dev.languages.csharp import CSharp
 from dev.languages.cuda_setup import CudaSetup
 from dev.languages.java import Java
+from dev.languages.julia import Julia
 from dev.languages.python import Python
 from dev.languages.rust import Rust
 from dev.languages.shared import Shared
@@ -17,4 +18,5 @@ LANGUAGES: dict[str, Language] = {
     "rust": Rust(),
     "java": Java(),
     "csharp": CSharp(),
+    "julia": Julia(),
 }

@@ -1,0 +1,100 @@
+# Opening a model, and what an open one says of itself.
+
+"""
+    Session(model; options...)
+    Session(f, model; options...)
+
+Opens an ONNX file, or the bytes of a model without external data. The second form calls `f(session)` and closes it.
+Threads may share a session. `close` lets the runs under way finish, and outputs stay valid.
+
+Its properties are `inputs` and `outputs`, which are [`Port`](@ref)s, `metadata`, and the `device` where it really runs.
+
+# Options
+- `device = "auto"`: or `"cpu"`, `"cuda"`, `"cuda:N"`. A GPU that is asked for and cannot be used is an error.
+- `precision = :model`: or `:strict`, `:fp16`, `:bf16`.
+- `threads = 0`: its share of the process's CPU threads; 0 is all.
+- `memory_limit = 0`: the most bytes that it may take on its device; 0 is no limit.
+- `max_concurrent_runs = 0`: further runs wait their turn; 0 is no limit.
+- `optimize = true`: `false` turns off fusion and, on the CPU, runs only the plain kernels.
+- `profile = false`: times every step, which slows the runs.
+- `operators = ()`: [`Operator`](@ref)s, and paths of shared libraries that register some.
+"""
+struct Session
+    handle::Handle{omf_session}
+    device::String
+    inputs::Vector{Port}
+    outputs::Vector{Port}
+    metadata::Dict{String, String}
+end
+
+function Session(
+    model::Union{AbstractString, AbstractVector{UInt8}};
+    device = "auto", precision = :model, threads::Integer = 0, memory_limit::Integer = 0,
+    max_concurrent_runs::Integer = 0, optimize::Bool = true, profile::Bool = false, operators = (),
+)
+    memory_limit >= 0 || invalid("memory_limit must be 0 or more, not ", memory_limit)
+    handle = with_owned(result(Ptr{omf_options}, omf_options_create)) do options
+        check(omf_options_set_device(options, prepared(device)))
+        check(omf_options_set_precision(options, String(precision)))
+        check(omf_options_set_threads(options, threads))
+        check(omf_options_set_memory_limit(options, memory_limit))
+        check(omf_options_set_max_concurrent_runs(options, max_concurrent_runs))
+        check(omf_options_set_optimize(options, optimize))
+        check(omf_options_set_profile(options, profile))
+        foreach(operator -> add_operator(options, operator), operators)
+        logged(() -> open_model(model, options))
+    end
+    return describe(handle)
+end
+
+function Session(f::Function, model; options...)
+    session = Session(model; options...)
+    try
+        return f(session)
+    finally
+        close(session)
+    end
+end
+
+open_model(path::AbstractString, options) =
+    collected(result(Ptr{omf_session}, omf_session_open, path, options), filesize(path))
+
+function open_model(model::AbstractVector{UInt8}, options)
+    dense = convert(Vector{UInt8}, model)
+    return collected(result(Ptr{omf_session}, omf_session_open_bytes, dense, length(dense), options), length(dense))
+end
+
+function describe(handle::Handle{omf_session})
+    return hold(handle) do session
+        list(count, item) = [item(session, i - 1) for i in 1:count(session)]
+        keys = unsafe_string.(list(omf_session_metadata_count, omf_session_metadata_key))
+        values = unsafe_string.(list(omf_session_metadata_count, omf_session_metadata_value))
+        inputs = Port.(list(omf_session_input_count, omf_session_input))
+        outputs = Port.(list(omf_session_output_count, omf_session_output))
+        Session(handle, unsafe_string(omf_session_device(session)), inputs, outputs, Dict(zip(keys, values)))
+    end
+end
+
+Base.close(session::Session) = close(session.handle)
+Base.isopen(session::Session) = isopen(session.handle)
+Base.broadcastable(session::Session) = Ref(session)
+Base.show(io::IO, session::Session) = print(io, "Session on ", session.device, isopen(session) ? "" : " (closed)")
+
+function Base.show(io::IO, ::MIME"text/plain", session::Session)
+    show(io, session)
+    foreach(port -> print(io, "\n  input  ", port), session.inputs)
+    foreach(port -> print(io, "\n  output ", port), session.outputs)
+    return nothing
+end
+
+"The `\"node\"` and the `\"reason\"` of each step that runs on the host."
+placement(session::Session) = hold(pointer -> json_result(omf_session_placement, pointer), session.handle)
+
+"The counts `\"runs\"`, `\"programs\"` and `\"plans\"`, and `\"memory_bytes\"` and `\"peak_memory_bytes\"`."
+statistics(session::Session) = hold(pointer -> json_result(omf_session_statistics, pointer), session.handle)
+
+"The steps timed since the last call, as JSON text that Perfetto opens."
+profile(session::Session) = hold(pointer -> text_result(omf_session_profile, pointer), session.handle)
+
+"Gives back the memory that no run is using."
+trim(session::Session) = check(hold(omf_session_trim, session.handle))

@@ -1,0 +1,10 @@
+# Checks the packages once Pkg has installed them.
+using Base.BinaryPlatforms, Omnifer, Omnifer_jll, Test
+
+@test startswith(Omnifer.library_path(), realpath(joinpath(first(DEPOT_PATH), "artifacts")))
+@test pkgversion(Omnifer) == pkgversion(Omnifer_jll) == Omnifer.version()
+
+musl = Platform("x86_64", "linux"; libc = "musl")
+@test Omnifer_jll.is_available() && !Omnifer_jll.is_available(musl)
+@test_throws "no libomnifer.so for x86_64-linux-musl: build one" Omnifer_jll.libomnifer_path(musl)
+println("as it should be")
