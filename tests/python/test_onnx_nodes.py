@@ -20,6 +20,8 @@ KNOWN_FAILURES = {
 }
 # Where onnx generates these, they expect whatever the installed ml_dtypes gives out of range, which ONNX leaves open.
 UNDEFINED = r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?"
+# A GPU stores each step's result in float16, as the model says, and so rounds otherwise than NumPy did.
+GPU_ROUNDING = {"test_attention_4d_causal_fp16_expanded"}
 
 
 def cases():
@@ -33,7 +35,9 @@ def cases():
 
 
 @pytest.mark.parametrize("name", list(cases()))
-def test_case(device, name):
+def test_case(device, name, request):
+    if device == "cuda" and name in GPU_ROUNDING:
+        request.applymarker(pytest.mark.xfail(reason="2 of 192 elements are two units in the last place off"))
     case = all_cases()[name]
     model, data_sets = load(case)
     prepared = backend.prepare(model, device, precision="strict" if device == "cuda" else "model")

@@ -167,7 +167,7 @@ class Writer {
     const Instr& instr = expr_[number];
     if (is_loaded(instr)) return cat("widen(x.x", number, "[i])");
     if (is_row_function(instr.fn)) return cat("known.r", number);
-    const std::string a = cat('v', instr.a);
+    std::string a = cat('v', instr.a);
     const std::string b = cat('v', instr.b);
     switch (instr.fn) {
       case Fn::kAccumulator: return "known";

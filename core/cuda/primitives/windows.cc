@@ -88,7 +88,9 @@ class DepthwiseKernel : public GpuKernel {
   }
 
   void launch(const Call& call, Launcher& launcher) const override {
-    const bool large = call.outputs[0].count() / width_ > 1024 * launcher.target().multiprocessors;
+    // Several pixels for a thread pay where there are threads to spare, or many taps.
+    const bool large = call.outputs[0].count() / width_ > 1024 * launcher.target().multiprocessors ||
+                       call.inputs[1].shape[1] * call.inputs[1].shape[2] > 9;
     launch_as({.variant = large ? 1 : 0}, call, launcher);
   }
 
