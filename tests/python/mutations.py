@@ -1,14 +1,19 @@
-"""Changes a node test of the onnx package in one place, and runs it. Any clear error is fine; a crash or a hang is not.
+"""Changes an operator's test case in one place, and runs it. Any clear error is fine; a crash or a hang is not.
 
 python mutations.py FIRST LAST    prints each seed and its change before it runs it
 """
 
 import faulthandler
+import functools
 import resource
 import sys
 
+import classical_cases
+import contrib_cases
 import numpy as np
-from onnx import AttributeProto, helper, numpy_helper
+import operator_cases
+import quantized_cases
+from onnx import AttributeProto, ModelProto, helper, numpy_helper
 from onnx_cases import all_cases, load
 
 import omnifer
@@ -118,17 +123,26 @@ def declare(random, model, inputs):
     model.graph.input.extend(values)
 
 
+@functools.cache
+def originals():
+    """The onnx package's cases, and ours for the old, contrib and classical operators."""
+    ours = [*operator_cases.CASES, *quantized_cases.STANDARD, *quantized_cases.CONTRIB, *contrib_cases.CASES]
+    return [case for name, case in all_cases().items() if "_expanded" not in name] + ours + classical_cases.CASES
+
+
 def make(seed):
     """A changed model, its inputs, and what was changed."""
-    random = np.random.default_rng(seed)
-    cases = [case for name, case in all_cases().items() if "_expanded" not in name]
-    case = cases[seed % len(cases)]
-    original, data_sets = load(case)
-    model, inputs = type(original).FromString(original.SerializeToString()), data_sets[0][0]
+    random, case = np.random.default_rng(seed), originals()[seed % len(originals())]
+    if isinstance(case, operator_cases.Case):
+        name, (data, inputs) = str(case), case.build(free_parameters=True)
+    else:
+        original, data_sets = load(case)
+        name, data, inputs = case.name, original.SerializeToString(), data_sets[0][0]
+    model = ModelProto.FromString(data)
     with np.errstate(all="ignore"):
         change = mutate(random, model, inputs)
     declare(random, model, inputs)
-    return model, inputs, f"{case.name}: {change}"
+    return model, inputs, f"{name}: {change}"
 
 
 def main(first, last):
