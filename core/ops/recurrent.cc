@@ -199,7 +199,7 @@ std::vector<Cell> make_cells(Op& op, Cell::Form form, const Dim& hidden, int dir
 // The input with exactly this shape, widened; null if it is left out.
 Value shaped_input(Op& op, int index, const char* name, const Shape& shape) {
   const Value x = op.optional_input(index);
-  if (!x) return x;
+  if (!x) return {};
   Dim fits = x.shape.size() == shape.size() ? 1 : 0;
   for (size_t i = 0; i < std::min(x.shape.size(), shape.size()); ++i) fits = fits * is_equal(x.shape[i], shape[i]);
   op.graph().require(fits, name, " must have the shape ", shape, ", not ", x.shape);
