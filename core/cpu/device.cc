@@ -91,7 +91,8 @@ class CpuDevice final : public Device {
   bool has_half_arithmetic() const override { return false; }
   bool takes_block_weights() const override { return true; }
   bool gains_from_merged_products() const override { return false; }
-  Memory allocate(int64_t bytes) override { return allocate_pages(bytes); }
+  // Weights are read in order, so huge pages gain little, and a virtual machine may be slow to supply them.
+  Memory allocate(int64_t bytes) override { return allocate_pages(bytes, Pages::kDefault); }
 
   std::unique_ptr<Stream> open_stream(const KernelOptions& options) override {
     return std::make_unique<CpuStream>(options.threads);

@@ -92,7 +92,7 @@ void become_worker() {
 #endif
 }
 
-Memory allocate_pages(int64_t bytes) {
+Memory allocate_pages(int64_t bytes, [[maybe_unused]] Pages pages) {
 #if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
   constexpr int64_t kHugePage = 2 << 20;
   if (bytes >= kHugePage) {
@@ -101,7 +101,7 @@ Memory allocate_pages(int64_t bytes) {
     void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block == MAP_FAILED) fail(Code::kOutOfMemory, "cannot allocate ", bytes, " bytes of host memory");
     std::byte* start = static_cast<std::byte*>(block) + (-reinterpret_cast<uintptr_t>(block) & (kHugePage - 1));
-    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+    if (pages == Pages::kHuge) madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
     return {start, [block, mapped](std::byte*) { munmap(block, mapped); }};
   }
 #endif

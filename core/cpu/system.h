@@ -18,8 +18,9 @@ void call_in_forked_child(void (*handler)());
 // Names the calling thread, and keeps the host program's signals away from it.
 void become_worker();
 
-// As allocate_host. A large block comes straight from the system, in huge pages where those are offered.
-Memory allocate_pages(int64_t bytes);
+// As allocate_host. A large block comes straight from the system, and goes straight back.
+enum class Pages : uint8_t { kDefault, kHuge };
+Memory allocate_pages(int64_t bytes, Pages pages = Pages::kHuge);
 
 // Asked only where AVX-512 is known to work.
 bool has_avx512_vnni();
