@@ -1,6 +1,6 @@
 """Runs the GPU's tests on a machine that has the sources, Python, PyTorch and a GPU, but needs no compiler.
 
-python tools/gpu_suite.py pack FOLDER            after `./dev build python test_kernels`: gathers the binaries
+python tools/gpu_suite.py pack FOLDER            gathers what `./dev build python` and `test_kernels` made
 python tools/gpu_suite.py run FOLDER [PART...]   kernels, sanitizer, python, models, bench; by default all
 """
 
