@@ -46,6 +46,14 @@ def test_a_binary_forest_without_negative_weights_gives_probabilities():
     assert_same(outputs, [np.where(share[:, 0] > 0.5, 8, 3), np.hstack([1 - share, share])])
 
 
+def test_the_weights_of_ngrams_are_in_the_order_of_the_pool():
+    session = samples.session("""(int64[4] x) => (float[4] y) {
+        y = TfIdfVectorizer<mode = "TFIDF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 0,
+            pool_int64s = [7, 8, 9], ngram_counts = [0], ngram_indexes = [3, 0, 1], weights = [0.5, 2.0, 3.0]>(x)
+    }""")
+    assert session.run({"x": np.array([7, 8, 9, 9])})["y"].tolist() == [2, 6, 0, 0.5]
+
+
 def test_a_quantised_mean():
     data = np.array([[10, 20, 36], [0, 2, 4]], np.uint8)
     (row,) = contrib("QLinearReduceMean", data, 0.5, np.uint8(10), 0.25, np.uint8(100), axes=[1], keepdims=0)

@@ -94,7 +94,19 @@ Value tf_idf_vectorizer(Op& op) {
   const std::string_view mode = get_choice(op, "mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") y = minimum(y, 1);
   const std::optional<Tensor> weights = find_list(op, {"weights"});
-  return mode == "TF" || !weights ? y : y * expect_shape(op.graph().constant(*weights), {ngrams->width()}, "weights");
+  if (mode == "TF" || !weights) return y;
+  // The weights are in the pool's order, and ngram_indexes leads from there to the columns.
+  Graph& graph = op.graph();
+  const Ints columns = op.get_ints("ngram_indexes");
+  const Value given = expect_shape(graph.constant(*weights), {std::ssize(columns)}, "weights");
+  std::map<int64_t, double> by_column;
+  for (int64_t i = 0; i < std::ssize(columns); ++i) {
+    const auto [known, is_new] = by_column.try_emplace(columns[i], weights->double_at(i));
+    if (!is_new && known->second != weights->double_at(i))
+      invalid("the n-grams of column ", columns[i], " differ in weight");
+  }
+  const Value indices = graph.constant(Tensor::of_ints(DType::kInt64, {std::ssize(columns)}, columns));
+  return y * scatter(Combine::kAssign, full(graph, given.dtype(), {ngrams->width()}, 0), given, {indices}, {0}, {-1});
 }
 
 }  // namespace
