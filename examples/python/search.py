@@ -1,4 +1,4 @@
-"""Semantic search with MiniLM: python search.py [QUERY...]. Needs the tokenizers package."""
+"""Semantic search with MiniLM: python search.py [QUERY...]. Needs the tokenizers package, before 1.0."""
 
 from __future__ import annotations
 

@@ -93,7 +93,7 @@ def package(arguments: Sequence[str]) -> None:
 
 def demo(arguments: Sequence[str]) -> None:
     print("Setting up and building. The first time takes some minutes.", flush=True)
-    install.pip("tokenizers")
+    install.pip(python.TOKENIZERS)
     python.run_staged("examples/python/demo.py", *arguments)
 
 

@@ -15,7 +15,8 @@ STAGE = BUILD / "python"
 RUNTIME = ("numpy", "ml_dtypes", "huggingface_hub")
 LINTERS = ("ruff==0.17.*", "mypy==2.5.*", "numpy", native.ONNX)
 BUILDERS = ("build", "scikit-build-core")
-TESTERS = ("pytest", "tokenizers", "onnxruntime==1.26.*", "uv", *BUILDERS)
+TOKENIZERS = "tokenizers==0.23.*"  # 1.0 has another interface.
+TESTERS = ("pytest", TOKENIZERS, "onnxruntime==1.26.*", "uv", *BUILDERS)
 # Large, so CI does without them.
 EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.26.*")
 CLASSICAL = ("scikit-learn", "skl2onnx", "lightgbm", "xgboost-cpu", "onnxmltools")
