@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from dev.release.manifest import Promise, Release
+
 
 class Language:
     """One language's steps. Each installs what it needs, and a step that a language lacks does nothing."""
@@ -21,6 +23,13 @@ class Language:
 
     def package(self) -> None:
         """Writes its packages to dist/."""
+
+    def release(self, release: Release) -> list[Promise]:
+        """Writes its packages for the release's platforms to dist/, and says what they must hold."""
+        return []
+
+    def try_release(self, release: Release) -> None:
+        """Uses the packages in dist/ as a user would, on each of the release's platforms that can be emulated."""
 
     def overhead(self) -> None:
         """Prints what a call on a one-node model costs."""

@@ -12,6 +12,7 @@
   lint [LANGUAGE | PATH...]     run the linters
   format [LANGUAGE | PATH...]   rewrite sources in the project's style
   package [LANGUAGE]            write the packages to dist/
+  release [--help]              build, pack and check every package for every platform, in dist/
   bench [--help]                measure beside onnxruntime, OpenVINO and PyTorch
   bench calls [LANGUAGE]        measure a call on a one-node model in each language
   bundle [LANGUAGE]             gather the languages' device tests in build/bundle, for a machine with a GPU
@@ -28,6 +29,7 @@ from pathlib import Path
 from dev import bundle, fuzz, install, native
 from dev.language import Language
 from dev.languages import LANGUAGES, cpp, python
+from dev.release.command import release
 from dev.shell import Failure
 
 
@@ -113,6 +115,7 @@ COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {
     "lint": lint,
     "format": format_sources,
     "package": package,
+    "release": release,
     "bench": bench,
     "bundle": lambda arguments: bundle.write(_select(arguments)[0]),
     "python": lambda arguments: python.run_staged(*arguments, cwd=Path.cwd()),

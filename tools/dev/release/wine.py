@@ -1,0 +1,36 @@
+"""Runs Windows programs on Linux."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from dev import install, shell
+from dev.shell import CACHE, ROOT, Word
+
+WINE = Path("/usr/lib/wine/wine64")
+PREFIX = CACHE / "wine"
+# The locale lets Wine read file names that are not ASCII. The override keeps it from offering to download a browser.
+VARIABLES = {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mshtml=", "LC_ALL": "C.UTF-8"}
+
+
+def set_up() -> None:
+    install.apt({str(WINE): "wine64", "wine": "wine"})
+    if not (PREFIX / "system.reg").exists():
+        shell.output(WINE, "wineboot", "--init", env=VARIABLES | {"WINEDLLOVERRIDES": "mscoree,mshtml="})
+        shell.output(WINE, "winecfg", "-v", "win10", env=VARIABLES)
+        shell.output(WINE.with_name("wineserver"), "--wait", env=VARIABLES)
+
+
+def path(file: Path) -> str:
+    """What a Windows program calls this file."""
+    return "Z:" + str(file.absolute()).replace("/", "\\")
+
+
+def output(*command: Word, cwd: Path = ROOT, env: Mapping[str, Word] | None = None) -> str:
+    """Runs a Windows program, which must succeed, and returns what it printed."""
+    set_up()
+    return shell.output(WINE, *command, cwd=cwd, env={**VARIABLES, **(env or {})})
+
+
+def conda(name: str, *specs: str) -> Path:
+    """The prefix of an environment in the cache that holds conda-forge's Windows builds of these packages."""
+    return install.conda(name, "--platform=win-64", *specs)
