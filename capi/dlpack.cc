@@ -50,19 +50,23 @@ struct ManagedVersioned {
 int code_of(DType dtype) {
   switch (dtype) {
     case DType::kBfloat16: return 4;
+    case DType::kComplex64:
+    case DType::kComplex128: return 5;
     case DType::kBool: return 6;
     case DType::kFloat8E4M3FN: return 10;
     case DType::kFloat8E4M3FNUZ: return 11;
     case DType::kFloat8E5M2: return 12;
     case DType::kFloat8E5M2FNUZ: return 13;
     case DType::kFloat8E8M0: return 14;
+    case DType::kFloat6E2M3: return 15;
+    case DType::kFloat6E3M2: return 16;
     case DType::kFloat4E2M1: return 17;
     default: return is_float(dtype) ? 2 : is_signed(dtype) ? 0 : is_integer(dtype) ? 1 : -1;
   }
 }
 
 DType dtype_of(const Description& tensor) {
-  for (int number = OMF_FLOAT32; number <= OMF_INT2 && tensor.lanes == 1; ++number) {
+  for (int number = OMF_FLOAT32; dtype_from_onnx(number) != DType::kUndefined && tensor.lanes == 1; ++number) {
     const DType dtype = dtype_from_onnx(number);
     if (code_of(dtype) == tensor.code && bits_of(dtype) == tensor.bits) return dtype;
   }
@@ -116,7 +120,7 @@ omf_error* omf_tensor_from_dlpack(void* managed, int versioned, omf_value** out)
       fail(Code::kUnsupported, "DLPack version ", newer->major, " is not supported");
     const Description& tensor = newer != nullptr ? newer->tensor : static_cast<Managed*>(managed)->tensor;
     const DType dtype = dtype_of(tensor);
-    if (is_packed(dtype) && newer != nullptr && (newer->flags & kSubBytePadded) != 0) {
+    if (bits_of(dtype) < 8 && newer != nullptr && (newer->flags & kSubBytePadded) != 0) {
       fail(Code::kUnsupported, "elements of ", dtype, " must be packed");
     }
     const auto lease = std::make_shared<Lease>();

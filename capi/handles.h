@@ -19,7 +19,7 @@ struct omf_text {
   std::string text;
 };
 
-// Unlike the engine's, its tensors of types under a byte are packed.
+// Unlike the engine's, its tensors are packed where `is_packed` says so.
 struct omf_value {
   explicit omf_value(omnifer::Datum value) : datum(std::move(value)), device(omnifer::place_name(datum.tensor.place)) {}
 

@@ -51,7 +51,7 @@ Ints parse_shape(const int64_t* shape, size_t rank) {
   if (rank > kMaxRank) fail(Code::kInvalidArgument, "a tensor has ", rank, " axes, and the limit is ", kMaxRank);
   if (rank == 0) return {};
   Ints sizes(required(shape, "shape"), shape + rank);
-  checked_mul(count_of(sizes), 64);  // so that its bits can be counted
+  checked_mul(count_of(sizes), 128);  // so that its bits can be counted
   return sizes;
 }
 
@@ -61,9 +61,13 @@ const Tensor& tensor_of(const omf_value* value) {
   return datum.tensor;
 }
 
-bool is_packed(DType dtype) { return bits_of(dtype) % 8 != 0; }
-
 int64_t stored_bytes(const Tensor& tensor) { return packed_bytes(tensor.dtype, tensor.count()); }
+
+Tensor allocate_stored(DType dtype, Ints shape, Place place) {
+  const int64_t bytes = packed_bytes(dtype, count_of(shape));
+  Memory memory = place == kHost ? allocate_host(bytes) : cuda::device(place).allocate(bytes);
+  return Tensor::over(dtype, std::move(shape), std::move(memory), place);
+}
 
 Tensor borrow(DType dtype, Ints shape, const int64_t* strides, void* data, Place place,
               const std::shared_ptr<Lease>& lease) {
@@ -104,9 +108,7 @@ Tensor copy_to(const Tensor& tensor, Place place) {
     if (place != kHost) fail(Code::kInvalidArgument, "strings stay on the host, and cannot go to ", place_name(place));
     return tensor.clone();
   }
-  const int64_t bytes = stored_bytes(tensor);
-  Tensor copy = Tensor::over(tensor.dtype, tensor.shape,
-                             place == kHost ? allocate_host(bytes) : cuda::device(place).allocate(bytes), place);
+  Tensor copy = allocate_stored(tensor.dtype, tensor.shape, place);
   copy_into(tensor, copy);
   return copy;
 }
@@ -139,7 +141,7 @@ Datum to_caller(Datum datum, Place place) {
     const Tensor bytes = Tensor::over(DType::kUint8, tensor.shape, tensor.memory, tensor.place);
     const Tensor unpacked =
         Tensor::over(tensor.dtype, tensor.shape, (tensor.place == kHost ? bytes : copy_to(bytes, kHost)).memory);
-    tensor = Tensor::over(tensor.dtype, tensor.shape, allocate_host(stored_bytes(tensor)));
+    tensor = allocate_stored(tensor.dtype, tensor.shape);
     pack_bits(unpacked, tensor.data());
   }
   if (tensor.place != place) tensor = copy_to(tensor, place);

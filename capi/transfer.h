@@ -14,9 +14,9 @@ DType parse_dtype(omf_dtype dtype);
 Ints parse_shape(const int64_t* shape, size_t rank);
 const Tensor& tensor_of(const omf_value* value);
 
-bool is_packed(DType dtype);
 // In the caller's form.
 int64_t stored_bytes(const Tensor& tensor);
+Tensor allocate_stored(DType dtype, Ints shape, Place place = kHost);  // of numbers
 
 // A tensor over the caller's memory, which `lease` gives back. Null strides are row-major.
 Tensor borrow(DType dtype, Ints shape, const int64_t* strides, void* data, Place place,

@@ -55,7 +55,10 @@ void omf_value_release(omf_value* value) { destroy(value); }
 omf_error* omf_tensor_create(omf_dtype dtype, const int64_t* shape, size_t rank, const char* device, omf_value** out) {
   return guarded([&] {
     const Place place = parse_place(device);
-    const Tensor zeros = Tensor::zeros(parse_dtype(dtype), parse_shape(shape, rank));
+    const DType type = parse_dtype(dtype);
+    const Ints sizes = parse_shape(shape, rank);
+    const Tensor zeros = type == DType::kString ? Tensor::allocate(type, sizes) : allocate_stored(type, sizes);
+    std::fill_n(zeros.data(), stored_bytes(zeros), std::byte{0});
     hand_over(out, place == kHost ? zeros : copy_to(zeros, place));
   });
 }

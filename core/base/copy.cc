@@ -70,15 +70,28 @@ int64_t packed_bytes(DType dtype, int64_t count) { return ceil_div(checked_mul(c
 void pack_bits(const Tensor& dense, std::byte* packed) {
   const int bits = bits_of(dense.dtype);
   const int64_t count = dense.count();
+  if (is_boxed(dense.dtype)) {
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(packed + i * bits / 8, dense.data<std::string*>()[i]->data(), bits / 8);
+    return;
+  }
   std::memset(packed, 0, packed_bytes(dense.dtype, count));
-  const auto mask = static_cast<std::byte>((1 << bits) - 1);
-  for (int64_t i = 0; i < count; ++i) packed[i * bits / 8] |= (dense.data()[i] & mask) << (i * bits % 8);
+  for (int64_t i = 0; i < count; ++i) {
+    const int field = (dense.data<uint8_t>()[i] & ((1 << bits) - 1)) << (i * bits % 8);
+    packed[i * bits / 8] |= static_cast<std::byte>(field);
+    if (field > 0xFF) packed[i * bits / 8 + 1] = static_cast<std::byte>(field >> 8);
+  }
 }
 
 void unpack_bits(const std::byte* packed, const Tensor& dense) {
   const int bits = bits_of(dense.dtype);
-  const int sign = is_signed(dense.dtype) ? 1 << (bits - 1) : 0;
   const int64_t count = dense.count();
+  if (is_boxed(dense.dtype)) {
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(dense.data<std::string*>()[i]->data(), packed + i * bits / 8, bits / 8);
+    return;
+  }
+  const int sign = is_signed(dense.dtype) ? 1 << (bits - 1) : 0;
   auto* out = dense.data<uint8_t>();
   int64_t i = 0;
   // Eight at a time for the type of most large weights.
@@ -91,7 +104,9 @@ void unpack_bits(const std::byte* packed, const Tensor& dense) {
     std::memcpy(out + i, &x, 8);
   }
   for (; i < count; ++i) {
-    const int field = static_cast<int>(packed[i * bits >> 3]) >> (i * bits & 7) & ((1 << bits) - 1);
+    const int first = static_cast<int>(packed[i * bits >> 3]);
+    const int last = static_cast<int>(packed[(i * bits + bits - 1) >> 3]);
+    const int field = (first | last << 8) >> (i * bits & 7) & ((1 << bits) - 1);
     out[i] = static_cast<uint8_t>((field ^ sign) - sign);
   }
 }

@@ -6,7 +6,7 @@
 namespace omnifer {
 namespace {
 
-enum class Family : uint8_t { kOther, kFloat, kSigned, kUnsigned };
+enum class Family : uint8_t { kOther, kFloat, kSigned, kUnsigned, kComplex };
 
 struct Row {
   const char* name = nullptr;
@@ -17,7 +17,7 @@ struct Row {
 
 using enum Family;
 
-constexpr std::array<Row, 27> kRows = {{
+constexpr std::array<Row, 29> kRows = {{
     {"undefined", "undefined", 0, kOther},
     {"float32", "float", 32, kFloat},
     {"uint8", "uint8", 8, kUnsigned},
@@ -32,8 +32,8 @@ constexpr std::array<Row, 27> kRows = {{
     {"float64", "double", 64, kFloat},
     {"uint32", "uint32", 32, kUnsigned},
     {"uint64", "uint64", 64, kUnsigned},
-    {},  // complex64 and complex128: no ONNX operator computes on them
-    {},
+    {"complex64", "complex64", 64, kComplex},
+    {"complex128", "complex128", 128, kComplex},
     {"bfloat16", "bfloat16", 16, kFloat},
     {"float8_e4m3fn", "float8e4m3fn", 8, kFloat},
     {"float8_e4m3fnuz", "float8e4m3fnuz", 8, kFloat},
@@ -45,6 +45,8 @@ constexpr std::array<Row, 27> kRows = {{
     {"float8_e8m0fnu", "float8e8m0", 8, kFloat},
     {"uint2", "uint2", 2, kUnsigned},
     {"int2", "int2", 2, kSigned},
+    {"float6_e2m3fn", "float6e2m3", 6, kFloat},
+    {"float6_e3m2fn", "float6e3m2", 6, kFloat},
 }};
 
 const Row& row(DType dtype) { return kRows[static_cast<size_t>(dtype)]; }
@@ -52,7 +54,7 @@ const Row& row(DType dtype) { return kRows[static_cast<size_t>(dtype)]; }
 }  // namespace
 
 DType dtype_from_onnx(int64_t number) {
-  const bool known = number > 0 && number < static_cast<int64_t>(kRows.size()) && kRows[number].name != nullptr;
+  const bool known = number > 0 && number < static_cast<int64_t>(kRows.size());
   return known ? static_cast<DType>(number) : DType::kUndefined;
 }
 
@@ -60,16 +62,20 @@ const char* name_of(DType dtype) { return row(dtype).name; }
 const char* onnx_name_of(DType dtype) { return row(dtype).onnx_name; }
 void append(std::string& text, DType dtype) { text += name_of(dtype); }
 
-int size_of(DType dtype) { return dtype == DType::kString ? 8 : (row(dtype).bits + 7) / 8; }
+int size_of(DType dtype) { return is_boxed(dtype) ? 8 : (row(dtype).bits + 7) / 8; }
 int bits_of(DType dtype) { return row(dtype).bits; }
 bool is_float(DType dtype) { return row(dtype).family == kFloat; }
 bool is_integer(DType dtype) { return row(dtype).family == kSigned || row(dtype).family == kUnsigned; }
 bool is_signed(DType dtype) { return row(dtype).family == kSigned; }
+bool is_complex(DType dtype) { return row(dtype).family == kComplex; }
+bool is_opaque(DType dtype) { return dtype == DType::kString || is_complex(dtype); }
+bool is_boxed(DType dtype) { return dtype == DType::kString || dtype == DType::kComplex128; }
+bool is_packed(DType dtype) { return bits_of(dtype) % 8 != 0 || dtype == DType::kComplex128; }
 
 DType compute_type(DType dtype) {
   if (is_float(dtype) && bits_of(dtype) < 32) return DType::kFloat32;
   if (is_integer(dtype) && bits_of(dtype) < 8) return is_signed(dtype) ? DType::kInt8 : DType::kUint8;
-  return dtype == DType::kString ? DType::kInt64 : dtype;
+  return is_opaque(dtype) ? DType::kInt64 : dtype;
 }
 
 }  // namespace omnifer

@@ -1,4 +1,5 @@
 // Reading and writing a host tensor's elements one by one, whatever their type.
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -14,6 +15,11 @@ int64_t truncate(double value) {
   if (std::isnan(value)) return 0;
   if (value >= 0x1p63) return std::numeric_limits<int64_t>::max();
   return value <= -0x1p63 ? std::numeric_limits<int64_t>::min() : static_cast<int64_t>(value);
+}
+
+[[noreturn]] void fail_opaque(DType dtype) {
+  fail(Code::kInvalidArgument,
+       dtype == DType::kString ? "expected numbers, got strings" : cat("expected real numbers, got ", dtype));
 }
 
 Tensor allocate_for(DType dtype, Ints shape, size_t count) {
@@ -43,7 +49,7 @@ int64_t Tensor::int_at(int64_t index) const {
     case DType::kFloat32:
     case DType::kFloat64: return truncate(double_at(index));
     default:
-      if (dtype == DType::kString) fail(Code::kInvalidArgument, "expected numbers, got strings");
+      if (is_opaque(dtype)) fail_opaque(dtype);
       return data<int64_t>()[index];
   }
 }
@@ -58,6 +64,11 @@ void Tensor::set_double(int64_t index, double value) const {
     data<float>()[index] = static_cast<float>(value);
   } else if (dtype == DType::kFloat64) {
     data<double>()[index] = value;
+  } else if (dtype == DType::kComplex64) {
+    data<std::array<float, 2>>()[index] = {static_cast<float>(value), 0};
+  } else if (dtype == DType::kComplex128) {
+    const std::array<double, 2> parts = {value, 0};
+    set_string(index, std::string(reinterpret_cast<const char*>(parts.data()), sizeof(parts)));
   } else if (!is_float(dtype)) {
     set_int(index, dtype == DType::kBool ? static_cast<int64_t>(value != 0) : truncate(value));
   } else if (size_of(dtype) == 2) {
@@ -68,8 +79,8 @@ void Tensor::set_double(int64_t index, double value) const {
 }
 
 void Tensor::set_int(int64_t index, int64_t value) const {
-  if (dtype == DType::kString) fail(Code::kInvalidArgument, "expected numbers, got strings");
-  if (is_float(dtype)) return set_double(index, static_cast<double>(value));
+  if (dtype == DType::kString) fail_opaque(dtype);
+  if (is_float(dtype) || is_complex(dtype)) return set_double(index, static_cast<double>(value));
   switch (size_of(dtype)) {
     case 1: data<uint8_t>()[index] = static_cast<uint8_t>(dtype == DType::kBool && value != 0 ? 1 : value); break;
     case 2: data<uint16_t>()[index] = static_cast<uint16_t>(value); break;

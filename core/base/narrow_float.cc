@@ -27,7 +27,10 @@ Format format_of(DType dtype) {
     case DType::kFloat8E4M3FNUZ: return {3, 8, 0x80, 0x7F, 0x80, 0x80, false};
     case DType::kFloat8E5M2: return {2, 15, 0x80, 0x7B, 0x7C, 0x7E, true};
     case DType::kFloat8E5M2FNUZ: return {2, 16, 0x80, 0x7F, 0x80, 0x80, false};
-    default: return {1, 1, 0x8, 0x7, 0x7, 0x8, true};  // float4 has no NaN: ONNX turns it into -0
+    // The rest have no NaN: ONNX turns it into -0.
+    case DType::kFloat6E2M3: return {3, 1, 0x20, 0x1F, 0x1F, 0x20, true};
+    case DType::kFloat6E3M2: return {2, 3, 0x20, 0x1F, 0x1F, 0x20, true};
+    default: return {1, 1, 0x8, 0x7, 0x7, 0x8, true};
   }
 }
 

@@ -12,11 +12,20 @@ namespace {
 
 constexpr std::align_val_t kAlignment{64};
 
-// What a string tensor's memory keeps alive: the strings, and the pointers to them that are its elements.
+// What a boxed tensor's memory keeps alive: the strings, and the pointers to them that are its elements.
 struct StringStore {
   std::vector<std::string> strings;
   std::vector<const std::string*> pointers;
 };
+
+Tensor boxed(DType dtype, Ints shape, std::vector<std::string> values) {
+  if (count_of(shape) != std::ssize(values)) fail(Code::kInternal, values.size(), " strings do not fill ", shape);
+  auto store = std::make_shared<StringStore>();
+  store->strings = std::move(values);
+  store->pointers.reserve(store->strings.size() + 1);
+  for (const std::string& text : store->strings) store->pointers.push_back(&text);
+  return Tensor::over(dtype, std::move(shape), Memory(store, reinterpret_cast<std::byte*>(store->pointers.data())));
+}
 
 }  // namespace
 
@@ -35,23 +44,18 @@ Tensor Tensor::over(DType dtype, Ints shape, Memory memory, Place place) {
 
 Tensor Tensor::allocate(DType dtype, Ints shape) {
   const int64_t count = count_of(shape);
-  if (dtype == DType::kString) return of_strings(std::move(shape), std::vector<std::string>(count));
+  if (is_boxed(dtype)) return boxed(dtype, std::move(shape), std::vector(count, std::string(bits_of(dtype) / 8, '\0')));
   return over(dtype, std::move(shape), allocate_host(checked_mul(count, size_of(dtype))));
 }
 
 Tensor Tensor::zeros(DType dtype, Ints shape) {
   Tensor tensor = allocate(dtype, std::move(shape));
-  if (dtype != DType::kString) std::memset(tensor.data(), 0, tensor.bytes());
+  if (!is_boxed(dtype)) std::memset(tensor.data(), 0, tensor.bytes());
   return tensor;
 }
 
 Tensor Tensor::of_strings(Ints shape, std::vector<std::string> values) {
-  if (count_of(shape) != std::ssize(values)) fail(Code::kInternal, values.size(), " strings do not fill ", shape);
-  auto store = std::make_shared<StringStore>();
-  store->strings = std::move(values);
-  store->pointers.reserve(store->strings.size() + 1);
-  for (const std::string& text : store->strings) store->pointers.push_back(&text);
-  return over(DType::kString, std::move(shape), Memory(store, reinterpret_cast<std::byte*>(store->pointers.data())));
+  return boxed(DType::kString, std::move(shape), std::move(values));
 }
 
 Tensor Tensor::view(Ints new_shape, Ints new_strides, int64_t offset) const {
@@ -61,13 +65,13 @@ Tensor Tensor::view(Ints new_shape, Ints new_strides, int64_t offset) const {
 Tensor Tensor::reshaped(Ints new_shape) const { return over(dtype, std::move(new_shape), memory, place); }
 
 Tensor Tensor::clone() const {
-  if (dtype == DType::kString) {
+  if (is_boxed(dtype)) {
     std::vector<const std::string*> pointers(count());
     copy_to_dense(*this, reinterpret_cast<std::byte*>(pointers.data()));
     std::vector<std::string> strings;
     strings.reserve(pointers.size());
     for (const std::string* text : pointers) strings.push_back(*text);
-    return of_strings(shape, std::move(strings));
+    return boxed(dtype, shape, std::move(strings));
   }
   Tensor copy = allocate(dtype, shape);
   copy_to_dense(*this, copy.data());

@@ -74,7 +74,7 @@ void append(std::string& text, const Tensor& tensor);
 // Writes a host tensor's elements to `to` in row-major order.
 void copy_to_dense(const Tensor& from, std::byte* to);
 
-// Types under a byte: from the engine's byte an element to ONNX's packing, and back.
+// The packed types: from the engine's elements to ONNX's packing, and back into a tensor from `allocate`.
 int64_t packed_bytes(DType dtype, int64_t count);
 void pack_bits(const Tensor& dense, std::byte* packed);
 void unpack_bits(const std::byte* packed, const Tensor& dense);

@@ -16,7 +16,7 @@ std::vector<DType> input_types(const Node& node) {
 }
 
 // Whether elements of this type can be computed with as they are.
-bool is_own_compute_type(DType dtype) { return compute_type(dtype) == dtype || dtype == DType::kString; }
+bool is_own_compute_type(DType dtype) { return compute_type(dtype) == dtype || is_opaque(dtype); }
 
 }  // namespace
 

@@ -11,7 +11,7 @@ namespace {
 
 bool accepts(Fn fn, DType dtype) {
   if (fn == Fn::kSelect) return true;
-  if (dtype == DType::kString || dtype == DType::kUndefined) return false;
+  if (is_opaque(dtype) || dtype == DType::kUndefined) return false;
   if (fn == Fn::kNot || (fn >= Fn::kAnd && fn <= Fn::kXor)) return !is_float(dtype);
   if (fn == Fn::kShiftLeft || fn == Fn::kShiftRight) return is_integer(dtype);
   if (fn >= Fn::kFloor && fn <= Fn::kSoftmax) return is_float(dtype);
@@ -20,7 +20,7 @@ bool accepts(Fn fn, DType dtype) {
 
 // A constant with one element goes into the expression.
 std::optional<Instr> as_literal(const Value& x) {
-  if (x.constant() == nullptr || x.constant()->count() != 1 || x.dtype() == DType::kString) return std::nullopt;
+  if (x.constant() == nullptr || x.constant()->count() != 1 || is_opaque(x.dtype())) return std::nullopt;
   const Tensor tensor = x.constant()->load();
   Instr literal{Fn::kLiteral, compute_type(x.dtype())};
   if (is_float(x.dtype())) {

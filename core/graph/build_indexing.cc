@@ -132,7 +132,7 @@ Value scatter(Combine combine, const Value& data, const Value& updates, const Va
   if (updates.dtype() != data.dtype())
     fail(Code::kInvalidArgument, "the data is ", data.dtype(), " and the updates are ", updates.dtype());
   if (combine != Combine::kAssign &&
-      (data.dtype() == DType::kString || (data.dtype() == DType::kBool && combine < Combine::kMin))) {
+      (is_opaque(data.dtype()) || (data.dtype() == DType::kBool && combine < Combine::kMin))) {
     fail(Code::kInvalidArgument, "expected numbers, got ", data.dtype());
   }
   auto primitive = std::make_shared<Scatter>();

@@ -9,9 +9,9 @@
 namespace omnifer {
 namespace {
 
-void require_sizes(Graph& graph, const Shape& shape) {
+void check_shape(Graph& graph, const Shape& shape) {
   check_rank(shape);
-  for (const Dim& size : shape) graph.require(is_at_most(0, size), "the shape ", shape, " has a negative size");
+  require_sizes(graph, shape);
 }
 
 Dim is_inside(const Dim& position, const Dim& size) { return is_at_most(0, position) * is_less(position, size); }
@@ -26,7 +26,7 @@ Value drop_axis(Value x, int axis) {
 
 Value reshape(const Value& x, const Shape& shape) {
   if (x.shape == shape) return x;
-  require_sizes(x.graph(), shape);
+  check_shape(x.graph(), shape);
   x.graph().require(is_equal(product(x.shape), product(shape)), "cannot reshape ", x.shape, " to ", shape);
   if (std::optional<Value> view = reshape_view(x, shape)) return std::move(*view);
   const Value dense = whole(x);
@@ -58,7 +58,7 @@ Value move_axis(const Value& x, int64_t from, int64_t to) {
 Value broadcast_to(const Value& x, const Shape& shape) {
   if (x.shape == shape) return x;
   Graph& graph = x.graph();
-  require_sizes(graph, shape);
+  check_shape(graph, shape);
   const int extra = static_cast<int>(shape.size()) - x.rank();
   graph.require(extra >= 0 ? 1 : 0, "cannot broadcast ", x.shape, " to ", shape);
   Shape own = x.shape;
@@ -154,7 +154,7 @@ Value windows(const Value& x, int64_t axis, const Dim& count, const Dim& size, c
   result.shape[along] = count;
   result.shape[along + 1] = size;
   result.strides[along] = x.strides[along] * step;
-  require_sizes(x.graph(), result.shape);
+  check_shape(x.graph(), result.shape);
   return result;
 }
 

@@ -14,7 +14,7 @@ std::shared_ptr<const Constant> Constant::of(const Tensor& tensor) {
   constant->dtype = dense.dtype;
   constant->shape = dense.shape;
   constant->load = [dense] { return dense; };
-  if (dense.bytes() <= kMostHashed && dense.dtype != DType::kString) {
+  if (dense.bytes() <= kMostHashed && !is_boxed(dense.dtype)) {
     constant->id = hash_text(cat(dense, std::string_view(dense.data<char>(), dense.bytes())));
   } else {
     constant->id = new_id();

@@ -31,7 +31,7 @@ struct Recipe {
     }
     bound.outputs[0].data = result.data();
     evaluator(*primitive, bound);
-    return result.dtype == DType::kString ? result.clone() : result;
+    return is_boxed(result.dtype) ? result.clone() : result;
   }
 };
 
@@ -107,7 +107,7 @@ std::shared_ptr<const Constant> fold(const Node& node) {
   trace_sources(*recipe, *result);
   if (!is_affordable(*recipe, *result)) return nullptr;
   if (!expands(*result)) {
-    if (result->count() <= kSmall || result->work > kMostWork || result->dtype == DType::kString) {
+    if (result->count() <= kSmall || result->work > kMostWork || is_boxed(result->dtype)) {
       return Constant::of((*recipe)());
     }
     result->source_count = -1;

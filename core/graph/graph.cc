@@ -90,9 +90,7 @@ std::vector<Value> Graph::add(std::shared_ptr<const Primitive> primitive, std::v
     if (&operand.graph() != this) fail(Code::kInternal, "a value of another graph is used");
     if (operand.node->kind() == Kind::kIndex && kind != Kind::kMap && kind != Kind::kRows) operand = compact(operand);
   }
-  for (const Type& type : types) {
-    for (const Dim& size : type.shape) require(is_at_most(0, size), "the shape ", type.shape, " has a negative size");
-  }
+  for (const Type& type : types) require_sizes(*this, type.shape);
   Node& node = append_node(std::move(primitive), std::move(types));
   node.inputs = std::move(operands);
   node.sizes = std::move(sizes);

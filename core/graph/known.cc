@@ -67,7 +67,7 @@ std::optional<Dim> compute(Fn fn, DType result, const Dim& a, const Dim& b, cons
 }
 
 Value index_view(Graph& graph, Shape shape, Shape strides, const Dim& offset) {
-  for (const Dim& size : shape) graph.require(is_at_most(0, size), "the shape ", shape, " has a negative size");
+  require_sizes(graph, shape);
   Node* node = graph.add(std::make_shared<Primitive>(Kind::kIndex), {}, {Type::tensor(DType::kInt64, {})})[0].node;
   return {node, 0, std::move(shape), std::move(strides), offset};
 }
@@ -144,7 +144,7 @@ std::optional<Tensor> known_tensor(const Value& x) {
 
 std::optional<double> known_number(const Value& x) {
   const Constant* constant = x.constant();
-  if (constant == nullptr || x.dtype() == DType::kString || constant->count() == 0) return std::nullopt;
+  if (constant == nullptr || is_opaque(x.dtype()) || constant->count() == 0) return std::nullopt;
   if (constant->count() == 1) return constant->load().double_at(0);
   if (!is_fixed(x) || constant->count() > kMostLoaded || product(x.shape) == 0) return std::nullopt;
   if (product(x.shape).constant() > kMostLoaded) return std::nullopt;

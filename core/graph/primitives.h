@@ -94,7 +94,8 @@ struct Concat : Primitive {
 enum class Combine : uint8_t { kAssign, kAdd, kMul, kMin, kMax };
 
 // Copies input 0 to the output, then combines each element of input 1 into it. Inputs 2 on are indices with input 1's
-// shape, read as kGather's are. If one element is assigned twice, either value may stay.
+// shape, read as kGather's are. If one element is assigned twice, either value may stay. Unlike any other kernel's, its
+// output may be input 0 itself, at the same address and row-major. There is nothing to copy then.
 struct Scatter : Primitive {
   Scatter() : Primitive(Kind::kScatter) {}
   Combine combine = Combine::kAssign;

@@ -181,6 +181,10 @@ Value with_shape(const Value& x, const Shape& shape) {
   return {x.node, x.output, shape, is_row_major(x) ? row_major_strides(shape) : x.strides, x.offset};
 }
 
+void require_sizes(Graph& graph, const Shape& shape) {
+  for (const Dim& size : shape) graph.require(is_at_most(0, size), "the shape ", shape, " has a negative size");
+}
+
 void check_rank(const Shape& shape) {
   if (shape.size() > size_t{2} * kMaxRank) {
     fail(Code::kUnsupported, "a tensor has ", shape.size(), " axes, and the limit is ", kMaxRank);

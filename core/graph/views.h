@@ -42,5 +42,7 @@ const Dim& simpler(const Dim& a, const Dim& b);
 Value with_shape(const Value& x, const Shape& shape);
 
 void check_rank(const Shape& shape);
+// Requires that no size is negative.
+void require_sizes(Graph& graph, const Shape& shape);
 
 }  // namespace omnifer

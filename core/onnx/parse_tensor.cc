@@ -29,7 +29,7 @@ void expect_amount(int64_t found, int64_t needed, const char* unit, DType dtype,
 // `fill` writes the elements as a file's raw data has them.
 Tensor from_raw(DType dtype, const Ints& shape, const std::function<void(std::byte*)>& fill) {
   Tensor tensor = Tensor::allocate(dtype, shape);
-  if (bits_of(dtype) < 8) {
+  if (is_packed(dtype)) {
     const Memory packed = allocate_host(packed_bytes(dtype, tensor.count()));
     fill(packed.get());
     unpack_bits(packed.get(), tensor);
@@ -42,10 +42,10 @@ Tensor from_raw(DType dtype, const Ints& shape, const std::function<void(std::by
   return tensor;
 }
 
-// Each value holds the little-endian bytes of one element, or one byte of packed ones.
+// Each value holds the little-endian bytes of one element, of half a complex one, or one byte of packed ones.
 template <class Field>
 Tensor from_field(const Field& values, DType dtype, const Ints& shape) {
-  const int width = size_of(dtype);
+  const int width = is_complex(dtype) ? sizeof(values[0]) : size_of(dtype);
   expect_amount(values.size(), packed_bytes(dtype, count_of(shape)) / width, " values", dtype, shape);
   return from_raw(dtype, shape, [&](std::byte* to) {
     for (const auto& value : values) {
@@ -65,11 +65,20 @@ Tensor decode(const Proto& proto, DType dtype, const Ints& shape) {
     return from_raw(dtype, shape, [&](std::byte* to) { std::memcpy(to, raw.data(), raw.size()); });
   }
   switch (dtype) {
+    case DType::kComplex64:
     case DType::kFloat32: return from_field(proto.float_data(), dtype, shape);
+    case DType::kComplex128:
     case DType::kFloat64: return from_field(proto.double_data(), dtype, shape);
     case DType::kInt64: return from_field(proto.int64_data(), dtype, shape);
     case DType::kUint32:
     case DType::kUint64: return from_field(proto.uint64_data(), dtype, shape);
+    case DType::kFloat6E2M3:
+    case DType::kFloat6E3M2: {  // This field does not pack them.
+      Tensor tensor = from_field(proto.int32_data(), DType::kUint8, shape);
+      for (uint8_t& element : std::span(tensor.data<uint8_t>(), tensor.count())) element &= 0x3F;
+      tensor.dtype = dtype;
+      return tensor;
+    }
     default: return from_field(proto.int32_data(), dtype, shape);
   }
 }
@@ -77,7 +86,7 @@ Tensor decode(const Proto& proto, DType dtype, const Ints& shape) {
 std::shared_ptr<const Constant> deferred(DType dtype, const Ints& shape, std::function<Tensor()> load,
                                          std::function<Memory()> map = nullptr) {
   Constant constant = {dtype, shape, Constant::new_id(), std::move(load), std::move(map)};
-  if (dtype == DType::kString || constant.bytes() <= kSmallTensorBytes) return Constant::of(constant.load());
+  if (is_boxed(dtype) || constant.bytes() <= kSmallTensorBytes) return Constant::of(constant.load());
   return std::make_shared<Constant>(std::move(constant));
 }
 
@@ -86,7 +95,7 @@ std::shared_ptr<const Constant> raw_constant(DType dtype, const Ints& shape, con
   const auto load = [=] {
     return from_raw(dtype, shape, [&](std::byte* to) { raw.source->read(raw.offset, raw.bytes, to); });
   };
-  if (bits_of(dtype) < 8 || dtype == DType::kBool) return deferred(dtype, shape, load);
+  if (is_packed(dtype) || dtype == DType::kBool) return deferred(dtype, shape, load);
   return deferred(dtype, shape, load, [raw] { return raw.source->map(raw.offset, raw.bytes); });
 }
 
@@ -143,9 +152,6 @@ std::shared_ptr<const Constant> naming(const std::string& name, const Parse& par
 DType element_type(int64_t number) {
   const DType dtype = dtype_from_onnx(number);
   if (dtype != DType::kUndefined) return dtype;
-  if (number == Proto::COMPLEX64 || number == Proto::COMPLEX128) {
-    fail(Code::kUnsupported, "complex numbers are not supported");
-  }
   fail(number > 0 ? Code::kUnsupported : Code::kInvalidModel, "the element type ", number, " is unknown");
 }
 
@@ -186,8 +192,8 @@ std::shared_ptr<const Constant> TensorParser::parse_sparse(const pb::SparseTenso
     Tensor dense = Tensor::zeros(from.dtype, shape);
     const int width = size_of(from.dtype);
     for (int64_t i = 0; i < std::ssize(positions); ++i) {
-      if (from.dtype == DType::kString) {
-        dense.set_string(positions[i], from.string_at(i));
+      if (is_boxed(from.dtype)) {
+        dense.set_string(positions[i], *from.data<std::string*>()[i]);
       } else {
         std::copy_n(from.data() + i * width, width, dense.data() + positions[i] * width);
       }

@@ -74,7 +74,7 @@ void run_concat(const Concat& concat, const Call& call) {
       copy_to_dense(borrow(input), to);
     } else {
       Tensor part = borrow(input);
-      if (part.dtype == DType::kString) part.dtype = DType::kInt64;  // a copy of strings would own new ones
+      if (is_boxed(part.dtype)) part.dtype = DType::kInt64;  // a copy of strings would own new ones
       part = part.contiguous();
       for (int64_t row = 0; row < rows; ++row) {
         std::memcpy(to + row * output_row, part.data() + row * row_bytes, row_bytes);

@@ -30,8 +30,9 @@ passes::Options pass_options(const Device& device, const SessionOptions& options
   chosen.fuse = options.optimize;
   chosen.merge = device.gains_from_merged_products();
   chosen.block_weights = device.takes_block_weights();
-  chosen.widen = !device.has_half_arithmetic();
-  if (!chosen.widen && &device != &reference_device()) {
+  if (&device == &reference_device()) return chosen;
+  chosen.widen = !device.has_half_arithmetic() || options.kernels.precision == Precision::kStrict;
+  if (!chosen.widen) {
     if (options.kernels.precision == Precision::kFloat16) chosen.narrow = DType::kFloat16;
     if (options.kernels.precision == Precision::kBfloat16) chosen.narrow = DType::kBfloat16;
   }

@@ -70,7 +70,7 @@ std::vector<Datum> Execution::invoke(const Function& function, Specializations& 
     interrupt_.poll();
     for (const int index : next->by_value) arguments[index] = all_to_host(arguments[index]);
     for (Datum& argument : arguments) {
-      if (argument.tensor.dtype == DType::kString) strings_.push_back(argument.tensor.memory);
+      if (is_boxed(argument.tensor.dtype)) strings_.push_back(argument.tensor.memory);
       if (argument.is_tensor() && !argument.tensor.dense())
         argument = lane_.copy(argument.tensor, argument.tensor.place);
     }
@@ -164,7 +164,7 @@ void Execution::call_host(Frame& frame, const Stage& stage) {
       fail(Code::kInvalidArgument, node.origin, ": output ", i, " is ", result, ", not ", node.outputs[i].dtype,
            node.outputs[i].shape);
     }
-    if (result.tensor.dtype == DType::kString) strings_.push_back(result.tensor.memory);
+    if (is_boxed(result.tensor.dtype)) strings_.push_back(result.tensor.memory);
     if (result.is_tensor() && !result.tensor.dense()) result = lane_.copy(result.tensor, result.tensor.place);
     frame.slots[stage.first_host_slot + i].datum = std::move(result);
   }

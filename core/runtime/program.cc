@@ -153,9 +153,9 @@ void place_requirements(const Graph& graph, std::list<Stage>& stages) {
 }
 
 bool same_elements(const Tensor& a, const Tensor& b) {
-  if (a.dtype != DType::kString) return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+  if (!is_boxed(a.dtype)) return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
   for (int64_t i = 0; i < a.count(); ++i) {
-    if (a.string_at(i) != b.string_at(i)) return false;
+    if (*a.data<std::string*>()[i] != *b.data<std::string*>()[i]) return false;
   }
   return true;
 }

@@ -54,7 +54,7 @@ void detach(Datum& datum, Place place, bool shared, Lane& lane, Execution& execu
     std::vector<Datum> items = *std::exchange(datum.items, nullptr);
     for (Datum& item : items) detach(item, datum.kind == Datum::Kind::kMap ? kHost : place, shared, lane, execution);
     datum.items = std::make_shared<std::vector<Datum>>(std::move(items));
-  } else if (datum.tensor.dtype == DType::kString) {
+  } else if (is_boxed(datum.tensor.dtype)) {
     datum = execution.to_host(datum.tensor).clone();
   } else if (datum.is_tensor()) {
     const Tensor& tensor = datum.tensor;

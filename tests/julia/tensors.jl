@@ -47,7 +47,7 @@ end
     @test_throws "takes 2 bytes, not 1" Tensor(:int4, UInt8[0], (3,))
     @test_throws ":int3 is not one of" Tensor(:int3, UInt8[0], (1,))
     @test_throws "use Omnifer.bytes" Array(Omnifer.zeros(:bfloat16, (1,)))
-    @test_throws "ComplexF64 is not an element type" Tensor([1.0im])
+    @test_throws "Int128 is not an element type" Tensor(Int128[1])
     @test_throws "strides" unsafe_wrap(Tensor, Int8, 64, (1, 1); strides = (1,))
     @test_throws "Symbol is not an array" run(session, "x" => :x)
     @test_throws "cannot be written into" run(session, "x" => [1f0]; into = "y" => 1f0:1f0)

@@ -24,6 +24,7 @@ public static class DTypes
         uint => DType.UInt32,
         long => DType.Int64,
         ulong => DType.UInt64,
+        System.Numerics.Complex => DType.Complex128,
         _ => throw Native.Invalid($"{typeof(T)} is not an element type: use Tensor.FromBytes and AsBytes"),
     };
 }

@@ -35,6 +35,10 @@ public enum DType
     UInt32 = omf_dtype.OMF_UINT32,
     /// <summary><see cref="ulong"/>.</summary>
     UInt64 = omf_dtype.OMF_UINT64,
+    /// <summary>Two float32: the real part, then the imaginary one.</summary>
+    Complex64 = omf_dtype.OMF_COMPLEX64,
+    /// <summary><see cref="System.Numerics.Complex"/>.</summary>
+    Complex128 = omf_dtype.OMF_COMPLEX128,
     /// <summary>The upper half of a float32.</summary>
     BFloat16 = omf_dtype.OMF_BFLOAT16,
     /// <summary>Four bits of exponent and three of mantissa, with no infinity.</summary>
@@ -57,6 +61,10 @@ public enum DType
     UInt2 = omf_dtype.OMF_UINT2,
     /// <summary>-2 to 1.</summary>
     Int2 = omf_dtype.OMF_INT2,
+    /// <summary>Two bits of exponent and three of mantissa.</summary>
+    Float6E2M3FN = omf_dtype.OMF_FLOAT6_E2M3FN,
+    /// <summary>Three bits of exponent and two of mantissa.</summary>
+    Float6E3M2FN = omf_dtype.OMF_FLOAT6_E3M2FN,
 }
 
 /// <summary>What went wrong.</summary>

@@ -139,6 +139,8 @@ internal enum omf_dtype {
   OMF_FLOAT64 = 11,
   OMF_UINT32 = 12,
   OMF_UINT64 = 13,
+  OMF_COMPLEX64 = 14,
+  OMF_COMPLEX128 = 15,
   OMF_BFLOAT16 = 16,
   OMF_FLOAT8_E4M3FN = 17,
   OMF_FLOAT8_E4M3FNUZ = 18,
@@ -149,7 +151,9 @@ internal enum omf_dtype {
   OMF_FLOAT4_E2M1FN = 23,
   OMF_FLOAT8_E8M0FNU = 24,
   OMF_UINT2 = 25,
-  OMF_INT2 = 26
+  OMF_INT2 = 26,
+  OMF_FLOAT6_E2M3FN = 27,
+  OMF_FLOAT6_E3M2FN = 28
 }
 
 internal enum omf_kind {

@@ -36,7 +36,7 @@ def dtype_code(dtype: DTypeLike) -> int:
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "string":
         return np.dtype(object)
-    if name not in ("bool", "float16", "float32", "float64") and not name.endswith(("int8", "int16", "int32", "int64")):
+    if name.startswith(("bfloat", "float4", "float6_", "float8")) or name.endswith(("int2", "int4")):
         import ml_dtypes
 
         return np.dtype(getattr(ml_dtypes, name))
@@ -74,6 +74,8 @@ def _unpack(handle: Handle, bits: int) -> NDArray[np.uint8]:
 
 def is_borrowable(array: NDArray[Any]) -> bool:
     """Whether `from_array` shares the array's memory."""
+    if array.dtype.kind == "c" and not array.flags.c_contiguous:
+        return False
     return _raw.omf_dtype_bits(dtype_code(array.dtype)) >= 8 and array.dtype.isnative and array.flags.aligned
 
 
@@ -84,7 +86,7 @@ def from_array(array: NDArray[Any]) -> Handle:
     if (bits := _raw.omf_dtype_bits(code)) < 8:
         return _pack(array, code, bits)
     if not is_borrowable(array):
-        array = array.astype(array.dtype.newbyteorder("="))
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
     return _raw.borrow_array(array, code)
 
 

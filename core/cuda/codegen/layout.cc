@@ -63,6 +63,8 @@ const char* element_name(DType dtype) {
     case DType::kInt32: return "i32";
     case DType::kUint64: return "u64";
     case DType::kInt64:
+    case DType::kComplex64:
+    case DType::kComplex128:
     case DType::kString: return "i64";
     case DType::kFloat8E4M3FN: return "e4m3";
     case DType::kFloat8E4M3FNUZ: return "e4m3uz";
@@ -70,6 +72,8 @@ const char* element_name(DType dtype) {
     case DType::kFloat8E5M2FNUZ: return "e5m2uz";
     case DType::kFloat8E8M0: return "e8m0";
     case DType::kFloat4E2M1: return "e2m1";
+    case DType::kFloat6E2M3: return "e2m3";
+    case DType::kFloat6E3M2: return "e3m2";
     case DType::kUint4: return "Short<u8, 4>";
     case DType::kInt4: return "Short<i8, 4>";
     case DType::kUint2: return "Short<u8, 2>";

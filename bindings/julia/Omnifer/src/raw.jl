@@ -41,6 +41,8 @@ end
     OMF_FLOAT64 = 11
     OMF_UINT32 = 12
     OMF_UINT64 = 13
+    OMF_COMPLEX64 = 14
+    OMF_COMPLEX128 = 15
     OMF_BFLOAT16 = 16
     OMF_FLOAT8_E4M3FN = 17
     OMF_FLOAT8_E4M3FNUZ = 18
@@ -52,6 +54,8 @@ end
     OMF_FLOAT8_E8M0FNU = 24
     OMF_UINT2 = 25
     OMF_INT2 = 26
+    OMF_FLOAT6_E2M3FN = 27
+    OMF_FLOAT6_E3M2FN = 28
 end
 @enum omf_kind::Cint begin
     OMF_NONE = 0
@@ -206,6 +210,8 @@ export OMF_FLOAT16
 export OMF_FLOAT64
 export OMF_UINT32
 export OMF_UINT64
+export OMF_COMPLEX64
+export OMF_COMPLEX128
 export OMF_BFLOAT16
 export OMF_FLOAT8_E4M3FN
 export OMF_FLOAT8_E4M3FNUZ
@@ -217,6 +223,8 @@ export OMF_FLOAT4_E2M1FN
 export OMF_FLOAT8_E8M0FNU
 export OMF_UINT2
 export OMF_INT2
+export OMF_FLOAT6_E2M3FN
+export OMF_FLOAT6_E3M2FN
 export omf_kind
 export OMF_NONE
 export OMF_TENSOR

@@ -4,6 +4,7 @@ const ELEMENT_TYPES = (
     Float32 => OMF_FLOAT32, Float64 => OMF_FLOAT64, Float16 => OMF_FLOAT16, Bool => OMF_BOOL,
     Int8 => OMF_INT8, Int16 => OMF_INT16, Int32 => OMF_INT32, Int64 => OMF_INT64,
     UInt8 => OMF_UINT8, UInt16 => OMF_UINT16, UInt32 => OMF_UINT32, UInt64 => OMF_UINT64,
+    ComplexF32 => OMF_COMPLEX64, ComplexF64 => OMF_COMPLEX128,
 )
 const Element = Union{first.(ELEMENT_TYPES)..., Core.BFloat16}
 const JULIA_TYPES = Dict{omf_dtype, DataType}(OMF_STRING => String, reverse.(ELEMENT_TYPES)...)

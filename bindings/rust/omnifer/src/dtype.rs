@@ -43,6 +43,8 @@ dtypes!(
     Float64 = OMF_FLOAT64,
     Uint32 = OMF_UINT32,
     Uint64 = OMF_UINT64,
+    Complex64 = OMF_COMPLEX64,
+    Complex128 = OMF_COMPLEX128,
     Bfloat16 = OMF_BFLOAT16,
     Float8E4m3fn = OMF_FLOAT8_E4M3FN,
     Float8E4m3fnuz = OMF_FLOAT8_E4M3FNUZ,
@@ -53,7 +55,9 @@ dtypes!(
     Float4E2m1fn = OMF_FLOAT4_E2M1FN,
     Float8E8m0fnu = OMF_FLOAT8_E8M0FNU,
     Uint2 = OMF_UINT2,
-    Int2 = OMF_INT2
+    Int2 = OMF_INT2,
+    Float6E2m3fn = OMF_FLOAT6_E2M3FN,
+    Float6E3m2fn = OMF_FLOAT6_E3M2FN
 );
 
 impl DType {
