@@ -15,7 +15,7 @@ from onnx_text import floats, open_model, parse
 
 import omnifer
 
-TYPES = [number for number in range(1, 27) if number not in (TensorProto.COMPLEX64, TensorProto.COMPLEX128)]
+TYPES = range(1, 27)
 
 
 def returning(*tensors, sparse=()):
@@ -85,7 +85,7 @@ def test_bad_sparse_initialiser(indices, shape, message):
         ({"dims": [1] * 17, "float_data": [1]}, "17 axes, and the limit is 16"),
         ({"data_type": 0}, "element type 0 is unknown"),
         ({"data_type": 99}, "element type 99 is unknown"),
-        ({"data_type": TensorProto.COMPLEX64}, "complex numbers"),
+        ({"dims": [2], "data_type": TensorProto.COMPLEX64, "float_data": [1, 2]}, "it has 2 values"),
         ({"segment": TensorProto.Segment(begin=0, end=1)}, "segments"),
     ],
 )

@@ -171,7 +171,7 @@ def test_wraps_an_address():
     [
         lambda: Tensor.zeros((-1,)),
         lambda: Tensor.zeros((2**40, 2**40)),
-        lambda: Tensor.zeros((1,), "complex64"),
+        lambda: Tensor.zeros((1,), "datetime64"),
         lambda: Tensor.zeros((1,), "real"),
         lambda: Tensor.zeros((1,), device="tpu"),
         lambda: Tensor(np.array([1, None])),

@@ -66,7 +66,9 @@ Tensor Scene::contents(const Node& source, const Ints& symbols) {
 std::vector<DType> all_types() {
   std::vector<DType> types;
   for (int number = 0; number <= UINT8_MAX; ++number) {
-    if (dtype_from_onnx(number) != DType::kUndefined) types.push_back(dtype_from_onnx(number));
+    const DType dtype = dtype_from_onnx(number);
+    // To a kernel a complex number is what a string is.
+    if (dtype != DType::kUndefined && !is_complex(dtype)) types.push_back(dtype);
   }
   return types;
 }
