@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include "base/error.h"
 #include "onnx/limits.h"
@@ -46,6 +47,10 @@ std::string origin_in(const Scope& scope, const ParsedNode& node) {
   return cat("node ", quote(name_in(scope, node)), " (", escaped(node.callee.name), ")");
 }
 
+bool is_gradient(const Callee& callee) {
+  return callee.domain == "ai.onnx.preview.training" && callee.name == "Gradient";
+}
+
 Type declared_type(const Port& port) {
   if (port.dtype == DType::kUndefined) return {};
   if (port.kind != Datum::Kind::kTensor) return Type::of(static_cast<Type::Form>(port.kind));
@@ -72,7 +77,7 @@ class Linker {
 
  private:
   void spend(size_t amount) {
-    if (!calls_.empty() && (expansion_ += static_cast<int64_t>(amount)) > kMaxExpansion) {
+    if ((!calls_.empty() || in_gradient_) && (expansion_ += static_cast<int64_t>(amount)) > kMaxExpansion) {
       fail(Code::kUnsupported, "the model's functions expand past the limit of ", kMaxExpansion,
            " nodes, edges and attribute values");
     }
@@ -165,10 +170,48 @@ class Linker {
         if (!name.empty()) define(scope, name);
       }
     }
-    for (const ParsedNode& node : parsed) add_node(node, scope, nodes);
+    for (const ParsedNode& node : parsed) add_node(node, parsed, scope, nodes);
   }
 
-  void add_node(const ParsedNode& parsed, const Scope& scope, std::vector<NodeDef>& nodes) {
+  // A Gradient node's graph: a copy of its neighbours, in which the values that xs and zs name are inputs.
+  void attach_forward_graph(NodeDef& node, const std::vector<ParsedNode>& neighbours, const Scope& scope) {
+    if (std::exchange(in_gradient_, true))
+      fail(Code::kUnsupported, node.origin, ": it lies inside another Gradient's graph");
+    const auto names = [&](std::string_view attribute) {
+      const auto found = std::ranges::find(node.attributes, attribute, [](const auto& given) { return given->name; });
+      return found != node.attributes.end() ? (*found)->strings : std::vector<std::string>();
+    };
+    if (names("y").size() != 1) fail(Code::kInvalidModel, node.origin, ": attribute \"y\" must name one value");
+    ParsedGraph forward = {.outputs = {{.name = names("y")[0]}}};
+    std::set<std::string> cut;
+    for (const char* attribute : {"xs", "zs"}) {
+      for (const std::string& name : names(attribute)) {
+        find(scope, name, node.origin);
+        cut.insert(forward.inputs.emplace_back(Port{.name = name}).name);
+      }
+    }
+    std::set<Id> gradients;
+    spend(neighbours.size());
+    for (ParsedNode copy : neighbours) {
+      for (std::string& name : copy.outputs) {
+        if (cut.contains(name)) name.clear();
+        if (is_gradient(copy.callee) && !name.empty()) gradients.insert(scope.ids.at(name));
+      }
+      if (!is_gradient(copy.callee)) forward.nodes.push_back(std::move(copy));
+    }
+    auto counts = model_.operator_counts;
+    const ops::Attribute made = {
+        .name = "forward", .form = ops::Attribute::Form::kGraph, .graph = subgraph(forward, scope)};
+    model_.operator_counts = std::move(counts);
+    if (std::ranges::any_of(made.graph->outer, [&](Id id) { return gradients.contains(id); })) {
+      fail(Code::kUnsupported, node.origin, ": y depends on a Gradient, and there are no second derivatives");
+    }
+    node.attributes.insert(node.attributes.begin(), std::make_shared<ops::Attribute>(made));
+    in_gradient_ = false;
+  }
+
+  void add_node(const ParsedNode& parsed, const std::vector<ParsedNode>& neighbours, const Scope& scope,
+                std::vector<NodeDef>& nodes) {
     const Callee& callee = parsed.callee;
     NodeDef node = {.origin = origin_in(scope, parsed), .attributes = attributes(parsed.attributes, scope)};
     for (const auto& name : parsed.inputs)
@@ -184,6 +227,7 @@ class Linker {
       }
       model_.unsupported.insert(full_name(callee));
     }
+    if (node.definition != nullptr && is_gradient(callee)) attach_forward_graph(node, neighbours, scope);
     ++model_.operator_counts[full_name(callee)];
     node.version = version_of(callee.domain, scope);
     // As an initialiser it is looked up where it is needed, and so no closure has to capture it.
@@ -240,6 +284,7 @@ class Linker {
   LinkedModel& model_;
   std::vector<const ParsedFunction*> calls_;  // those being inlined
   int nesting_ = 0;
+  bool in_gradient_ = false;
   int64_t expansion_ = 0;
 };
 

@@ -1,8 +1,10 @@
-// The optimisers of ai.onnx.preview.training.
+// The operators of ai.onnx.preview.training: the optimisers, and Gradient.
 #include <functional>
 
 #include "ops/arguments.h"
+#include "ops/derivatives.h"
 #include "ops/registry.h"
+#include "ops/run_time.h"
 
 namespace omnifer::ops {
 namespace {
@@ -64,8 +66,56 @@ Values momentum(Op& op) {
   });
 }
 
+// The derivatives of a function's one result by its first arguments.
+class Derivative : public Function {
+ public:
+  Derivative(std::shared_ptr<const Function> function, int count) : function_(std::move(function)), count_(count) {
+    inherited_symbols = function_->inherited_symbols;
+  }
+
+  void build(Graph& graph, std::span<const Datum> arguments) const override {
+    constexpr const char* kTooLate =
+        "cannot differentiate a graph with control flow, or whose structure only a run tells";
+    function_->build(graph, arguments);
+    if (graph.rest != nullptr || !graph.outputs[0].is_tensor()) fail(Code::kUnsupported, kTooLate);
+    const Value y = graph.outputs[0];
+    if (!is_float(y.dtype())) invalid("y must hold floats, got ", y.dtype());
+    Values xs;
+    for (int i = 0; i < count_; ++i) xs.push_back(graph.inputs[i].node->value());
+    graph.outputs.clear();
+    try {
+      for (const Value& derivative : derivatives(y, xs)) graph.outputs.push_back(whole(derivative));
+    } catch (const Postponed&) {
+      fail(Code::kUnsupported, kTooLate);
+    }
+  }
+
+ private:
+  std::shared_ptr<const Function> function_;
+  int count_;
+};
+
+// Linking gives the node the graph from xs and zs to y. It is a function of its own so that weights are not folded.
+Values gradient(Op& op) {
+  const int count = static_cast<int>(op.get_strings("xs").size());
+  const Subgraph forward = op.subgraph("forward");
+  if (count == 0 || op.input_count() != forward.input_count || op.output_count() > count) {
+    invalid("xs and zs name ", count, " and ", forward.input_count - count, " values, but there are ", op.input_count(),
+            " inputs and ", op.output_count(), " outputs");
+  }
+  std::vector<Type> types;
+  for (int i = 0; i < count; ++i) types.push_back(Type::tensor(float_input(op, i).dtype(), op.input(i).shape));
+  Values inputs = op.inputs();
+  inputs.insert(inputs.end(), forward.closure.arguments.begin(), forward.closure.arguments.end());
+  const auto body = [function = std::make_shared<Derivative>(forward.closure.function, count)](
+                        Executor& executor, Data data) { return executor.call(*function, std::move(data)); };
+  return host_call(op.graph(), "it calls a derived graph", inputs, std::move(types), body, false);
+}
+
 }  // namespace
 
-Table training_operators() { return {{"Adagrad", adagrad}, {"Adam", adam}, {"Momentum", momentum}}; }
+Table training_operators() {
+  return {{"Adagrad", adagrad}, {"Adam", adam}, {"Gradient", gradient}, {"Momentum", momentum}};
+}
 
 }  // namespace omnifer::ops

@@ -15,13 +15,10 @@ from omnifer import backend
 KNOWN_FAILURES = {
     r"test_bernoulli(_double|_seed)?(_expanded)?": "expects one particular draw of NumPy's global generator",
     r"test_dft_inverse(_opset19)?": "expects NumPy's rounding error of 2e-7, within 1e-7, where the answer is 0",
-    r"test_gradient_of_add(_and_mul)?": "the preview operator Gradient needs automatic differentiation",
     r"test_image_decoder_decode_.*": "ImageDecoder needs the libraries of seven image formats",
 }
 # Where onnx generates these, they expect whatever the installed ml_dtypes gives out of range, which ONNX leaves open.
 UNDEFINED = r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?"
-# A GPU stores each step's result in float16, as the model says, and so rounds otherwise than NumPy did.
-GPU_ROUNDING = {"test_attention_4d_causal_fp16_expanded"}
 
 
 def cases():
@@ -35,9 +32,7 @@ def cases():
 
 
 @pytest.mark.parametrize("name", list(cases()))
-def test_case(device, name, request):
-    if device == "cuda" and name in GPU_ROUNDING:
-        request.applymarker(pytest.mark.xfail(reason="2 of 192 elements are two units in the last place off"))
+def test_case(device, name):
     case = all_cases()[name]
     model, data_sets = load(case)
     prepared = backend.prepare(model, device, precision="strict" if device == "cuda" else "model")

@@ -1,0 +1,347 @@
+// Reverse-mode differentiation of a graph of primitives. The adjoint of a buffer is the derivative of y by its
+// elements.
+#include "ops/derivatives.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <numbers>
+#include <unordered_set>
+
+#include "graph/views.h"
+#include "ops/arrays.h"
+
+namespace omnifer::ops {
+namespace {
+
+Value only_where(const Value& condition, const Value& x) { return where(condition, x, 0); }
+Value swap_last_axes(const Value& x) { return move_axis(x, -1, -2); }
+Value sums_from_the_end(const Value& x) { return flip(scan(Reduction::kSum, flip(x, -1), -1), -1); }
+
+// Where each of the view's elements lies in its buffer.
+Value places_of(const Value& view) {
+  Value places = iota(view.graph(), 1);
+  return {places.node, places.output, view.shape, view.strides, view.offset};
+}
+
+// The adjoints of a function's arguments x, given its result y and y's adjoint g. Null is zero.
+Values pull_back(Fn fn, const Values& x, const Value& y, const Value& g) {
+  switch (fn) {
+    case Fn::kCast: return {is_float(x[0].dtype()) ? cast(g, x[0].dtype()) : Value{}};
+    case Fn::kRound: return {g};
+    case Fn::kNeg: return {-g};
+    case Fn::kAbs: return {where(less(x[0], 0), -g, only_where(less(0, x[0]), g))};
+    case Fn::kSqrt: return {g / (y * 2)};
+    case Fn::kExp: return {g * y};
+    case Fn::kLog: return {g / x[0]};
+    case Fn::kErf: return {g * exp(-(x[0] * x[0])) * (2 * std::numbers::inv_sqrtpi)};
+    case Fn::kTanh: return {g * (1 - y * y)};
+    case Fn::kSigmoid: return {g * y * (1 - y)};
+    case Fn::kSin: return {g * apply(Fn::kCos, x[0])};
+    case Fn::kCos: return {-g * apply(Fn::kSin, x[0])};
+    case Fn::kTan: return {g * (1 + y * y)};
+    case Fn::kAsin: return {g / sqrt(1 - x[0] * x[0])};
+    case Fn::kAcos: return {-g / sqrt(1 - x[0] * x[0])};
+    case Fn::kAtan: return {g / (1 + x[0] * x[0])};
+    case Fn::kSinh: return {g * apply(Fn::kCosh, x[0])};
+    case Fn::kCosh: return {g * apply(Fn::kSinh, x[0])};
+    case Fn::kAsinh: return {g / sqrt(x[0] * x[0] + 1)};
+    case Fn::kAcosh: return {g / sqrt(x[0] * x[0] - 1)};
+    case Fn::kAtanh: return {g / (1 - x[0] * x[0])};
+    case Fn::kRowSum:
+    case Fn::kRowMean: return {apply(fn, g)};
+    case Fn::kRowMax: {
+      const Value chosen = cast(equal(x[0], y), g.dtype());
+      return {chosen * apply(Fn::kRowSum, g) / apply(Fn::kRowSum, chosen)};
+    }
+    case Fn::kSoftmax: return {y * (g - apply(Fn::kRowSum, g * y))};
+    case Fn::kAdd: return {g, g};
+    case Fn::kSub: return {g, -g};
+    case Fn::kMul: return {g * x[1], g * x[0]};
+    case Fn::kDiv: return {g / x[1], -g * y / x[1]};
+    case Fn::kRem: return {g, g * (y - x[0]) / x[1]};
+    case Fn::kPow:
+      return {only_where(~equal(x[1], 0), g * x[1] * pow(x[0], x[1] - 1)),
+              only_where(less(0, x[0]), g * y * log(x[0]))};
+    // A tie goes to the second argument, so that Relu's slope at 0 is 0.
+    case Fn::kMin: return {only_where(less(x[0], x[1]), g), only_where(less_equal(x[1], x[0]), g)};
+    case Fn::kMax: return {only_where(less(x[1], x[0]), g), only_where(less_equal(x[0], x[1]), g)};
+    case Fn::kSelect: return {{}, only_where(x[0], g), only_where(~x[0], g)};
+    default: return {};
+  }
+}
+
+// The windows of a convolution's or a pooling's channels-last input, as [N, output..., taps..., C].
+Value unfold(const Node& node, const Window& window, const Shape& taps, Value x, const Term& fill) {
+  const int axes = x.rank() - 2;
+  for (int i = axes - 1; i >= 0; --i) {
+    const Dim& count = node.outputs[0].shape[i + 1];
+    const Dim span = (taps[i] - 1) * window.dilations[i] + 1;
+    const Dim& before = node.sizes[i];
+    x = pad(x, i + 1, before, (count - 1) * window.strides[i] + span - before - x.dim(i + 1), fill);
+    x = slice(windows(x, i + 1, count, span, window.strides[i]), i + 2, 0, taps[i], window.dilations[i]);
+    x = move_axis(x, i + 2, axes + 1);
+  }
+  return x;
+}
+
+class Differentiation {
+ public:
+  Differentiation(const Value& y, const Values& xs) : graph_(y.graph()) {
+    std::vector<Node*> order;
+    for (const Value& x : xs) varying_.insert(x.node);
+    for (Node& node : graph_.nodes) {
+      if (std::none_of(node.inputs.begin(), node.inputs.end(), [&](const Value& x) { return varies(x); })) continue;
+      varying_.insert(&node);
+      order.push_back(&node);
+    }
+    add(y, full(graph_, compute_type(y.dtype()), y.shape, 1));
+    for (auto node = order.rbegin(); node != order.rend(); ++node) {
+      const auto adjoint = adjoints_.find(*node);
+      if (adjoint != adjoints_.end()) step(**node, adjoint->second);
+    }
+  }
+
+  Value result(const Value& x) const {
+    const auto adjoint = adjoints_.find(x.node);
+    return adjoint != adjoints_.end() ? cast(adjoint->second, x.dtype()) : full(graph_, x.dtype(), x.shape, 0);
+  }
+
+ private:
+  bool varies(const Value& x) const { return varying_.contains(x.node) && (!x.is_tensor() || is_float(x.dtype())); }
+
+  // `g` has the elements of the view's buffer. Of a kernel's outputs only the first can be of floats.
+  void add_to_buffer(const Value& view, const Value& g) {
+    if (view.node->kind() == Kind::kHostCall) {
+      fail(Code::kUnsupported, "cannot differentiate ", view.node->origin, ", which runs on the host");
+    }
+    const Value shaped = reshape(g, view.buffer().shape);
+    Value& sum = adjoints_[view.node];
+    sum = sum ? sum + shaped : shaped;
+  }
+
+  // The place just past the buffer's end takes what belongs to padding.
+  void add_at(const Value& view, const Value& places, const Value& g) {
+    if (!varies(view)) return;
+    const Dim count = product(view.buffer().shape);
+    const Value sums = scatter(Combine::kAdd, full(graph_, g.dtype(), {count + 1}, 0), broadcast_to(g, places.shape),
+                               {places}, {0}, Ints(places.rank(), -1));
+    add_to_buffer(view, slice(sums, 0, 0, count));
+  }
+
+  void add(Value view, Value g) {
+    if (!g || !varies(view)) return;
+    g = broadcast_to(g, view.shape);
+    Ints repeated;
+    for (int axis = 0; axis < view.rank(); ++axis) {
+      if (view.strides[axis] != 0) continue;
+      repeated.push_back(axis);
+      view.shape[axis] = 1;
+    }
+    g = reduce(Reduction::kSum, g, repeated);
+    const Ints order = memory_order(view, view.rank());
+    if (is_whole(transpose(view, order))) return add_to_buffer(view, transpose(g, order));
+    add_at(view, places_of(view), g);
+  }
+
+  void step(Node& node, const Value& g) {
+    graph_.origin = node.origin;
+    const Values& x = node.inputs;
+    switch (node.kind()) {
+      case Kind::kMap:
+      case Kind::kRows: return step_expression(node, g);
+      case Kind::kReduce: return step_reduce(node, g);
+      case Kind::kScan: return step_scan(node, g);
+      case Kind::kSort: return add_at(x[0], take_along(places_of(x[0]), -1, node.value(1)), g);
+      case Kind::kConcat: return step_concat(node, g);
+      case Kind::kGather: return add_at(x[0], gather(places_of(x[0]), {x.begin() + 1, x.end()}), g);
+      case Kind::kScatter: return step_scatter(node, g);
+      case Kind::kMatMul:
+        add(x[0], matmul(g, swap_last_axes(widen(x[1]))));
+        return add(x[1], matmul(swap_last_axes(widen(x[0])), g));
+      case Kind::kConv: return step_conv(node, g);
+      case Kind::kPool: return step_pool(node, g);
+      default: fail(Code::kInternal, "cannot differentiate ", name_of(node.kind()));
+    }
+  }
+
+  Value evaluate(const Node& node, const Instr& instr, const Values& x) {
+    const Shape& shape = node.outputs[0].shape;
+    if (instr.fn == Fn::kLoad) return widen(node.inputs[instr.integer]);
+    if (instr.fn == Fn::kLiteral) {
+      return is_float(instr.type)
+                 ? full(graph_, instr.type, shape, instr.real)
+                 : broadcast_to(graph_.constant(Tensor::of_ints(instr.type, {}, {instr.integer})), shape);
+    }
+    if (instr.fn == Fn::kCast) return cast(x[0], instr.type);
+    if (instr.fn == Fn::kRound) return widen(cast(x[0], static_cast<DType>(instr.integer)));
+    return x.size() == 1   ? apply(instr.fn, x[0])
+           : x.size() == 2 ? apply(instr.fn, x[0], x[1])
+                           : where(x[0], x[1], x[2]);
+  }
+
+  void step_expression(const Node& node, const Value& g) {
+    const Expr& expr = node.primitive->expr;
+    Values values;
+    std::vector<Values> arguments(expr.size());
+    for (size_t i = 0; i < expr.size(); ++i) {
+      for (const int argument : {expr[i].a, expr[i].b, expr[i].c}) {
+        if (argument >= 0) arguments[i].push_back(values[argument]);
+      }
+      values.push_back(evaluate(node, expr[i], arguments[i]));
+    }
+    Values adjoints(expr.size());
+    adjoints.back() = g;
+    for (size_t i = expr.size(); i-- > 0;) {
+      if (!adjoints[i]) continue;
+      if (expr[i].fn == Fn::kLoad) add(node.inputs[expr[i].integer], adjoints[i]);
+      const Values parts = pull_back(expr[i].fn, arguments[i], values[i], adjoints[i]);
+      for (size_t k = 0; k < parts.size(); ++k) {
+        Value& sum = adjoints[k == 0 ? expr[i].a : k == 1 ? expr[i].b : expr[i].c];
+        if (parts[k]) sum = sum ? sum + parts[k] : parts[k];
+      }
+    }
+  }
+
+  void step_reduce(Node& node, const Value& adjoint) {
+    const Value x = widen(node.inputs[0]);
+    const Value g = extend_rank(adjoint, x.rank());
+    Ints axes;
+    for (int axis = adjoint.rank(); axis < x.rank(); ++axis) axes.push_back(axis);
+    const auto count = [&](const Value& flags) { return reduce(Reduction::kSum, cast(flags, x.dtype()), axes); };
+    const Reduction reduction = node.primitive->as<Reduce>().reduction;
+    if (reduction == Reduction::kSum) return add(node.inputs[0], g);
+    if (reduction == Reduction::kMean) {
+      return add(node.inputs[0], g / size_as(graph_, product(sub_shape(x.shape, adjoint.rank(), x.rank())), x.dtype()));
+    }
+    if (reduction == Reduction::kProduct) {  // The product of the others, which has no zero among them or is 0.
+      const Value zero = equal(x, 0);
+      const Value factor = where(zero, 1, x);
+      const Value others = reduce(Reduction::kProduct, factor, axes) / factor;
+      return add(node.inputs[0], only_where(equal(count(zero), cast(zero, x.dtype())), g * others));
+    }
+    const Value chosen = equal(x, extend_rank(widen(node.value()), x.rank()));
+    add(node.inputs[0], only_where(chosen, g / count(chosen)));
+  }
+
+  void step_scan(Node& node, const Value& g) {
+    if (node.primitive->as<Scan>().reduction == Reduction::kSum) return add(node.inputs[0], sums_from_the_end(g));
+    // After a row's first zero nothing has any effect, and at that zero the products leave it out.
+    const Value x = widen(node.inputs[0]);
+    const Value zeros = scan(Reduction::kSum, cast(equal(x, 0), x.dtype()), -1);
+    const Value first = equal(x, 0) & equal(zeros, 1);
+    const Value at_first = sums_from_the_end(g * scan(Reduction::kProduct, where(first, 1, x), -1));
+    const Value before = sums_from_the_end(g * widen(node.value())) / x;
+    add(node.inputs[0], where(first, at_first, only_where(equal(zeros, 0), before)));
+  }
+
+  void step_concat(const Node& node, const Value& g) {
+    const int axis = node.primitive->as<Concat>().axis;
+    Dim start = 0;
+    for (const Value& part : node.inputs) {
+      if (part.dtype() == node.outputs[0].dtype) add(part, slice(g, axis, start, part.shape[axis]));
+      start = start + part.shape[axis];
+    }
+  }
+
+  void step_scatter(Node& node, const Value& g) {
+    const auto& primitive = node.primitive->as<Scatter>();
+    const Value& data = node.inputs[0];
+    const Value& updates = node.inputs[1];
+    const Values indices(node.inputs.begin() + 2, node.inputs.end());
+    // For each update, the element that it goes to.
+    const auto at_targets = [&](const Value& x) {
+      Value table{x.node, x.output, updates.shape, {}, x.offset};
+      for (const int64_t axis : primitive.update_axes) table.strides.push_back(axis < 0 ? Dim(0) : x.strides[axis]);
+      for (const int64_t axis : primitive.indexed_axes) {
+        table.shape.push_back(x.shape[axis]);
+        table.strides.push_back(x.strides[axis]);
+      }
+      return gather(table, indices);
+    };
+    const auto scattered = [&](Combine combine, const Value& x, const Value& changes) {
+      return scatter(combine, x, changes, indices, primitive.indexed_axes, primitive.update_axes);
+    };
+    if (primitive.combine == Combine::kAssign || primitive.combine == Combine::kAdd) {
+      add(updates, at_targets(g));
+      const bool replaces = primitive.combine == Combine::kAssign;
+      return add(data, replaces ? scattered(Combine::kAssign, g, full(graph_, g.dtype(), updates.shape, 0)) : g);
+    }
+    // As a reduction's, over the data's element and its updates.
+    const auto flags = [&](const Value& x) { return cast(x, g.dtype()); };
+    if (primitive.combine == Combine::kMul) {
+      const Value zeros = scattered(Combine::kAdd, flags(equal(data, 0)), flags(equal(updates, 0)));
+      const auto factor = [](const Value& x) { return where(equal(x, 0), 1, widen(x)); };
+      const Value all = g * scattered(Combine::kMul, factor(data), factor(updates));
+      add(updates, only_where(equal(at_targets(zeros), flags(equal(updates, 0))), at_targets(all) / factor(updates)));
+      return add(data, only_where(equal(zeros, flags(equal(data, 0))), all / factor(data)));
+    }
+    const Value kept = equal(data, node.value());
+    const Value chosen = equal(updates, at_targets(node.value()));
+    const Value share = g / scattered(Combine::kAdd, flags(kept), flags(chosen));
+    add(updates, only_where(chosen, at_targets(share)));
+    add(data, only_where(kept, share));
+  }
+
+  Value unfolded_places(const Node& node, const Window& window, const Shape& taps) {
+    const Value& x = node.inputs[0];
+    return unfold(node, window, taps, places_of(x), size_scalar(graph_, product(x.buffer().shape)));
+  }
+
+  // For each group it is a product of the windows, [rows, depth], and the filter, [outputs, depth].
+  void step_conv(const Node& node, const Value& g) {
+    const auto& conv = node.primitive->as<Conv>();
+    const Value& filter = node.inputs[1];
+    const Shape taps = sub_shape(filter.shape, 1, -1);
+    const Dim rows = product(sub_shape(g.shape, 0, -1));
+    const Dim outputs = floor_div(filter.dim(0), conv.groups);
+    const Dim depth = product(taps) * filter.dim(-1);
+    const auto by_group = [&](const Value& x) {
+      return reshape(move_axis(split_axis(x, -1, {conv.groups, filter.dim(-1)}), -2, 0), {conv.groups, rows, depth});
+    };
+    const Value adjoint = move_axis(reshape(g, {rows, conv.groups, outputs}), 1, 0);
+    const Value patches = by_group(unfold(node, conv.window, taps, widen(node.inputs[0]), 0));
+    add(filter, reshape(matmul(swap_last_axes(adjoint), patches), filter.shape));
+    add_at(node.inputs[0], by_group(unfolded_places(node, conv.window, taps)),
+           matmul(adjoint, reshape(widen(filter), {conv.groups, outputs, depth})));
+  }
+
+  void step_pool(const Node& node, const Value& adjoint) {
+    const auto& pool = node.primitive->as<Pool>();
+    const Value x = widen(node.inputs[0]);
+    const int axes = x.rank() - 2;
+    const Shape taps = shape_of(pool.taps);
+    const auto joined = [&](const Value& windows) { return merge_axes(windows, axes + 1, 2 * axes + 1); };
+    const Value places = joined(unfolded_places(node, pool.window, taps));
+    const Value g = unsqueeze(adjoint, -2);
+    if (pool.pooling == Pooling::kMax) {
+      const Value values = joined(unfold(node, pool.window, taps, x, -std::numeric_limits<double>::infinity()));
+      return add_at(node.inputs[0], take_along(places, -2, reduce(Reduction::kArgMax, values, {-2})), g);
+    }
+    Value divisor = scalar(graph_, x.dtype(), 1);
+    for (int i = 0; i < axes; ++i) {
+      const bool padded = pool.pooling == Pooling::kAveragePadded;
+      const Value at = unsqueeze(iota(graph_, adjoint.dim(i + 1), -node.sizes[i], pool.window.strides[i]), 1) +
+                       iota(graph_, taps[i], 0, pool.window.dilations[i]);
+      const Value counted = less_equal(size_scalar(graph_, padded ? -node.sizes[i] : 0), at) &
+                            less(at, size_scalar(graph_, x.dim(i + 1) + (padded ? node.sizes[axes + i] : 0)));
+      divisor = divisor * extend_rank(reduce(Reduction::kSum, cast(counted, x.dtype()), {1}), axes + 2 - i);
+    }
+    add_at(node.inputs[0], places, g / maximum(divisor, 1));
+  }
+
+  Graph& graph_;
+  std::unordered_set<const Node*> varying_;
+  std::map<const Node*, Value> adjoints_;  // in the compute type
+};
+
+}  // namespace
+
+Values derivatives(const Value& y, const Values& xs) {
+  const Differentiation differentiation(y, xs);
+  Values results;
+  for (const Value& x : xs) results.push_back(differentiation.result(x));
+  return results;
+}
+
+}  // namespace omnifer::ops

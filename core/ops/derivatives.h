@@ -1,0 +1,12 @@
+// Reverse-mode differentiation of a graph of primitives.
+#pragma once
+
+#include "graph/build.h"
+
+namespace omnifer::ops {
+
+// Appends the nodes that give the derivative of the sum of y's elements by each of `xs`, which are inputs of y's graph.
+// No pass may have run on it. Fails where y depends on one of them through a host call.
+Values derivatives(const Value& y, const Values& xs);
+
+}  // namespace omnifer::ops
