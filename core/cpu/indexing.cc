@@ -108,7 +108,7 @@ class ScatterKernel final : public CpuKernel {
     const Operand& output = call.outputs[0];
     const int size = size_of(output.dtype);
     const Strides dense(output.shape, output.shape.back());
-    convert_into(copy_, call.inputs[0], output.data, size, dense, team);
+    if (call.inputs[0].data != output.data) convert_into(copy_, call.inputs[0], output.data, size, dense, team);
     if (updates.count() == 0) return;
 
     const auto stride_of = [&](int axis) {

@@ -1,6 +1,7 @@
 // If, Loop, Scan and SequenceMap: host calls that steer, while their graphs run on the device.
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "ops/op.h"
 #include "ops/registry.h"
@@ -98,7 +99,7 @@ Values loop(Op& op) {
     for (int64_t trip = 0;; ++trip) {
       state[0] = Tensor::of_ints(DType::kInt64, {}, {trip});
       if (trip >= most_trips || read_integer(executor, state[1], "the condition") == 0) break;
-      Data results = body.call(executor, state, data);
+      Data results = body.call(executor, std::exchange(state, Data(2 + carried)), data);
       std::move(results.begin(), results.begin() + 1 + carried, state.begin() + 1);
       for (int i = 0; i < stacked; ++i) stacks[i].push_back(tensor_in(results[1 + carried + i], "a scan output"));
     }

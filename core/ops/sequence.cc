@@ -23,6 +23,13 @@ Value sequence_call(Graph& graph, const char* reason, const Values& inputs,
   return host_call(graph, reason, inputs, {Type::of(Type::Form::kSequence)}, body, false)[0];
 }
 
+// A list that nothing else holds is taken and not copied, so a loop that appends is linear in its length.
+Data take_items(Datum& sequence) {
+  const auto items = std::const_pointer_cast<Data>(sequence.items);
+  sequence.items.reset();
+  return items.use_count() == 1 ? std::move(*items) : Data(*items);
+}
+
 void check_same_type(DType held, DType added) {
   if (held != added) fail(Code::kInvalidArgument, "a sequence cannot hold both ", held, " and ", added);
 }
@@ -91,8 +98,8 @@ Value sequence_insert(Op& op) {
       return sequence_of(op.graph(), *items);
     }
   }
-  return sequence_call(op.graph(), kHandles, inputs, [](Executor& executor, const Data& data) {
-    Data items = *data[0].items;
+  return sequence_call(op.graph(), kHandles, inputs, [](Executor& executor, Data data) {
+    Data items = take_items(data[0]);
     if (!items.empty()) check_same_type(tensor_in(items[0], "an item").dtype, data[1].tensor.dtype);
     const int64_t position = data.size() > 2 ? read_integer(executor, data[2], "the position") : std::ssize(items);
     items.insert(items.begin() + checked_position(position, items.size(), 1), data[1]);
@@ -107,8 +114,8 @@ Value sequence_erase(Op& op) {
     known->erase(known->begin() + checked_position(*position, known->size()));
     return sequence_of(op.graph(), *known);
   }
-  return sequence_call(op.graph(), kHandles, inputs, [](Executor& executor, const Data& data) {
-    Data items = *data[0].items;
+  return sequence_call(op.graph(), kHandles, inputs, [](Executor& executor, Data data) {
+    Data items = take_items(data[0]);
     items.erase(items.begin() + checked_position(read_integer(executor, data[1], "the position"), items.size()));
     return items;
   });

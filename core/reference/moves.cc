@@ -106,7 +106,7 @@ void run_gather(const Call& call) {
 void run_scatter(const Scatter& scatter, const Call& call) {
   const Operand& output = call.outputs[0];
   const Operand& updates = call.inputs[1];
-  convert(call.inputs[0], output);
+  if (call.inputs[0].data != output.data) convert(call.inputs[0], output);
 
   const Ints dense = dense_strides(output.shape);
   Ints strides;

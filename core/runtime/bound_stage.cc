@@ -4,6 +4,16 @@
 #include <algorithm>
 
 namespace omnifer {
+namespace {
+
+// A concat's first part is its output where a cache is updated in place and has room.
+bool has_nothing_to_do(const Step& step) {
+  const Operand& output = step.call.outputs[0];
+  return output.count() == 0 || (step.node->kind() == Kind::kConcat && step.call.inputs[0].data == output.data &&
+                                 step.call.inputs[0].count() == output.count());
+}
+
+}  // namespace
 
 BoundStage::BoundStage(const Program& program, const Stage& stage)
     : program_(program), stage_(stage), steps_(stage.tasks.size()), sizes_(stage.sizes.size()) {
@@ -57,7 +67,6 @@ bool BoundStage::set_sizes(const Ints& symbols) {
   for (Step& step : steps_) {
     if (!step.changed) continue;
     for (const Operand& input : step.call.inputs) input.count();  // a broadcast may be too large to count
-    step.empty = step.call.outputs[0].count() == 0;
   }
   const bool planned = stage_.plans.update(plan_, stage_.buffers, sizes_);
   symbols_ = symbols;
@@ -88,6 +97,9 @@ void BoundStage::set_addresses(std::byte* arena, std::span<std::byte* const> slo
 }
 
 void BoundStage::run(Stream& stream, RunMode mode, Interrupt& interrupt) {
+  for (Step& step : steps_) {
+    if (step.changed) step.empty = has_nothing_to_do(step);
+  }
   stream.run(steps_, replay_, mode, interrupt);
   for (Step& step : steps_) step.changed = false;
 }

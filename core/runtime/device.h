@@ -35,7 +35,7 @@ struct Step {
   const Node* node = nullptr;
   const Kernel* kernel = nullptr;
   Call call;
-  bool empty = false;   // its outputs have no elements, so it is left out
+  bool empty = false;   // its outputs are empty or already in place, so it is left out
   bool changed = true;  // an address or a size in `call` differs from the last time that these steps ran
   double seconds = 0;   // set by a timed run
 };

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "runtime/destinations.h"
+
 namespace omnifer {
 
 struct Execution::Frame {
@@ -14,24 +16,11 @@ struct Execution::Frame {
   std::shared_ptr<const Program> program;
   Ints symbols;
   std::vector<Slot> slots;
-  std::vector<std::byte*> addresses;  // on the device, for each slot
+  std::vector<std::byte*> addresses;      // on the device, for each slot
+  std::vector<Destination> destinations;  // none, or for each slot
 };
 
 namespace {
-
-// The caller's tensor for the output that is this slot, if it suits.
-const Tensor* destination_of(int slot, const Program& program, Symbols symbols, std::span<const Tensor> destinations,
-                             Place place) {
-  for (size_t i = 0; program.graph->rest == nullptr && i < destinations.size(); ++i) {
-    const Tensor& tensor = destinations[i];
-    const Fetch& output = program.outputs[i];
-    if (output.slot == slot && tensor.place == place && tensor.dtype == output.value.dtype() &&
-        tensor.shape == evaluate(output.value.shape, symbols)) {
-      return &tensor;
-    }
-  }
-  return nullptr;
-}
 
 // The requirement's message, with the value of each symbol that it names.
 std::string explain(const Graph::Requirement& requirement, Symbols symbols) {
@@ -63,7 +52,7 @@ std::vector<Datum> Execution::call(const Function& function, std::vector<Datum> 
 
 std::vector<Datum> Execution::invoke(const Function& function, Specializations& known, std::vector<Datum> arguments,
                                      Ints symbols, std::span<const Tensor> destinations) {
-  Frame frame{nullptr, std::move(symbols), {}, {}};
+  Frame frame{nullptr, std::move(symbols), {}, {}, {}};
   // The postponed rest of a graph takes over from it, so that a chain of them needs no stack. The lane keeps each
   // program, and so the next function, alive.
   for (const Function* next = &function; next != nullptr; next = frame.program->graph->rest.get()) {
@@ -76,13 +65,14 @@ std::vector<Datum> Execution::invoke(const Function& function, Specializations& 
     }
     Specializations& programs = next == &function ? known : frame.program->specializations_of(*next);
     frame.program = engine_.program_for(*next, programs, arguments, frame.symbols);
+    frame.destinations = direct_destinations(*frame.program, arguments, destinations, engine_.device.place());
     frame.slots.resize(frame.program->slot_count);
     frame.addresses.resize(frame.program->slot_count);
     for (size_t i = 0; i < arguments.size(); ++i) frame.slots[i].datum = std::move(arguments[i]);
 
     auto bound = lane_.stages_of(frame.program).begin();
     for (const Stage& stage : frame.program->stages) {
-      if (!stage.tasks.empty()) run_kernels(frame, stage, *bound, destinations);
+      if (!stage.tasks.empty()) run_kernels(frame, stage, *bound);
       if (stage.host != nullptr) run_host_step(frame, stage);
       for (const int slot : stage.dead) frame.slots[slot] = {};
       ++bound;
@@ -94,15 +84,16 @@ std::vector<Datum> Execution::invoke(const Function& function, Specializations& 
   return arguments;
 }
 
-void Execution::run_kernels(Frame& frame, const Stage& stage, BoundStage& bound, std::span<const Tensor> destinations) {
+void Execution::run_kernels(Frame& frame, const Stage& stage, BoundStage& bound) {
   if (bound.set_sizes(frame.symbols)) ++engine_.plans;
   std::byte* arena = lane_.arena(bound.arena_bytes());
   for (const int slot : stage.imports) frame.addresses[slot] = on_device(frame, slot).data();
   for (const auto& [slot, type] : stage.exports) {
     Ints shape = omnifer::evaluate(type->shape, frame.symbols);
-    const Tensor* given = destination_of(slot, *frame.program, frame.symbols, destinations, engine_.device.place());
+    const auto [given, wanted] = frame.destinations.empty() ? Destination() : frame.destinations[slot];
+    const bool direct = given != nullptr && given->shape == omnifer::evaluate(*wanted, frame.symbols);
     frame.slots[slot].datum =
-        given != nullptr ? given->reshaped(std::move(shape)) : lane_.allocate(type->dtype, std::move(shape));
+        direct ? given->reshaped(std::move(shape)) : lane_.allocate(type->dtype, std::move(shape));
     frame.addresses[slot] = frame.slots[slot].datum.tensor.data();
   }
   bound.set_addresses(arena, frame.addresses);
@@ -147,6 +138,7 @@ void Execution::call_host(Frame& frame, const Stage& stage) {
     }
     inputs.push_back(fetch(frame, input, host.reads_inputs));
   }
+  for (const int slot : stage.dead) frame.slots[slot] = {};  // so that the call may be its inputs' last owner
   interrupt_.poll();
   caller_ = &frame;
   std::vector<Datum> results;

@@ -13,8 +13,8 @@ class Execution : public Executor {
  public:
   Execution(Engine& engine, Lane& lane, Interrupt& interrupt, RunMode mode);
 
-  // Calls a function that inherits nothing. Where `destinations` has a tensor that suits a result and overlaps no
-  // argument, a kernel may write the result there. The strings of the results last as long as this object.
+  // Calls a function that inherits nothing. Where `destinations` has a tensor that suits a result, a kernel may
+  // write the result there. The strings of the results last as long as this object.
   std::vector<Datum> run(const Function& function, Specializations& known, std::vector<Datum> arguments,
                          std::span<const Tensor> destinations);
 
@@ -30,7 +30,7 @@ class Execution : public Executor {
 
   std::vector<Datum> invoke(const Function& function, Specializations& known, std::vector<Datum> arguments,
                             Ints symbols, std::span<const Tensor> destinations);
-  void run_kernels(Frame& frame, const Stage& stage, BoundStage& bound, std::span<const Tensor> destinations);
+  void run_kernels(Frame& frame, const Stage& stage, BoundStage& bound);
   void run_host_step(Frame& frame, const Stage& stage);
   void call_host(Frame& frame, const Stage& stage);
   Datum fetch(Frame& frame, const Fetch& fetch, bool on_host);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "graph/views.h"
 #include "runtime/weights.h"
 
 namespace omnifer {
@@ -18,7 +19,11 @@ class Layout {
   void run() {
     for (const Graph::Input& input : program_.graph->inputs) slot_of({input.node, 0});
     find_slots();
-    for (const Value& output : program_.graph->outputs) program_.outputs.push_back(fetch(output, nullptr));
+    share_buffers();
+    for (const Value& output : program_.graph->outputs) {
+      program_.outputs.push_back(fetch(output, nullptr));
+      program_.outputs.back().updates = updated_input(output);
+    }
     for (Stage& stage : program_.stages) place(stage);
     for (const Fetch& output : program_.outputs) last_readers_.erase(output.slot);
     for (const auto& [slot, stage] : last_readers_) {
@@ -33,6 +38,41 @@ class Layout {
     const auto [entry, is_new] = slots_.try_emplace(buffer, program_.slot_count);
     if (is_new) ++program_.slot_count;
     return entry->second;
+  }
+
+  // The kernel that makes a scatter's data writes straight into the scatter's output, which saves the copy.
+  void share_buffers() {
+    for (const Node& node : program_.graph->nodes) {
+      for (const Value& input : node.inputs) ++readers_[input.node];
+    }
+    for (const Value& output : program_.graph->outputs) ++readers_[output.node];
+    for (auto node = program_.graph->nodes.rbegin(); node != program_.graph->nodes.rend(); ++node) {
+      const Node* maker = node->kind() == Kind::kScatter ? consumed_by(*node) : nullptr;
+      if (maker != nullptr && is_kernel(maker->kind()) && !slots_.contains({maker, 0}))
+        homes_[maker] = home_of({&*node, 0});
+    }
+  }
+
+  Buffer home_of(Buffer buffer) const {
+    const auto home = homes_.find(buffer.first);
+    return home != homes_.end() ? home->second : buffer;
+  }
+
+  // The maker of input 0, if the node reads all of it in order, keeps its type, and nothing else reads it.
+  const Node* consumed_by(const Node& node) const {
+    const Value& x = node.inputs[0];
+    const bool suits = x.node->outputs.size() == 1 && is_whole(x) && x.dtype() == node.outputs[0].dtype;
+    return suits && readers_.at(x.node) == 1 ? x.node : nullptr;
+  }
+
+  // A cache is assigned to, perhaps after it has been made longer. Doing so twice, as `warm_up` may, changes nothing.
+  int updated_input(const Value& output) const {
+    const Node* writer = output.node;
+    if (writer->kind() != Kind::kScatter || writer->primitive->as<Scatter>().combine != Combine::kAssign) return -1;
+    if (const Node* maker = writer->inputs[0].node; homes_.contains(maker) && maker->kind() == Kind::kConcat)
+      writer = maker;
+    const Node* source = consumed_by(*writer);
+    return source != nullptr && source->kind() == Kind::kInput ? slots_.at({source, 0}) : -1;
   }
 
   // What the host makes or reads, and what one stage hands to another.
@@ -86,11 +126,12 @@ class Layout {
       program_.weights.push_back(weights_.resident(*constant));
       return {Location::Home::kWeight, static_cast<int>(program_.weights.size()) - 1, offset};
     }
-    if (const auto buffer = arena_.find({input.node, input.output}); buffer != arena_.end()) {
+    const Buffer home = home_of({input.node, input.output});
+    if (const auto buffer = arena_.find(home); buffer != arena_.end()) {
       stage.buffers[buffer->second].last_step = step;
       return {Location::Home::kArena, buffer->second, offset};
     }
-    const int slot = slots_.at({input.node, input.output});
+    const int slot = slots_.at(home);
     if (std::exchange(last_readers_[slot], &stage) != &stage) stage.imports.push_back(slot);
     return {Location::Home::kSlot, slot, offset};
   }
@@ -100,15 +141,15 @@ class Layout {
     note_sizes(stage, type.shape);
     note_sizes(stage, row_major_strides(type.shape));
     const int offset = size_number(stage, 0);
-    if (const auto slot = slots_.find({&node, output}); slot != slots_.end()) {
-      stage.exports.push_back({slot->second, &type});
+    const Buffer buffer = home_of({&node, output});
+    if (const auto slot = slots_.find(buffer); slot != slots_.end()) {
+      if (buffer.first == &node) stage.exports.push_back({slot->second, &type});
       last_readers_[slot->second] = &stage;
       return {Location::Home::kSlot, slot->second, offset};
     }
-    const int number = static_cast<int>(stage.buffers.size());
-    stage.buffers.push_back({size_number(stage, product(type.shape)), size_of(type.dtype), step, step});
-    arena_.emplace(Buffer{&node, output}, number);
-    return {Location::Home::kArena, number, offset};
+    const auto [entry, is_new] = arena_.try_emplace(buffer, stage.buffers.size());
+    if (is_new) stage.buffers.push_back({size_number(stage, product(type.shape)), size_of(type.dtype), step, step});
+    return {Location::Home::kArena, entry->second, offset};
   }
 
   void place(Stage& stage) {
@@ -128,6 +169,8 @@ class Layout {
 
   Program& program_;
   Weights& weights_;
+  std::unordered_map<const Node*, int> readers_;
+  std::unordered_map<const Node*, Buffer> homes_;  // of the nodes that write into a later node's output
   std::map<Buffer, int> slots_;
   std::map<Buffer, int> arena_;
   std::map<int, Stage*> last_readers_;

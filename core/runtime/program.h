@@ -30,8 +30,9 @@ struct Location {
 // A whole value, as the host takes it.
 struct Fetch {
   Value value;
-  int slot = -1;    // if it is neither a constant nor sizes
-  Tensor constant;  // if it is one
+  int slot = -1;     // if it is neither a constant nor sizes
+  Tensor constant;   // if it is one
+  int updates = -1;  // of an output: the input that it may be written over, if they have one type and shape
 };
 
 // Kernels that run with no word from the host, and then one step of the host. What outlives the kernels lies in a slot,

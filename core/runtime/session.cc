@@ -6,46 +6,12 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/destinations.h"
 #include "runtime/execution.h"
 #include "runtime/lane.h"
 
 namespace omnifer {
 namespace {
-
-// The addresses from a tensor's first byte to past its last.
-std::pair<const std::byte*, const std::byte*> extent_of(const Tensor& tensor) {
-  int64_t low = 0;
-  int64_t high = 1;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    (tensor.strides[axis] < 0 ? low : high) += tensor.strides[axis] * (tensor.shape[axis] - 1);
-  }
-  return {tensor.data() + low * size_of(tensor.dtype), tensor.data() + high * size_of(tensor.dtype)};
-}
-
-bool overlaps(const Tensor& tensor, const Datum& other) {
-  if (other.items != nullptr) {
-    return std::any_of(other.items->begin(), other.items->end(),
-                       [&](const Datum& item) { return overlaps(tensor, item); });
-  }
-  if (tensor.memory == nullptr || other.tensor.memory == nullptr || tensor.place != other.tensor.place) return false;
-  if (tensor.count() == 0 || other.tensor.count() == 0) return false;
-  const auto [start, end] = extent_of(tensor);
-  const auto [other_start, other_end] = extent_of(other.tensor);
-  return std::less()(start, other_end) && std::less()(other_start, end);
-}
-
-// The destinations that kernels may write while they still read the inputs.
-std::vector<Tensor> direct_destinations(const Request& request) {
-  std::vector<Tensor> direct = request.destinations;
-  for (size_t i = 0; i < direct.size(); ++i) {
-    const auto clashes = [&](const Datum& other) { return overlaps(direct[i], other); };
-    if (std::any_of(request.destinations.begin(), request.destinations.begin() + i, clashes)) {
-      fail(Code::kInvalidArgument, "two of the tensors given for outputs overlap");
-    }
-    if (std::any_of(request.inputs.begin(), request.inputs.end(), clashes)) direct[i] = {};
-  }
-  return direct;
-}
 
 // Leaves the datum at `place`, sharing memory with nothing. Strings and maps stay on the host.
 void detach(Datum& datum, Place place, bool shared, Lane& lane, Execution& execution) {
@@ -159,7 +125,7 @@ std::shared_ptr<Session::Entry> Session::entry_for(const std::vector<int>& outpu
 
 std::vector<Datum> Session::run(const Request& request, Interrupt& interrupt) {
   for (size_t i = 0; i < request.inputs.size(); ++i) model_->check_input(i, request.inputs[i]);
-  const std::vector<Tensor> direct = direct_destinations(request);
+  check_apart(request.destinations);
   const std::shared_ptr<Entry> entry = entry_for(request.outputs);
   interrupt.start();
   const Loan loan(*this, interrupt);
@@ -171,7 +137,7 @@ std::vector<Datum> Session::run(const Request& request, Interrupt& interrupt) {
   std::vector<Datum> outputs;
   try {
     for (const uint64_t other : request.streams) stream.wait_for(other);
-    outputs = execution.run(*entry->function, entry->programs, request.inputs, direct);
+    outputs = execution.run(*entry->function, entry->programs, request.inputs, request.destinations);
     deliver(outputs, request, *model_, *loan.lane, execution);
   } catch (...) {
     stream.finish();  // The caller's tensors are in use until then, and a kernel's fault would be the earlier one.

@@ -142,6 +142,14 @@ def test_sequences_of_any_length(device, new_axis):
         session.run({"x": floats(2, 3), "at": ints(3)})
 
 
+def test_a_loop_that_appends_takes_linear_time_and_leaves_its_input_alone():
+    """Copying the list at each trip would take some minutes."""
+    session = open_model("""g (seq(int64) start, int64 n) => (length, same) {
+        all = Loop(n, "", start) <body = b (i, go, list) => (go, next) { next = SequenceInsert(list, i) }>
+        length = SequenceLength(all) same = SequenceLength(start) }""")
+    assert session.run({"start": [ints(5)], "n": ints(100_000)}, timeout=60) == {"length": 100_001, "same": 1}
+
+
 def test_an_optional_input(device):
     model = """g (optional(float[2]) x) => (y) <float zero = {0}> { given = OptionalHasElement(x)
         y = If(given) <then_branch = a () => (r) { r = OptionalGetElement(x) }, else_branch = b () => (zero) {}> }"""

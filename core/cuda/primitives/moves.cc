@@ -152,7 +152,7 @@ class ScatterKernel : public GpuKernel {
 
  private:
   void launch(const Call& call, Launcher& launcher) const override {
-    copy_.launch(call, launcher);
+    if (call.inputs[0].data != call.outputs[0].data) copy_.launch(call, launcher);
     const int64_t count = call.inputs[1].count();
     launcher.launch(program_, call, Grid::for_threads(count, launcher.target()),
                     {count, launcher.fault_address(), launcher.fault_origin(node())});

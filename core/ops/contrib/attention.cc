@@ -149,8 +149,10 @@ Value rotary_embedding(Op& op) {
 Value updated_cache(Op& op, int index, const Value& rows, const Value& places, const Dim& total) {
   if (!op.has_input(index)) return pad(rows, 2, 0, total - rows.dim(2), 0);
   const Value past = expect_rank(op.input(index), 4, "the past");
-  const Value cache = pad(expect_shape(past, {rows.dim(0), rows.dim(1), past.dim(2), rows.dim(3)}, "the past"), 2, 0,
-                          at_least(op.graph(), total, past.dim(2)) - past.dim(2), 0);
+  expect_shape(past, {rows.dim(0), rows.dim(1), past.dim(2), rows.dim(3)}, "the past");
+  Shape room = past.shape;
+  room[2] = at_least(op.graph(), total, past.dim(2)) - past.dim(2);
+  const Value cache = concat({past, full(op.graph(), past.dtype(), room, 0)}, 2);
   return scatter(Combine::kAssign, cache, rows, {unsqueeze(unsqueeze(places, 1), 3)}, {2}, {0, 1, -1, 3});
 }
 
