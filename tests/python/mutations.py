@@ -20,7 +20,20 @@ import omnifer
 
 INTEGERS = [0, 1, -1, 2, -2, 3, 5, 17, -100, 1000, 2**31 - 1, -(2**31), 2**40, 2**62, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -1.0, 0.5, 1e-30, 1e30, -1e30, np.inf, -np.inf, np.nan]
-DTYPES = [np.float32, np.float64, np.float16, np.int64, np.int32, np.int8, np.uint8, np.uint64, np.bool_, np.str_]
+DTYPES = [
+    np.float32,
+    np.float64,
+    np.float16,
+    np.int64,
+    np.int32,
+    np.int8,
+    np.uint8,
+    np.uint64,
+    np.bool_,
+    np.complex64,
+    np.complex128,
+    np.str_,
+]
 SECONDS_TO_HANG = 30
 
 
@@ -44,7 +57,7 @@ def changed_array(random, array):
         ).astype(array.dtype)
         return array
     if how == 2:
-        return (array if array.dtype.type in DTYPES[:-1] else np.zeros(array.shape)).astype(choose(random, DTYPES))
+        return (array if array.dtype.type in DTYPES[:-3] else np.zeros(array.shape)).astype(choose(random, DTYPES))
     shape = list(array.shape)
     if how == 3 or not shape:
         shape = choose(random, [[*shape, 1], [2, *shape], shape[1:], shape[:-1], []])

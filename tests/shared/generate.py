@@ -72,13 +72,14 @@ def texts(*items):
 
 
 def element_types():
-    complex_types = (TensorProto.COMPLEX64, TensorProto.COMPLEX128)
-    for dtype in sorted(set(range(1, 27)) - {TensorProto.STRING, *complex_types}):
+    for dtype in sorted(set(range(1, 27)) - {TensorProto.STRING}):
         numpy_type = helper.tensor_dtype_to_np_dtype(dtype)
         if numpy_type == np.bool_:
             x = random.integers(0, 2, (3, 5)).astype(bool)
         elif "int" in numpy_type.name and numpy_type.kind in "iu":
             x = random.integers(np.iinfo(numpy_type).min, np.iinfo(numpy_type).max, (3, 5), numpy_type, endpoint=True)
+        elif numpy_type.kind == "c":
+            x = (floats(3, 5) + 1j * floats(3, 5)).astype(numpy_type)
         elif "int" in numpy_type.name:
             x = random.integers(-8, 8, (3, 5)).astype(np.int8).astype(numpy_type)
         else:

@@ -26,8 +26,8 @@ TEST(Sizes, OverflowAndNegativeSizesAreErrors) {
 
 TEST(NarrowFloat, EveryNumberSurvivesARoundTrip) {
   using enum DType;
-  for (const DType dtype :
-       {kFloat16, kBfloat16, kFloat8E4M3FN, kFloat8E4M3FNUZ, kFloat8E5M2, kFloat8E5M2FNUZ, kFloat4E2M1, kFloat8E8M0}) {
+  for (const DType dtype : {kFloat16, kBfloat16, kFloat8E4M3FN, kFloat8E4M3FNUZ, kFloat8E5M2, kFloat8E5M2FNUZ,
+                            kFloat4E2M1, kFloat8E8M0, kFloat6E2M3, kFloat6E3M2}) {
     for (int bits = 0; bits < 1 << bits_of(dtype); ++bits) {
       const float value = decode_float(dtype, bits);
       const uint16_t back = encode_float(dtype, value);
