@@ -28,7 +28,8 @@ LAYOUTS = {
     "no columns": GRID[:, :0],
 }
 NUMPY_TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()  # noqa: SIM905
-ML_TYPES = [name for name in dir(ml_dtypes) if name in omnifer._arrays._CODES]
+# The 6-bit types are newer than the onnx package that the tests use, and have tests of their own.
+ML_TYPES = [name for name in dir(ml_dtypes) if name in omnifer._arrays._CODES and "float6" not in name]
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
