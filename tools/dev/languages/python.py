@@ -44,7 +44,7 @@ def stage() -> None:
 def run_staged(*arguments: Word, cwd: Path = ROOT) -> None:
     """Runs Python with the package of this tree."""
     stage()
-    run(PYTHON, *arguments, cwd=cwd, env={"PYTHONPATH": STAGE, "PYTHONDONTWRITEBYTECODE": "1"})
+    run(PYTHON, *arguments, cwd=cwd, env={"PYTHONPATH": STAGE})
 
 
 def run_pytest(*arguments: str) -> None:
