@@ -45,9 +45,9 @@ def operands(rows=2):
     return {"a": a, "b": a + 1}
 
 
-def python(code, *arguments, **environment):
+def python(code, *arguments, timeout=120, **environment):
     """Runs a script in a new interpreter that finds the same package and this file."""
     path = os.pathsep.join([str(Path(omnifer.__file__).parents[1]), str(Path(__file__).parent)])
     env = {**os.environ, "PYTHONPATH": path, **{name: str(value) for name, value in environment.items()}}
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120, check=False)
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=timeout, check=False)

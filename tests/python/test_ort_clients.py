@@ -1,13 +1,13 @@
-"""Libraries that are built on onnxruntime run unchanged after omnifer.ort.install(), and give the same answers."""
+"""Libraries that are built on onnxruntime run unchanged on omnifer.ort.install() alone, and give the same answers."""
 
-import os
-import subprocess
-import sys
+import sysconfig
+from pathlib import Path
 
 import catalog
 import numpy as np
 import pytest
 import samples
+import side_packages
 
 pytestmark = pytest.mark.models
 
@@ -48,21 +48,20 @@ result.append(model(**inputs).last_hidden_state.numpy())
 }
 
 
-def install(client, scratch):
-    """Into a folder of its own, because each pins versions of its own. The large packages are the environment's."""
-    folder = catalog.FOLDER.parent / "clients" / client
-    if not folder.exists():
-        (scratch / "excludes.txt").write_text("numpy\nonnx\nonnxruntime\ntorch\n")
-        options = ["--quiet", "--system-certs", "--python", sys.executable, "--excludes", scratch / "excludes.txt"]
-        subprocess.run(["uv", "pip", "install", *options, "--target", f"{folder}.partial", client], check=True)
-        os.rename(f"{folder}.partial", folder)
-    return folder
+def without_onnxruntime(scratch):
+    """Code that leaves the environment as if onnxruntime had never been installed."""
+    site = Path(sysconfig.get_path("purelib"))
+    for entry in site.iterdir():
+        if not entry.name.startswith("onnxruntime"):
+            (scratch / entry.name).symlink_to(entry)
+    return f"sys.path[sys.path.index({str(site)!r})] = {str(scratch)!r}"
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_runs_unchanged(client, tmp_path):
-    folder, results = install(client, tmp_path), {}
-    for engine, first in {"onnxruntime": "", "omnifer": "import omnifer.ort; omnifer.ort.install()"}.items():
+    folder, results = side_packages.install(client), {}
+    switch = f"{without_onnxruntime(tmp_path)}; import omnifer.ort; omnifer.ort.install()"
+    for engine, first in {"onnxruntime": "", "omnifer": switch}.items():
         script = [
             f"import os, sys, numpy; sys.path.insert(0, sys.argv[1]); {first}",
             "from huggingface_hub import hf_hub_download",
