@@ -77,7 +77,7 @@ Extent ExternalData::find(const std::string& location, const std::string& offset
                           int64_t bytes) {
   std::shared_ptr<const Source>& file = files_[location];
   if (!file) {
-    const std::string path = resolve(location);
+    const std::string& path = paths_[location] = resolve(location);
     file = files_.size() <= kMostOpenFiles ? open_file(path) : std::make_shared<ClosedFile>(path);
   }
   const int64_t start = offset.empty() ? 0 : parse_count(offset, "offset");

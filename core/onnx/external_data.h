@@ -1,6 +1,7 @@
 // The files beside a model that hold its weights.
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
 
@@ -18,10 +19,14 @@ class ExternalData {
   // `offset` and `length` are the model's decimal text, or empty. `bytes` is what the tensor needs.
   Extent find(const std::string& location, const std::string& offset, const std::string& length, int64_t bytes);
 
+  // The file behind each location that was asked for.
+  const std::map<std::string, std::string>& paths() const { return paths_; }
+
  private:
   std::string resolve(const std::string& location) const;
 
   std::string model_path_;
+  std::map<std::string, std::string> paths_;
   std::unordered_map<std::string, std::shared_ptr<const Source>> files_;
 };
 

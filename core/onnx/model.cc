@@ -150,6 +150,7 @@ std::string Model::inspect(const std::string& path) {
   return Json::object({{"inputs", describe_ports(linked->inputs)},
                        {"outputs", describe_ports(parsed.graph.outputs)},
                        {"metadata", describe_pairs(parsed.metadata)},
+                       {"external_data", describe_pairs(parsed.external_data)},
                        {"opsets", describe_pairs(opsets)},
                        {"operators", describe_pairs(linked->operator_counts)},
                        {"unsupported", Json::array({linked->unsupported.begin(), linked->unsupported.end()})}})

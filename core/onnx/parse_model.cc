@@ -127,6 +127,8 @@ class Parser {
             parse_opsets(proto.opset_import())};
   }
 
+  const TensorParser& tensors() const { return tensors_; }
+
  private:
   std::vector<ParsedNode> nodes(const Repeated<pb::NodeProto>& protos) {
     std::vector<ParsedNode> result;
@@ -212,6 +214,7 @@ ParsedModel parse_model(const std::shared_ptr<const Source>& source, const std::
   for (const auto& function : proto.functions()) {
     model.functions[{domain_of(function.domain()), function.name(), function.overload()}] = parser.function(function);
   }
+  model.external_data = parser.tensors().external().paths();
   return model;
 }
 

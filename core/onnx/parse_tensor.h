@@ -26,6 +26,8 @@ class TensorParser {
   std::shared_ptr<const Constant> parse(const pb::TensorProto& proto);
   std::shared_ptr<const Constant> parse(const pb::SparseTensorProto& proto);
 
+  const ExternalData& external() const { return external_; }
+
  private:
   std::shared_ptr<const Constant> parse_dense(const pb::TensorProto& proto);
   std::shared_ptr<const Constant> parse_sparse(const pb::SparseTensorProto& proto);

@@ -60,6 +60,7 @@ struct ParsedModel {
   std::vector<std::pair<std::string, std::string>> metadata;
   ParsedGraph graph;
   std::map<Callee, ParsedFunction> functions;
+  std::map<std::string, std::string> external_data;  // the file behind each location
 };
 
 // `path` is that of the source, or "" for bytes.

@@ -197,6 +197,21 @@ def test_external_data_behind_the_links_of_a_hub_cache(tmp_path):
     (snapshot / "m.onnx").symlink_to("../../../blobs/aa")
     (snapshot / "m.onnx_data").symlink_to("../../../blobs/bb")
     assert_same(open_file(snapshot / "m.onnx").run({})["w"], floats(4))
+    assert omnifer.inspect(snapshot / "m.onnx")["external_data"] == {"m.onnx_data": str((blobs / "bb").resolve())}
+
+
+def test_a_pickle_finds_the_model_and_its_data_from_any_folder(tmp_path, monkeypatch):
+    (tmp_path / "real/sub").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/sub")
+    (tmp_path / "real/m.onnx").write_bytes(returning(external("w", [4], location="w.bin")).SerializeToString())
+    floats(4).tofile(tmp_path / "real/w.bin")
+    monkeypatch.chdir(tmp_path)
+    pickled = pickle.dumps(open_file("link/../m.onnx"))
+    monkeypatch.chdir("/")
+    assert_same(pickle.loads(pickled).run({})["w"], floats(4))
+    (tmp_path / "real/w.bin").unlink()
+    with pytest.raises(omnifer.NotFoundError, match=r'w\.bin" is missing'):
+        pickle.loads(pickled)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def doctor() -> Report:
 
 
 def inspect(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A model's inputs, outputs, metadata and operators, and those that are unsupported. Reads no weights."""
+    """A model's inputs, outputs, metadata, external data and operators, and those that are unsupported. Reads no
+    weights."""
     return json.loads(_raw.omf_inspect(os.fspath(path)))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Iterable, Sequence
 
 from . import _raw
@@ -26,6 +27,11 @@ _SETTERS = {
 }
 
 
+def _absolute(path: str | os.PathLike[str]) -> str:
+    """Unlike os.path.abspath it keeps "..", which after a link leads elsewhere."""
+    return str(Path(path).absolute())
+
+
 def _make_options(settings: Mapping[str, Any]) -> Handle:
     options = _raw.omf_options_create()
     for name, setter in _SETTERS.items():
@@ -37,7 +43,7 @@ def _make_options(settings: Mapping[str, Any]) -> Handle:
         if isinstance(operator, Operator):
             _raw.omf_options_add_operator(options, operator.domain, operator.name, Adapter(operator))
         else:
-            _raw.omf_options_load_operators(options, os.fspath(operator))
+            _raw.omf_options_load_operators(options, operator)
     return options
 
 
@@ -77,7 +83,7 @@ class Session:
             "max_concurrent_runs": max_concurrent_runs,
             "optimize": optimize,
             "profile": profile,
-            "operators": tuple(operators),
+            "operators": tuple(item if isinstance(item, Operator) else _absolute(item) for item in operators),
         }
         options = _make_options(self._settings)
         self._model: str | bytes
@@ -85,7 +91,7 @@ class Session:
             self._model = bytes(model)
             handle = _raw.omf_session_open_bytes(self._model, options)
         else:
-            self._model = os.path.abspath(model)
+            self._model = _absolute(model)
             handle = _raw.omf_session_open(os.fspath(model), options)
         self._handle: Handle = handle
 

@@ -95,7 +95,7 @@ def inspect(arguments: Namespace) -> Result:
             for port in model[side]
         ]
         text += f"{side}\n{_table(rows, '<<')}"
-    for part in ("metadata", "opsets"):
+    for part in ("metadata", "external_data", "opsets"):
         rows = [(key or "ai.onnx", textwrap.shorten(str(value), 100)) for key, value in model[part].items()]
         text += f"{part}\n{_table(rows, '<<')}" if rows else ""
     text += f"operators\n{_table(sorted(model['operators'].items(), key=lambda row: -row[1]), '<>')}"
