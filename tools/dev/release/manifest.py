@@ -14,6 +14,9 @@ class Release:
 
     platforms: Sequence[Platform]
     base_url: str  # Where the files of dist/ will be served, with no slash at the end.
+    repository: str = ""  # The address of the sources, which the registries show.
+    maven_group: str = "omnifer"
+    signing_key: str = ""  # As gpg names it.
 
 
 @dataclass(frozen=True)
