@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -29,20 +30,34 @@ def download() -> tuple[str, str]:
     return hf_hub_download(REPOSITORY, "onnx/model.onnx"), hf_hub_download(REPOSITORY, "tokenizer.json")
 
 
-def embed(session: omnifer.Session, tokenizer: Tokenizer, texts: Sequence[str]) -> NDArray[np.float32]:
-    """One unit vector for each text: the mean over its tokens."""
+def open_tokenizer(vocabulary: str) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(vocabulary)
+    tokenizer.enable_padding()
+    return tokenizer
+
+
+def tokenize(tokenizer: Tokenizer, texts: Iterable[str]) -> dict[str, NDArray[np.int64]]:
     encodings = tokenizer.encode_batch(list(texts))
     ids = np.array([encoding.ids for encoding in encodings], np.int64)
     mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
-    outputs = session.run({"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})
-    vectors: NDArray[np.float32] = outputs["last_hidden_state"].sum(axis=1, where=mask[:, :, None] == 1)
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def pool(inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> NDArray[np.float32]:
+    """One unit vector for each text: the mean over its tokens."""
+    is_token = inputs["attention_mask"][:, :, None] == 1
+    vectors: NDArray[np.float32] = outputs["last_hidden_state"].sum(axis=1, where=is_token)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors
 
 
+def embed(session: omnifer.Session, tokenizer: Tokenizer, texts: Sequence[str]) -> NDArray[np.float32]:
+    inputs = tokenize(tokenizer, texts)
+    return pool(inputs, session.run(inputs))
+
+
 def search(model: str, vocabulary: str, queries: Sequence[str]) -> None:
-    tokenizer = Tokenizer.from_file(vocabulary)
-    tokenizer.enable_padding()
+    tokenizer = open_tokenizer(vocabulary)
     session = omnifer.Session(model)
     start = time.perf_counter()
     sentences = embed(session, tokenizer, SENTENCES)

@@ -32,7 +32,7 @@ def _absolute(path: str | os.PathLike[str]) -> str:
     return str(Path(path).absolute())
 
 
-def _make_options(settings: Mapping[str, Any]) -> Handle:
+def make_options(settings: Mapping[str, Any]) -> Handle:
     options = _raw.omf_options_create()
     for name, setter in _SETTERS.items():
         try:
@@ -85,7 +85,7 @@ class Session:
             "profile": profile,
             "operators": tuple(item if isinstance(item, Operator) else _absolute(item) for item in operators),
         }
-        options = _make_options(self._settings)
+        options = make_options(self._settings)
         self._model: str | bytes
         if isinstance(model, (bytes, bytearray, memoryview)):
             self._model = bytes(model)

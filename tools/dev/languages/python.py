@@ -19,6 +19,7 @@ TOKENIZERS = "tokenizers==0.23.*"  # 1.0 has another interface.
 TESTERS = ("pytest", TOKENIZERS, "onnxruntime==1.26.*", "uv", *BUILDERS)
 # Large, so CI does without them.
 EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.26.*")
+RAY = ("ray==2.61.*", "pandas", "pyarrow", "fsspec")
 CLASSICAL = ("scikit-learn", "skl2onnx", "lightgbm", "xgboost-cpu", "onnxmltools")
 
 
@@ -84,7 +85,7 @@ class Python(Language):
 
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         if full:
-            install.pip(*EXPORTERS)
+            install.pip(*EXPORTERS, *RAY)
         run_pytest("-q", "-m", "not models" if full else "not models and not full", *arguments)
 
     def package(self) -> None:
