@@ -6,6 +6,7 @@
   <version>1</version>
 
   <properties>
+    <omnifer.group>omnifer</omnifer.group>
     <omnifer.version>[0.1,)</omnifer.version>
     <maven.compiler.source>11</maven.compiler.source>
     <maven.compiler.target>11</maven.compiler.target>
@@ -14,7 +15,7 @@
 
   <dependencies>
     <dependency>
-      <groupId>omnifer</groupId>
+      <groupId>${omnifer.group}</groupId>
       <artifactId>omnifer</artifactId>
       <version>${omnifer.version}</version>
     </dependency>

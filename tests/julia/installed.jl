@@ -1,8 +1,14 @@
-# Checks the packages once Pkg has installed them.
+# Checks the packages once Pkg has installed them: installed.jl ARCHITECTURE,SYSTEM,FILE...
 using Base.BinaryPlatforms, Omnifer, Omnifer_jll, Test
 
 @test startswith(Omnifer.library_path(), realpath(joinpath(first(DEPOT_PATH), "artifacts")))
 @test pkgversion(Omnifer) == pkgversion(Omnifer_jll) == Omnifer.version()
+
+# Pkg holds each archive to its checksum and to its tree's hash.
+for (architecture, system, file) in split.(ARGS, ',')
+    path = Omnifer_jll.libomnifer_path(Platform(String(architecture), String(system)))
+    @test basename(path) == file && isfile(path)
+end
 
 musl = Platform("x86_64", "linux"; libc = "musl")
 @test Omnifer_jll.is_available() && !Omnifer_jll.is_available(musl)

@@ -182,6 +182,7 @@ def networks():
 
 def own_models():
     save("relu", "(float[n] x) => (float[n] y) { y = Relu(x) }")
+    save("reverse", "(float[n] x) => (float[n] y) { y = example.Reverse (x) }")
     save("roll", "(float[n] x) => (float[n] y) { y = example.Roll <shift = 2> (x) }")
     graph = """(float[n, 3] a, float[n, 3] b) => (float[n, 3] sum, float[n, 3] product) {
         sum = Add(a, b)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dev.release.manifest import Promise, Release
+from dev.release.payload import LOCAL
+from dev.shell import DIST
 
 
 class Language:
@@ -22,7 +24,10 @@ class Language:
         """Builds it and runs its tests. `arguments` are for its own runner; `full` adds what is too slow for CI."""
 
     def package(self) -> None:
-        """Writes its packages to dist/."""
+        """Writes its packages to dist/, with the development build in them."""
+        DIST.mkdir(exist_ok=True)
+        for promise in self.release(LOCAL):
+            print(promise.file)
 
     def release(self, release: Release) -> list[Promise]:
         """Writes its packages for the release's platforms to dist/, and says what they must hold."""

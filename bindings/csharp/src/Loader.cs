@@ -54,9 +54,10 @@ internal static unsafe class Loader
             fixed (char* name = FileName) return find(0, name, &module) != 0 ? module : 0;
         }
         const int Lazy = 1;
-        int noLoad = OperatingSystem.IsMacOS() ? 0x10 : 0x4;
+        // macOS knows a loaded library by its install name.
+        (string known, int noLoad) = OperatingSystem.IsMacOS() ? ("@rpath/" + FileName, 0x10) : (FileName, 0x4);
         var open = (delegate* unmanaged<byte*, int, nint>)NativeLibrary.GetExport(NativeLibrary.GetMainProgramHandle(), "dlopen");
-        fixed (byte* name = Native.Utf8.GetBytes(FileName + '\0')) return open(name, Lazy | noLoad);
+        fixed (byte* name = Native.Utf8.GetBytes(known + '\0')) return open(name, Lazy | noLoad);
     }
 
     private static nint Checked(nint library)

@@ -7,6 +7,7 @@ static JavaVM* machine;
 JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* loading, void* reserved) {
   (void)reserved;
   machine = loading;
+  glue_stay_loaded();
   return JNI_VERSION_1_8;
 }
 

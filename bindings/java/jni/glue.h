@@ -14,6 +14,9 @@
 /* This must come second. */
 #include "omnifer.h"
 
+/* The JVM unloads the wrapper with its class loader, when libomnifer may still hold its callbacks. */
+void glue_stay_loaded(void);
+
 /* Releases the error. */
 void glue_throw(JNIEnv* env, omf_error* error);
 jbyteArray glue_bytes(JNIEnv* env, const char* bytes, size_t size);

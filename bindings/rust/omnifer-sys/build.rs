@@ -1,4 +1,4 @@
-//! Chooses the copy of libomnifer to embed: the one that OMNIFER_EMBED names, or else the crate's own for the target.
+//! Chooses the copy of libomnifer to embed: the one that OMNIFER_EMBED names, or else Omnifer's own for the target.
 
 use std::collections::hash_map::DefaultHasher;
 use std::hash::Hasher;
@@ -7,6 +7,19 @@ use std::{env, fs};
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+/// The target's crate `omnifer-lib-*`, if there is one, says where its library is.
+fn packaged() -> Option<PathBuf> {
+    let is_ours = |name: &str| name.starts_with("DEP_OMNIFER_LIB_") && name.ends_with("_LIBRARY");
+    env::vars_os().find(|(name, _)| name.to_str().is_some_and(is_ours)).map(|(_, path)| path.into())
+}
+
+/// Where `./dev build rust` puts it.
+fn in_checkout(target: &str, name: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
+    println!("cargo:rerun-if-changed={}", folder.display());
+    Some(folder.join("native").join(target).join(name)).filter(|path| path.exists())
 }
 
 fn main() {
@@ -20,10 +33,7 @@ fn main() {
     println!("cargo:rustc-env=OMNIFER_TARGET={target}");
     println!("cargo:rustc-env=OMNIFER_FILE_NAME={name}");
 
-    let own = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("native");
-    println!("cargo:rerun-if-changed={}", own.display());
-    let own = own.join(&target).join(name);
-    let path = env::var_os("OMNIFER_EMBED").map(PathBuf::from).or(own.exists().then_some(own));
+    let path = env::var_os("OMNIFER_EMBED").map(PathBuf::from).or_else(packaged).or_else(|| in_checkout(&target, name));
     let embedded = match path {
         _ if env::var_os("CARGO_FEATURE_EMBED").is_none() => "None".to_owned(),
         None => {

@@ -1,7 +1,6 @@
 """The NuGet package, its tests and its examples."""
 
 import functools
-import platform
 import re
 import shutil
 import subprocess
@@ -10,16 +9,19 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native
+from dev import install, native, snippets
 from dev.language import Language
 from dev.languages import rust, shared
+from dev.release import trial, wine
+from dev.release.manifest import Promise, Release
+from dev.release.payload import HOST, LOCAL, NOTICES, notices, payloads
+from dev.release.platforms import WINDOWS, Platform
 from dev.shell import BUILD, CACHE, DIST, ROOT, Failure, Word, output, run, source_files, version
 
 SOURCES = ROOT / "bindings" / "csharp"
 RAW = SOURCES / "src" / "Raw.g.cs"
 STAGE = BUILD / "csharp"
 PROGRAMS = STAGE / "bin" / "Tests" / "release"
-PLATFORM = "linux-" + {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 SETTINGS: dict[str, Word] = {
     "DOTNET_CLI_HOME": CACHE / "dotnet-home",
     "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
@@ -49,8 +51,21 @@ def _sdk(*arguments: Word, cwd: Path = ROOT, env: dict[str, Word] | None = None)
     output(dotnet(), *arguments, cwd=cwd, env={**SETTINGS, "DOTNET_ROOT": dotnet().parent, **(env or {})})
 
 
-def _make(verb: str, project: Word, *flags: Word) -> None:
-    shared.stripped_library(STAGE / "runtimes" / PLATFORM / "native")
+def _native(platform: Platform) -> str:
+    """The library's place in the package, under the platform's runtime identifier."""
+    system = {"linux": "linux", "windows": "win", "macos": "osx"}[platform.system]
+    processor = {"x86_64": "x64", "aarch64": "arm64"}[platform.architecture]
+    return f"runtimes/{system}-{processor}/native/{platform.library_file()}"
+
+
+def _make(verb: str, project: Word, release: Release, *flags: Word) -> None:
+    carried, content = payloads(release), STAGE / "content"
+    shutil.rmtree(content, ignore_errors=True)
+    for payload in carried:
+        copy = content / _native(payload.platform)
+        copy.parent.mkdir(parents=True)
+        shutil.copy2(payload.library, copy)
+    (content / NOTICES).write_text(notices(carried))
     properties = (f"-p:Version={version()}", f"-p:ArtifactsPath={STAGE}", f"-p:RestoreSources={STAGE}")
     _sdk(verb, project, "--configuration=Release", "--verbosity=quiet", "-warnaserror", "-m:1", *properties, *flags)
 
@@ -58,7 +73,7 @@ def _make(verb: str, project: Word, *flags: Word) -> None:
 @functools.cache
 def programs() -> Path:
     """Builds the package's assembly, Tests.dll and Examples.dll into one folder."""
-    _make("build", "tests/csharp")
+    _make("build", "tests/csharp", LOCAL)
     return PROGRAMS
 
 
@@ -96,18 +111,21 @@ def _format(paths: Sequence[str], *flags: str) -> None:
                     shutil.copy(copy, file)
 
 
-def _test_package() -> None:
+def _try_package(release: Release, snippet: snippets.Snippet) -> None:
     """A new project takes the package from dist/, and what it publishes runs once the package is gone."""
     with tempfile.TemporaryDirectory() as name:
-        folder, project = Path(name), Path(name, "project")
+        project, program = Path(name, "project"), Path(name, "app", "project.dll")
         fresh: dict[str, Word] = {"NUGET_PACKAGES": project / ".packages"}
         _sdk("new", "console", "--no-restore", "--no-update-check", "--output", project)
         _sdk("add", project, "package", "Omnifer", "--version", version(), "--source", DIST, cwd=project, env=fresh)
-        (project / "Program.cs").write_text(shared.snippet("csharp", "csharp.md"))
-        _sdk("publish", "--no-restore", "-warnaserror", "--output", folder / "app", cwd=project, env=fresh)
+        (project / "Program.cs").write_text(snippet.program)
+        _sdk("publish", "--no-restore", "-warnaserror", "--output", program.parent, cwd=project, env=fresh)
         shutil.rmtree(project)
-        invariant = "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"
-        shared.expect_snippet(folder, invariant, dotnet(), folder / "app" / "project.dll")
+        if HOST in release.platforms:
+            trial.on_linux(snippet, dotnet(), program, env={**SETTINGS, **shared.frame_variables(snippet)})
+        if WINDOWS in release.platforms:
+            runtime = wine.conda("windows-dotnet", "dotnet-runtime=8") / "dotnet" / "dotnet.exe"
+            trial.on_windows(snippet, runtime, wine.path(program), env=SETTINGS)
 
 
 def _runtime_files() -> set[Path]:
@@ -151,11 +169,26 @@ class CSharp(Language):
             examples = (dotnet(), programs() / "Examples.dll")
             shared.expect_examples([*examples, "classify"], [*examples, "search"])
             self.package()
-            _test_package()
+            for snippet in snippets.runnable("csharp"):
+                _try_package(LOCAL, snippet)
 
-    def package(self) -> None:
-        _make("pack", SOURCES, "--output", DIST)
-        print(DIST / f"Omnifer.{version()}.nupkg")
+    def release(self, release: Release) -> list[Promise]:
+        package = DIST / f"Omnifer.{version()}.nupkg"
+        package.unlink(missing_ok=True)  # By its date, MSBuild would keep one that is for other platforms.
+        links = [f'-p:{name}="{release.repository}"' for name in ("RepositoryUrl", "PackageProjectUrl")]
+        _make("pack", SOURCES, release, "--output", DIST, *(links if release.repository else []))
+        members = (
+            "Omnifer.nuspec",
+            "lib/net8.0/Omnifer.dll",
+            "lib/net8.0/Omnifer.xml",
+            "csharp.md",
+            "LICENSE",
+            NOTICES,
+        )
+        return [Promise(package, members, {_native(each): each for each in release.platforms})]
+
+    def try_release(self, release: Release) -> None:
+        _try_package(release, snippets.of_readme("csharp"))
 
     def overhead(self) -> None:
         run(dotnet(), programs() / "Tests.dll", "--overhead", shared.cases() / "relu.onnx")

@@ -1,23 +1,25 @@
 """The Java package: SWIG's wrapper and the classes over it, in one jar with the native libraries."""
 
 import functools
-import platform
 import re
 import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native, tidy
+from dev import install, native, snippets, tidy
 from dev.language import Language
 from dev.languages import python, rust, shared
+from dev.release import maven, trial, wine
+from dev.release.manifest import Promise, Release
+from dev.release.payload import HOST, LOCAL, NOTICES, Payload, notices, payloads
+from dev.release.platforms import WINDOWS, Platform
 from dev.shell import BUILD, CACHE, DIST, ROOT, Word, output, run, source_files, version
 
 SOURCES = ROOT / "bindings" / "java"
 STAGE = BUILD / "java"
 GENERATED = STAGE / "generated"
 JAR = STAGE / "omnifer.jar"
-PLATFORM = f"{platform.system().lower()}-{platform.machine()}"
 JUNIT = ("junit:junit:4.13.2", "org.hamcrest:hamcrest-core:1.3")
 FORMATTER = "com.google.googlejavaformat:google-java-format:1.28.0:jar:all-deps"
 ONNXRUNTIME = "com.microsoft.onnxruntime:onnxruntime:1.26.0"
@@ -67,57 +69,81 @@ def _is_stale(product: Path, *sources: Path) -> bool:
 
 
 def _jni_headers() -> tuple[Path, Path]:
-    return jdk() / "include", jdk() / "include" / platform.system().lower()
+    """Linux's serve every 64-bit platform: the types have the same sizes, and there is one calling convention."""
+    return jdk() / "include", jdk() / "include" / "linux"
 
 
-def _wrapper() -> Path:
-    """Generates the raw layer, and builds its native half."""
-    library, jni, include = STAGE / "libomnifer_jni.so", SOURCES / "jni", ROOT / "capi" / "include"
-    if not _is_stale(library, jni, include, ROOT / "bindings" / "swig", ROOT / "CMakeLists.txt"):
-        return library
-    native.set_up()
-    shutil.rmtree(GENERATED, ignore_errors=True)
-    (GENERATED / "omnifer").mkdir(parents=True)
-    places = ("-outdir", GENERATED / "omnifer", "-o", STAGE / "raw.c", f"-I{include}", "-Ibindings/swig")
-    run("swig", "-java", "-noproxy", "-Werror", "-package", "omnifer", *places, jni / "raw.i")
-    constants = f'static final String VERSION = "{version()}", PLATFORM = "{PLATFORM}";'
-    (GENERATED / "omnifer" / "Build.java").write_text(f"package omnifer;\nfinal class Build {{ {constants} }}\n")
+def _raw_layer() -> Path:
+    """Generates both its halves, and returns the one in C."""
+    code, include = STAGE / "raw.c", ROOT / "capi" / "include"
+    if _is_stale(code, SOURCES / "jni", include, ROOT / "bindings" / "swig", ROOT / "CMakeLists.txt"):
+        native.set_up()
+        shutil.rmtree(GENERATED, ignore_errors=True)
+        (GENERATED / "omnifer").mkdir(parents=True)
+        constant = f'static final String VERSION = "{version()}";'
+        (GENERATED / "omnifer" / "Build.java").write_text(f"package omnifer;\nfinal class Build {{ {constant} }}\n")
+        functions = shared.functions()
+        pointers = "".join(f"#define {name} (*{name}_pointer)\n" for name in functions)
+        each = " ".join(f"DO({name})" for name in functions)
+        (STAGE / "pointers.h").write_text(f"{pointers}#define OMF_EACH_FUNCTION(DO) {each}\n")
+        places = ("-outdir", GENERATED / "omnifer", "-o", code, f"-I{include}", "-Ibindings/swig")
+        run("swig", "-java", "-noproxy", "-Werror", "-package", "omnifer", *places, SOURCES / "jni" / "raw.i")
+    return code
 
-    functions = shared.functions()
-    pointers = "".join(f"#define {name} (*{name}_pointer)\n" for name in functions)
-    each = " ".join(f"DO({name})" for name in functions)
-    (STAGE / "pointers.h").write_text(f"{pointers}#define OMF_EACH_FUNCTION(DO) {each}\n")
-    folders = (STAGE, jni, include, *_jni_headers())
-    flags = ("-O2", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror", *(f"-I{path}" for path in folders))
-    # The JVM unloads it with its class loader, when libomnifer may still hold its callbacks.
-    linking = ("-shared", "-Wl,-z,defs,-z,nodelete", "-ldl")
-    run("cc", *flags, STAGE / "raw.c", *jni.glob("*.c"), *linking, "-o", library)
+
+def _wrapper(payload: Payload, folder: Path) -> Path:
+    """Builds the raw layer's native half."""
+    library = folder / payload.platform.name / payload.platform.library_file("omnifer_jni")
+    if _is_stale(library, _raw_layer(), *(word for word in payload.compiler if isinstance(word, Path))):
+        library.parent.mkdir(parents=True, exist_ok=True)
+        folders = (STAGE, SOURCES / "jni", ROOT / "capi" / "include", *_jni_headers())
+        flags = ("-O2", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror", *(f"-I{at}" for at in folders))
+        own = {
+            "linux": ("-Wl,-z,defs", "-ldl"),
+            "windows": ("-DJNIEXPORT=__declspec(dllexport)",),
+            "macos": (f"-Wl,-install_name,@rpath/{library.name}",),
+        }[payload.platform.system]
+        run(*payload.compiler, *flags, _raw_layer(), *SOURCES.glob("jni/*.c"), "-shared", "-s", *own, "-o", library)
     return library
 
 
-def _pom() -> str:
-    return re.sub(r"<!--.*-->\n", "", (SOURCES / "pom.xml").read_text()).replace("${revision}", version())
-
-
 def _sources() -> list[Path]:
+    _raw_layer()
     return [*(SOURCES / "src").rglob("*.java"), *GENERATED.rglob("*.java")]
+
+
+def _resource(platform: Platform, stem: str) -> str:
+    """Where Loader.java looks for a library."""
+    return f"omnifer/native/{platform.system}-{platform.architecture}/{platform.library_file(stem)}"
+
+
+def _write_jar(release: Release, path: Path, folder: Path) -> None:
+    """`folder` keeps what is made on the way."""
+    carried, libraries = payloads(release), {}
+    for payload in carried:
+        libraries[_resource(payload.platform, "omnifer")] = payload.library
+        libraries[_resource(payload.platform, "omnifer_jni")] = _wrapper(payload, folder)
+    if not _is_stale(path, SOURCES, *libraries.values()):
+        return
+    classes = _compile(folder / "classes", _sources(), "-g", "-Xdoclint:all,-missing", "--module-version", version())
+    texts = {
+        "omnifer/native/platforms.txt": ", ".join(f"{each.system}-{each.architecture}" for each in release.platforms),
+        f"META-INF/maven/{release.maven_group}/omnifer/pom.xml": maven.pom(release),
+        "META-INF/LICENSE": (ROOT / "LICENSE").read_text(),
+        f"META-INF/{NOTICES}": notices(carried),
+    }
+    for name in (*libraries, *texts):
+        (classes / name).parent.mkdir(parents=True, exist_ok=True)
+        (classes / name).write_bytes(libraries[name].read_bytes() if name in libraries else texts[name].encode())
+    # Lets `java -jar` call native code without a warning from Java 24 on.
+    (folder / "manifest.txt").write_text(f"Enable-Native-Access: ALL-UNNAMED\nImplementation-Version: {version()}\n")
+    manifest = ("--manifest", folder / "manifest.txt", "--main-class", "omnifer.Omnifer")
+    tool("jar", "--create", "--file", path, *manifest, "-C", classes, ".")
 
 
 @functools.cache
 def jar() -> Path:
-    libraries = (_wrapper(), native.library())
-    if _is_stale(JAR, SOURCES, *libraries):
-        classes = _compile(STAGE / "classes", _sources(), "-g", "-Xdoclint:all,-missing", "--module-version", version())
-        for library in libraries:
-            shared.stripped_library(classes / "omnifer" / "native" / PLATFORM, library)
-        description = classes / "META-INF" / "maven" / "omnifer" / "omnifer"
-        description.mkdir(parents=True)
-        (description / "pom.xml").write_text(_pom())
-        shutil.copy(ROOT / "LICENSE", classes / "META-INF")
-        # Lets `java -jar` call native code without a warning from Java 24 on.
-        (STAGE / "manifest.txt").write_text(f"Enable-Native-Access: ALL-UNNAMED\nImplementation-Version: {version()}\n")
-        manifest = ("--manifest", STAGE / "manifest.txt", "--main-class", "omnifer.Omnifer")
-        tool("jar", "--create", "--file", JAR, *manifest, "-C", classes, ".")
+    _write_jar(LOCAL, JAR, STAGE)
     return JAR
 
 
@@ -134,31 +160,53 @@ def _format(paths: Sequence[str], *flags: str) -> None:
         tool("java", "-jar", fetch(FORMATTER), *flags, *files)
 
 
-def _artifact() -> Path:
-    """Writes the jar and its pom to dist/, and returns their path without the suffix."""
+def _artifact(suffix: str) -> Path:
+    return DIST / f"omnifer-{version()}{suffix}"
+
+
+def _pack(release: Release) -> list[Promise]:
+    """Writes the jar and its POM to dist/."""
     DIST.mkdir(exist_ok=True)
-    artifact = DIST / f"omnifer-{version()}"
-    shutil.copy(jar(), f"{artifact}.jar")
-    Path(f"{artifact}.pom").write_text(_pom())
-    return artifact
+    _artifact(".jar").unlink(missing_ok=True)
+    if release is LOCAL:
+        shutil.copy(jar(), _artifact(".jar"))
+    else:
+        _write_jar(release, _artifact(".jar"), STAGE / "release")
+    _artifact(".pom").write_text(maven.pom(release))
+    binaries = {_resource(each, stem): each for each in release.platforms for stem in ("omnifer", "omnifer_jni")}
+    members = ("module-info.class", "omnifer/Session.class", "META-INF/LICENSE", f"META-INF/{NOTICES}")
+    return [Promise(_artifact(".jar"), members, binaries), Promise(_artifact(".pom"))]
 
 
-def _test_package() -> None:
+def _pack_manuals() -> list[Promise]:
+    tool("jar", "--create", "--file", _artifact("-sources.jar"), "-C", SOURCES / "src", ".", "-C", GENERATED, ".")
+    with tempfile.TemporaryDirectory() as pages:
+        tool("javadoc", "-quiet", "--release", "11", "-Xdoclint:all,-missing", "-d", pages, *_sources())
+        tool("jar", "--create", "--file", _artifact("-javadoc.jar"), "-C", pages, ".")
+    return [
+        Promise(_artifact("-sources.jar"), ["omnifer/Session.java", "omnifer/Raw.java"]),
+        Promise(_artifact("-javadoc.jar"), ["index.html", "omnifer/omnifer/Session.html"]),
+    ]
+
+
+def _try_package(release: Release, snippet: snippets.Snippet) -> None:
     """Maven installs the jar, and builds a new project that depends on it."""
-    artifact = _artifact()
     with tempfile.TemporaryDirectory() as name:
         project = Path(name)
         (project / "src" / "main" / "java").mkdir(parents=True)
-        code = shared.snippet("java", "java.md")
-        (main,) = re.findall(r"public class (\w+)", code)
-        (project / "src" / "main" / "java" / f"{main}.java").write_text(code)
+        (main,) = re.findall(r"public class (\w+)", snippet.program)
+        (project / "src" / "main" / "java" / f"{main}.java").write_text(snippet.program)
         pom = (ROOT / "examples" / "java" / "pom.xml").read_text()
         (project / "pom.xml").write_text(re.sub(r".*<sourceDirectory>.*\n", "", pom))
-        _maven("install:install-file", f"-Dfile={artifact}.jar", f"-DpomFile={artifact}.pom")
-        _maven("compile", f"-Domnifer.version={version()}", cwd=project)
-        installed = CACHE / "maven" / "omnifer" / "omnifer" / version() / f"{artifact.name}.jar"
-        classes = class_path(project / "target" / "classes", installed)
-        shared.expect_snippet(project, jdk() / "bin" / "java", "-cp", classes, main)
+        _maven("install:install-file", f"-Dfile={_artifact('.jar')}", f"-DpomFile={_artifact('.pom')}")
+        _maven("compile", f"-Domnifer.group={release.maven_group}", f"-Domnifer.version={version()}", cwd=project)
+        entries = (project / "target" / "classes", CACHE / "maven" / maven.folder(release) / _artifact(".jar").name)
+        if HOST in release.platforms:
+            trial.on_linux(snippet, jdk() / "bin" / "java", "-cp", class_path(*entries), main)
+        if WINDOWS in release.platforms:
+            prefix = wine.conda("windows-java", "openjdk=17")
+            java = prefix / "Library" / "lib" / "jvm" / "bin" / "java.exe"
+            trial.on_windows(snippet, java, *BRIEF, "-cp", ";".join(map(wine.path, entries)), main)
 
 
 class Java(Language):
@@ -192,16 +240,16 @@ class Java(Language):
         install.pip("jpype1")
         for first in ("python", "java", "rust"):
             python.run_staged("tests/java/one_runtime.py", first, jdk(), JAR, roll, shared.cases())
-        _test_package()
+        _pack(LOCAL)
+        for snippet in snippets.runnable("java"):
+            _try_package(LOCAL, snippet)
 
-    def package(self) -> None:
-        artifact = _artifact()
-        print(f"{artifact}.jar")
-        folders = ("-C", SOURCES / "src", ".", "-C", GENERATED, ".")
-        tool("jar", "--create", "--file", f"{artifact}-sources.jar", *folders)
-        with tempfile.TemporaryDirectory() as pages:
-            tool("javadoc", "-quiet", "--release", "11", "-Xdoclint:all,-missing", "-d", pages, *_sources())
-            tool("jar", "--create", "--file", f"{artifact}-javadoc.jar", "-C", pages, ".")
+    def release(self, release: Release) -> list[Promise]:
+        promises = [*_pack(release), *_pack_manuals()]
+        return [*promises, maven.bundle(release, [promise.file for promise in promises])]
+
+    def try_release(self, release: Release) -> None:
+        _try_package(release, snippets.of_readme("java"))
 
     def overhead(self) -> None:
         libraries = (jar(), fetch(ONNXRUNTIME))

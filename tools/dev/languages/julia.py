@@ -1,43 +1,28 @@
 """The Julia packages Omnifer and Omnifer_jll, their tests and their examples."""
 
 import functools
-import hashlib
-import os
-import platform
 import re
 import shutil
-import tarfile
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, julia_raw
+from dev import install, julia_raw, snippets
 from dev.language import Language
 from dev.languages import rust, shared
-from dev.shell import BUILD, CACHE, DIST, PYTHON, ROOT, Failure, Word, output, run, source_files, version
+from dev.release import jll, trial
+from dev.release.jll import PACKAGES, SOURCES
+from dev.release.manifest import Promise, Release
+from dev.release.payload import HOST, LOCAL, development_library
+from dev.shell import CACHE, DIST, PYTHON, ROOT, Failure, Word, output, run, source_files, version
 
-SOURCES = ROOT / "bindings" / "julia"
-PACKAGES = ("Omnifer_jll", "Omnifer")
 RAW = SOURCES / "Omnifer" / "src" / "raw.jl"
-STAGE = BUILD / "julia"
-REPOSITORY = DIST / "julia"
 # The tests spend their time in the compiler.
 BRIEF = "--optimize=0"
-ARTIFACTS = """[[Omnifer]]
-os = "linux"
-arch = "{arch}"
-libc = "glibc"
-git-tree-sha1 = "{tree}"
-lazy = true
-
-[[Omnifer.download]]
-url = "{url}"
-sha256 = "{checksum}"
-"""
 
 
 @functools.cache
-def _program() -> Word:
+def program() -> Word:
     found = re.search(r"version 1\.(\d+)", output("julia", "--version")) if shutil.which("julia") else None
     return "julia" if found and int(found[1]) >= 12 else install.conda("julia", "julia=1.12.5") / "bin" / "julia"
 
@@ -45,12 +30,12 @@ def _program() -> Word:
 def _julia(depot: Path, *settings: str) -> list[Word]:
     """The start of a command that runs Julia with its own depot, in which only the standard library is to be had."""
     variables = (f"JULIA_DEPOT_PATH={depot}:", "JULIA_PKG_SERVER=", "OPENBLAS_NUM_THREADS=1", *settings)
-    return ["env", "-u", "JULIA_PROJECT", "-u", "JULIA_LOAD_PATH", *variables, _program(), "--startup-file=no"]
+    return ["env", "-u", "JULIA_PROJECT", "-u", "JULIA_LOAD_PATH", *variables, program(), "--startup-file=no"]
 
 
 def _in_checkout() -> list[Word]:
     """The same, with this tree's packages and library."""
-    library = shared.stripped_library(STAGE)
+    library = development_library()
     return _julia(CACHE / "julia-depot", f"JULIA_LOAD_PATH={SOURCES}:@stdlib", f"OMNIFER_LIBRARY={library}")
 
 
@@ -61,45 +46,29 @@ def _generated() -> dict[Path, str]:
     return {RAW: julia_raw.generate(), **{p: re.sub(numbers, rf"\g<1>{version()}", p.read_text()) for p in projects}}
 
 
-def _git(folder: Path, *arguments: Word) -> str:
-    settings = ("-c", "user.name=Omnifer", "-c", "user.email=", "-c", "commit.gpgsign=false", "-c", "tag.gpgsign=false")
-    return output("git", "-C", folder, *settings, *arguments).strip()
-
-
-def _artifact() -> str:
-    """Writes the library's archive, and returns the Artifacts.toml that leads to it."""
-    archive = DIST / f"Omnifer.v{version()}.{platform.machine()}-linux-gnu.tar.gz"
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        shared.stripped_library(folder / "lib")
-        shutil.copy(ROOT / "LICENSE", folder)
-        with tarfile.open(archive, "w:gz", compresslevel=6) as contents:
-            for path in folder.iterdir():
-                contents.add(path, path.name)
-        _git(folder, "init")
-        _git(folder, "add", "--force", ".")
-        tree = _git(folder, "write-tree")
-    url = f"{os.environ.get('OMNIFER_RELEASE_URL') or DIST.as_uri()}/{archive.name}"
-    checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
-    return ARTIFACTS.format(arch=platform.machine(), tree=tree, url=url, checksum=checksum)
-
-
-def _test_package() -> None:
+def _try_package(release: Release, chosen: Sequence[snippets.Snippet]) -> None:
     """Pkg adds the packages to a new project in a new depot, and the library arrives when it is first needed."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        # Nothing is served at the base URL yet, so this copy takes the same archives from dist/.
+        repository = shutil.copytree(jll.REPOSITORY, folder / "repository")
+        artifacts = repository / jll.ARTIFACTS
+        artifacts.write_text(artifacts.read_text().replace(f'url = "{release.base_url}/', f'url = "{DIST.as_uri()}/'))
+        jll.git(repository, "commit", "--all", "--allow-empty", "--message=Fetch from dist/")
         # With no registry at all, Pkg would try to download one.
         registry = folder / "depot" / "registries" / "Empty" / "Registry.toml"
         registry.parent.mkdir(parents=True)
         registry.write_text('name = "Empty"\nuuid = "00000000-0000-0000-0000-000000000001"\n[packages]\n')
         julia = [*_julia(folder / "depot"), BRIEF, f"--project={folder}"]
-        add = f"using Pkg; Pkg.add([(url = ARGS[1], subdir = name) for name in split({' '.join(PACKAGES)!r})])"
-        output(*julia, "--eval", add.replace("'", '"'), REPOSITORY)
+        add = "using Pkg; Pkg.add([(url = ARGS[1], subdir = name) for name in ARGS[2:end]])"
+        output(*julia, "--eval", add, repository, *PACKAGES)
         if (folder / "depot" / "artifacts").exists():
             raise Failure("Omnifer_jll's artifact is not lazy")
-        (folder / "snippet.jl").write_text(shared.snippet("julia", "julia.md"))
-        shared.expect_snippet(folder, *julia, "snippet.jl")
-        shared.expect("as it should", *julia, ROOT / "tests" / "julia" / "installed.jl", cwd=folder)
+        for snippet in chosen:
+            (folder / "snippet.jl").write_text(snippet.program)
+            trial.on_linux(snippet, *julia, folder / "snippet.jl", env=shared.frame_variables(snippet))
+        names = [f"{each.architecture},{each.system},{each.library_file()}" for each in release.platforms]
+        shared.expect("as it should", *julia, ROOT / "tests" / "julia" / "installed.jl", *names)
 
 
 class Julia(Language):
@@ -134,19 +103,14 @@ class Julia(Language):
         if not arguments:
             shared.expect_examples([*julia, "examples/julia/classify.jl"], [*julia, "examples/julia/search.jl"])
             self.package()
-            _test_package()
+            _try_package(LOCAL, snippets.runnable("julia"))
 
-    def package(self) -> None:
-        shutil.rmtree(REPOSITORY, ignore_errors=True)
-        for name in PACKAGES:
-            shutil.copytree(SOURCES / name, REPOSITORY / name)
-            shutil.copy(ROOT / "LICENSE", REPOSITORY / name)
-        (REPOSITORY / "Omnifer_jll" / "Artifacts.toml").write_text(_artifact())
-        _git(REPOSITORY, "init", "--initial-branch=main")
-        _git(REPOSITORY, "add", ".")
-        _git(REPOSITORY, "commit", "--message", f"Release {version()}")
-        _git(REPOSITORY, "tag", f"v{version()}")
-        print(REPOSITORY)
+    def release(self, release: Release) -> list[Promise]:
+        return jll.write(release)
+
+    def try_release(self, release: Release) -> None:
+        if HOST in release.platforms:
+            _try_package(release, [snippets.of_readme("julia")])
 
     def overhead(self) -> None:
         run(*_in_checkout(), "benchmarks/overhead.jl", shared.cases() / "relu.onnx")

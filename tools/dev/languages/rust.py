@@ -10,23 +10,26 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native, tidy
+from dev import install, native, snippets, tidy
 from dev.language import Language
 from dev.languages import python, shared
+from dev.release import crates, trial, windows_rust
+from dev.release.manifest import Promise, Release
+from dev.release.payload import HOST, LOCAL, development_library, payloads
+from dev.release.platforms import WINDOWS
 from dev.shell import BUILD, CACHE, DIST, JOBS, ROOT, Failure, Word, output, run, source_files, version
 
-WORKSPACE = ROOT / "bindings" / "rust"
+WORKSPACE = crates.SOURCES
 SYS = WORKSPACE / "omnifer-sys"
 ROLL = ROOT / "examples" / "rust" / "roll"
 TARGET = CACHE / "cargo"
 STAGE = BUILD / "rust"
-CRATES = ("omnifer-sys", "omnifer")
 EVERYTHING = ("--workspace", "--all-features")
 
 
 @functools.cache
 def _toolchain() -> tuple[Word, ...]:
-    """The start of a command that finds Rust's tools. Packaging two crates that are not published needs cargo 1.90."""
+    """The start of a command that finds Rust's tools. Packaging crates that are not published needs cargo 1.90."""
     found = re.search(r"cargo 1\.(\d+)", output("cargo", "--version")) if shutil.which("cargo") else None
     settings = ("env", f"CARGO_TARGET_DIR={TARGET}", f"CARGO_BUILD_JOBS={JOBS}", "CARGO_TERM_QUIET=true")
     if found and int(found[1]) >= 90:
@@ -42,7 +45,8 @@ def _cargo() -> tuple[Word, ...]:
 def _embedded() -> Path:
     """Puts libomnifer where omnifer-sys looks for it."""
     (host,) = re.findall(r"host: (\S+)", output(*_cargo(), "--version", "--verbose"))
-    return shared.stripped_library(SYS / "native" / host)
+    (SYS / "native" / host).mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy2(development_library(), SYS / "native" / host))
 
 
 def cargo(*arguments: Word, env: dict[str, Word] | None = None) -> None:
@@ -93,32 +97,28 @@ def _check_coverage() -> None:
         shared.check_coverage(where, text + " omf_abi_version")
 
 
-def _test_package() -> None:
+def _try_package(release: Release, snippet: snippets.Snippet) -> None:
     """`cargo install` of a new project gives a program that runs once the crates and the project are gone."""
     with tempfile.TemporaryDirectory() as name:
         folder, project = Path(name), Path(name, "project")
         output(*_cargo(), "new", "--vcs=none", project)
-        for crate in CRATES:
-            with tarfile.open(DIST / f"{crate}-{version()}.crate") as archive:
-                archive.extractall(project / "vendor", filter="data")
-        patches = "".join(f'{crate} = {{ path = "vendor/{crate}-{version()}" }}\n' for crate in CRATES)
         with (project / "Cargo.toml").open("a") as manifest:
-            manifest.write(f'omnifer = "{version()}"\n[patch.crates-io]\n{patches}')
-        (project / "src" / "main.rs").write_text(shared.snippet("rust", "rust.md"))
-        run(
-            *_cargo(),
-            "install",
-            "--debug",
-            "--path",
-            project,
-            "--root",
-            folder,
-            "--target-dir",
-            project / "target",
-            cwd=project,
-        )
+            manifest.write(f'omnifer = "{version()}"\n[patch.crates-io]\n')
+            for crate, promise in crates.promises(release).items():
+                with tarfile.open(promise.file) as archive:
+                    archive.extractall(project / "vendor", filter="data")
+                manifest.write(f'{crate} = {{ path = "vendor/{crate}-{version()}" }}\n')
+        (project / "src" / "main.rs").write_text(snippet.program)
+        installing = ("install", "--debug", "--path", project, "--root", folder)
+        if HOST in release.platforms:
+            run(*_cargo(), *installing, "--target-dir", project / "target", cwd=project)
+        if WINDOWS in release.platforms:
+            windows_rust.build(project, folder / "project.exe")
         shutil.rmtree(project)
-        shared.expect_snippet(folder, folder / "bin" / "project")
+        if HOST in release.platforms:
+            trial.on_linux(snippet, folder / "bin" / "project")
+        if WINDOWS in release.platforms:
+            trial.on_windows(snippet, folder / "project.exe")
 
 
 def _test_examples(folder: Path) -> None:
@@ -167,13 +167,29 @@ class Rust(Language):
             cargo("test", "--package=omnifer", "--all-features", "--doc")
             _test_examples(folder)
             self.package()
-            _test_package()
+            for snippet in snippets.runnable("rust"):
+                _try_package(LOCAL, snippet)
 
-    def package(self) -> None:
-        cargo("package", "--no-verify", "--allow-dirty", *(f"--package={crate}" for crate in CRATES))
-        DIST.mkdir(exist_ok=True)
-        for crate in CRATES:
-            print(shutil.copy(TARGET / "package" / f"{crate}-{version()}.crate", DIST))
+    def release(self, release: Release) -> list[Promise]:
+        crates.write_workspace(release, payloads(release))
+        run(
+            *_cargo(),
+            "package",
+            "--workspace",
+            "--no-verify",
+            "--allow-dirty",
+            "--target-dir",
+            STAGE,
+            cwd=crates.WORKSPACE,
+        )
+        (crates.WORKSPACE / "Cargo.lock").unlink(missing_ok=True)
+        promises = list(crates.promises(release).values())
+        for promise in promises:
+            shutil.copy(STAGE / "package" / promise.file.name, DIST)
+        return promises
+
+    def try_release(self, release: Release) -> None:
+        _try_package(release, snippets.of_readme("rust"))
 
     def overhead(self) -> None:
         cargo("run", "--release", "--bin=overhead", shared.cases() / "relu.onnx")

@@ -2,15 +2,15 @@
 
 import functools
 import re
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dev import install, native, tidy
+from dev import install, tidy
 from dev.language import Language
 from dev.languages import python
 from dev.shell import BUILD, PYTHON, ROOT, Failure, Word, output, run, source_files
+from dev.snippets import Snippet
 
 DIGITS = ROOT / "examples" / "digits"
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -38,22 +38,9 @@ def minilm() -> tuple[str, str]:
     return model, vocabulary
 
 
-def snippet(language: str, page: str) -> str:
-    """The first block of code in this language: the README's if it has one, and otherwise that of docs/`page`."""
-    for path in (ROOT / "README.md", ROOT / "docs" / page):
-        if path.exists() and (found := re.search(rf"^```{language}\n(.*?)^```", path.read_text(), re.S | re.M)):
-            return found[1]
-    raise Failure(f"docs/{page} has no {language} code")
-
-
-def stripped_library(folder: Path, library: Path | None = None) -> Path:
-    """Puts libomnifer, or another library, into `folder` as packages carry it. An unchanged copy keeps its date."""
-    library = library or native.library()
-    copy = folder / library.name
-    folder.mkdir(parents=True, exist_ok=True)
-    if not copy.exists() or copy.stat().st_mtime_ns < library.stat().st_mtime_ns:
-        run("strip", "--strip-unneeded", "-o", copy, library)
-    return copy
+def frame_variables(snippet: Snippet) -> dict[str, Word]:
+    """A snippet's frame may take a model from the cases."""
+    return {"OMNIFER_TEST_CASES": cases()} if "OMNIFER_TEST_CASES" in snippet.program else {}
 
 
 def functions() -> list[str]:
@@ -67,19 +54,13 @@ def check_coverage(where: str, code: str) -> None:
         raise Failure(f"{where} lacks {', '.join(sorted(missing))}")
 
 
-def expect(text: str, *command: Word, cwd: Path = ROOT) -> None:
+def expect(text: str, *command: Word) -> None:
     """Runs a program as a new user would, with no library named and an empty cache, and checks what it prints."""
     with tempfile.TemporaryDirectory() as cache:
         clean = ("env", "-u", "LD_LIBRARY_PATH", "-u", "OMNIFER_LIBRARY", f"OMNIFER_CACHE_DIR={cache}")
-        printed = output(*clean, *command, cwd=cwd)
+        printed = output(*clean, *command)
     if text not in printed:
         raise Failure(f"{' '.join(map(str, command))} printed no {text!r}:\n{printed}")
-
-
-def expect_snippet(folder: Path, *command: Word) -> None:
-    """Runs a snippet's program in a folder outside the checkout. It reads examples/digits, and prints "digit 7"."""
-    shutil.copytree(DIGITS, folder / "examples" / "digits")
-    expect("digit 7", *command, cwd=folder)
 
 
 def expect_examples(classify: Sequence[Word], search: Sequence[Word]) -> None:

@@ -1,5 +1,7 @@
 package omnifer;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -30,20 +32,22 @@ final class Embedded {
 
   Embedded(String platform, String name) {
     this.name = name;
-    try (InputStream resource =
-        Embedded.class.getResourceAsStream("native/" + platform + "/" + name)) {
-      if (resource == null) {
-        throw new UnsatisfiedLinkError(
-            "Omnifer's jar has no "
-                + name
-                + " for "
-                + platform
-                + ": it was built for "
-                + Build.PLATFORM);
-      }
-      bytes = resource.readAllBytes();
+    bytes = read(platform + "/" + name);
+    if (bytes == null) {
+      byte[] served = read("platforms.txt");
+      throw new UnsatisfiedLinkError(
+          String.format(
+              "Omnifer's jar has no %s for %s: it was built for %s",
+              name, platform, served == null ? "none" : new String(served, UTF_8)));
+    }
+  }
+
+  /** Null if the jar lacks it. */
+  private static byte[] read(String path) {
+    try (InputStream resource = Embedded.class.getResourceAsStream("native/" + path)) {
+      return resource == null ? null : resource.readAllBytes();
     } catch (IOException error) {
-      throw new UnsatisfiedLinkError("cannot read " + name + " from Omnifer's jar: " + error);
+      throw new UnsatisfiedLinkError("cannot read " + path + " from Omnifer's jar: " + error);
     }
   }
 
@@ -82,8 +86,7 @@ final class Embedded {
 
   private Path extract(Path folder, int number) throws IOException {
     Path file = folder.resolve(number == 0 ? name : number + "-" + name);
-    // A file that was cut short would crash the process that maps it.
-    if (Files.isReadable(file) && Arrays.equals(Files.readAllBytes(file), bytes)) {
+    if (isWhole(file)) {
       return file;
     }
     if (WINDOWS) {
@@ -97,9 +100,20 @@ final class Embedded {
     Path partial = folder.resolve(ProcessHandle.current().pid() + "-" + System.nanoTime());
     try {
       return Files.move(Files.write(partial, bytes), file, StandardCopyOption.ATOMIC_MOVE);
+    } catch (IOException error) {
+      // Windows replaces no library that another process has just extracted and loaded.
+      if (isWhole(file)) {
+        return file;
+      }
+      throw error;
     } finally {
       Files.deleteIfExists(partial);
     }
+  }
+
+  /** A file that was cut short would crash the process that maps it. */
+  private boolean isWhole(Path file) throws IOException {
+    return Files.isReadable(file) && Arrays.equals(Files.readAllBytes(file), bytes);
   }
 
   /** Null if it is unset or empty. */

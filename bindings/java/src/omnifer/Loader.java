@@ -16,7 +16,8 @@ final class Loader {
     new Embedded(platform, System.mapLibraryName("omnifer_jni")).load(Loader::loadWrapper);
 
     String name = System.mapLibraryName("omnifer");
-    if (!Raw.glue_bind_loaded(name).isEmpty()) {
+    // macOS knows a loaded library by its install name.
+    if (!Raw.glue_bind_loaded((platform.startsWith("macos") ? "@rpath/" : "") + name).isEmpty()) {
       String named = Embedded.variable("OMNIFER_LIBRARY");
       if (named != null) {
         bind(Path.of(named), ", which OMNIFER_LIBRARY names");
@@ -61,17 +62,18 @@ final class Loader {
     }
   }
 
-  /** Such as "linux-x86_64". */
+  /** Such as "linux-x86_64" or "macos-aarch64". */
   private static String platform() {
     String system = System.getProperty("os.name").toLowerCase(Locale.ROOT).split(" ")[0];
     String processor = System.getProperty("os.arch").replace("amd64", "x86_64");
-    return system + "-" + processor + (usesMusl() ? "-musl" : "");
+    String variant = system.equals("linux") && usesMusl() ? "-musl" : "";
+    return (system.equals("mac") ? "macos" : system) + "-" + processor + variant;
   }
 
   private static boolean usesMusl() {
     try {
       return Files.readString(Path.of("/proc/self/maps"), ISO_8859_1).contains("/ld-musl-");
-    } catch (IOException notLinux) {
+    } catch (IOException noProc) {
       return false;
     }
   }

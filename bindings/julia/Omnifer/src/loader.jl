@@ -1,7 +1,9 @@
 # Chooses and loads the one libomnifer of the process. It is never unloaded.
 
 function open_library()
-    loaded = Libdl.dlopen(Omnifer_jll.FILE_NAME, Libdl.RTLD_LAZY | Libdl.RTLD_NOLOAD; throw_error = false)
+    # macOS knows a loaded library by its install name.
+    known = (Sys.isapple() ? "@rpath/" : "") * Omnifer_jll.FILE_NAME
+    loaded = Libdl.dlopen(known, Libdl.RTLD_LAZY | Libdl.RTLD_NOLOAD; throw_error = false)
     loaded === nothing || return loaded
     named = get(ENV, "OMNIFER_LIBRARY", "")
     isempty(named) && return Libdl.dlopen(Omnifer_jll.libomnifer_path(), Libdl.RTLD_LAZY)

@@ -33,8 +33,10 @@ impl Embedded {
     fn open_in(&self, folder: &Path) -> Result<libloading::Library, LoadError> {
         let path = folder.join(FILE_NAME);
         // A file that was cut short would crash the process that maps it.
-        if !fs::read(&path).is_ok_and(|found| found == self.bytes) {
-            self.extract(folder, &path).map_err(|error| unwritable(folder, error))?;
+        let is_whole = || fs::read(&path).is_ok_and(|found| found == self.bytes);
+        if !is_whole() {
+            // Windows replaces no library that another process has just extracted and loaded.
+            self.extract(folder, &path).or_else(|error| is_whole().then_some(()).ok_or(unwritable(folder, error)))?;
         }
         open(&path)
     }

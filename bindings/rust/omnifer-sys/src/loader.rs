@@ -51,8 +51,11 @@ fn choose() -> Result<libloading::Library, LoadError> {
 fn already_loaded() -> Option<libloading::Library> {
     use libloading::os::unix::{Library, RTLD_LAZY};
     const RTLD_NOLOAD: c_int = if cfg!(target_os = "macos") { 0x10 } else { 0x4 };
+    // macOS knows a loaded library by its install name.
+    const KNOWN: &str =
+        if cfg!(target_os = "macos") { concat!("@rpath/", env!("OMNIFER_FILE_NAME")) } else { FILE_NAME };
     // SAFETY: nothing is loaded, so no code runs.
-    unsafe { Library::open(Some(FILE_NAME), RTLD_LAZY | RTLD_NOLOAD) }.ok().map(Into::into)
+    unsafe { Library::open(Some(KNOWN), RTLD_LAZY | RTLD_NOLOAD) }.ok().map(Into::into)
 }
 
 #[cfg(windows)]
