@@ -26,8 +26,6 @@ def two_nodes():
         }
         for name, value in variables.items():
             patch.setenv(name, value)
-        # Or each of Ray's many processes would compile all of it.
-        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         import ray
         from ray.cluster_utils import Cluster
 

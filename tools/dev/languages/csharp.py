@@ -177,14 +177,8 @@ class CSharp(Language):
         package.unlink(missing_ok=True)  # By its date, MSBuild would keep one that is for other platforms.
         links = [f'-p:{name}="{release.repository}"' for name in ("RepositoryUrl", "PackageProjectUrl")]
         _make("pack", SOURCES, release, "--output", DIST, *(links if release.repository else []))
-        members = (
-            "Omnifer.nuspec",
-            "lib/net8.0/Omnifer.dll",
-            "lib/net8.0/Omnifer.xml",
-            "csharp.md",
-            "LICENSE",
-            NOTICES,
-        )
+        assembly = (f"lib/net8.0/Omnifer.Managed.{suffix}" for suffix in ("dll", "xml"))
+        members = ("Omnifer.nuspec", *assembly, "csharp.md", "LICENSE", NOTICES)
         return [Promise(package, members, {_native(each): each for each in release.platforms})]
 
     def try_release(self, release: Release) -> None:

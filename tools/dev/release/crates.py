@@ -1,7 +1,7 @@
 """The workspace from which the crates are packed and published.
 
-Four libraries would not fit into one crate on crates.io. So each gets a crate of its own, on which omnifer-sys depends
-for that target alone.
+The libraries together come close to the size limit of crates.io, and a program needs only one. So each gets a crate of
+its own, on which omnifer-sys depends for that target alone.
 """
 
 import json
