@@ -141,7 +141,8 @@ class BlockMatMulKernel final : public CpuKernel {
 
 KernelPointer make_block_matmul(const Node& node, Weights& weights) {
   const BlockWeight* weight = BlockWeight::under(node.inputs[1]);
-  return weight == nullptr ? nullptr : std::make_unique<BlockMatMulKernel>(node, *weight, weights);
+  if (weight == nullptr || weight->expanded != DType::kFloat32) return nullptr;
+  return std::make_unique<BlockMatMulKernel>(node, *weight, weights);
 }
 
 }  // namespace omnifer::cpu

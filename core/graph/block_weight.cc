@@ -21,7 +21,7 @@ Tensor BlockWeight::operator()() const {
     const auto steps = static_cast<float>(fields.double_at(i) - offset[i / block_size]);
     result.data<float>()[i] = steps * static_cast<float>(scale[i / block_size]);
   }
-  return result;
+  return expanded == DType::kFloat32 ? result : Tensor::of_doubles(expanded, result.shape, result.to_doubles());
 }
 
 }  // namespace omnifer

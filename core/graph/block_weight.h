@@ -7,7 +7,7 @@
 
 namespace omnifer {
 
-// The `load` of a float32 constant [N, K], whose element (n, k) is (values[n, b, i] - zeros[n, b]) * scales[n, b] for
+// The `load` of a constant [N, K], whose element (n, k) is (values[n, b, i] - zeros[n, b]) * scales[n, b] for
 // k = b * block_size + i. Each part gives a host tensor with any strides.
 struct BlockWeight {
   // What the right side of a MatMul is, if it is all of such a constant, transposed. Otherwise null.
@@ -21,6 +21,7 @@ struct BlockWeight {
   std::function<Tensor()> scales;  // of any numeric type, as the zeros are
   std::function<Tensor()> zeros;   // if null, they are all `zero`
   double zero = 0;
+  DType expanded = DType::kFloat32;  // the constant's type, which may also be float16 or bfloat16
 };
 
 }  // namespace omnifer

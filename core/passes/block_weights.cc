@@ -22,8 +22,11 @@ std::optional<Parts> parts_of(const Node& map) {
     if (instr.fn == Fn::kLiteral) return instr.type == DType::kFloat32 ? &instr : nullptr;
     return instr.fn == Fn::kLoad && map.inputs[instr.integer].constant() != nullptr ? &instr : nullptr;
   };
-  const Instr& product = expr.back();
-  if (product.fn != Fn::kMul || map.outputs[0].dtype != DType::kFloat32) return std::nullopt;
+  // A float16 or bfloat16 model's product may be more precise than its rounded weights.
+  const Instr& last = expr.back();
+  const Instr& product = last.fn == Fn::kRound && size_of(DType(last.integer)) == 2 ? expr[last.a] : last;
+  if (product.fn != Fn::kMul || product.type != DType::kFloat32) return std::nullopt;
+  if (size_of(map.outputs[0].dtype) < 2) return std::nullopt;
   const Instr& steps = expr[product.a];
   const bool offset = steps.fn == Fn::kSub;
   const Parts parts{source(offset ? steps.a : product.a), offset ? source(steps.b) : nullptr, source(product.b)};
@@ -46,8 +49,9 @@ class Blocking {
     if (loads_zeros) weight.zeros = loader(*parts.zeros, true);
     if (!loads_zeros && parts.zeros != nullptr) weight.zero = parts.zeros->real;
     if (!weight.values || !weight.scales || (loads_zeros && !weight.zeros)) return nullptr;
-    const uint64_t id = hash_text(cat(key_, ' ', weight.zero));
-    return std::make_shared<Constant>(Constant{DType::kFloat32, {shape[0], shape[1] * shape[2]}, id, weight});
+    weight.expanded = blocks_.dtype();
+    const uint64_t id = hash_text(cat(key_, ' ', weight.zero, ' ', weight.expanded));
+    return std::make_shared<Constant>(Constant{weight.expanded, {shape[0], shape[1] * shape[2]}, id, weight});
   }
 
  private:

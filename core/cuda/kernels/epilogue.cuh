@@ -14,7 +14,8 @@ struct Octet {
     UNROLL for (int run = 0; run < 8 / kWidth; ++run)::take_common(runs[run], other.runs[run]);
   }
 
-  DEVICE void finish(Out* output_row, u32 column, u32 end, const float (&sums)[8]) const {
+  template <class Sum>
+  DEVICE void finish(Out* output_row, u32 column, u32 end, const Sum (&sums)[8]) const {
     UNROLL for (int run = 0; run < 8 / kWidth; ++run) {
       Result values[kWidth];
       UNROLL for (int i = 0; i < kWidth; ++i) values[i] = result(runs[run], i, sums[run * kWidth + i]);

@@ -84,6 +84,10 @@ template <int kCount>
 DEVICE void pin(float (&sums)[kCount]) {
   UNROLL for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
+template <int kCount>
+DEVICE void pin(i32 (&sums)[kCount]) {
+  UNROLL for (int i = 0; i < kCount; ++i) asm volatile("" : "+r"(sums[i])::"memory");
+}
 
 // ---- Clusters.
 
@@ -95,9 +99,11 @@ DEVICE u32 in_block(u32 address, u32 rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
 }
-DEVICE void send(u32 to, u32 barrier, float a, float b, float c, float d) {
-  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];"
+template <class Sum>
+DEVICE void send(u32 to, u32 barrier, Sum a, Sum b, Sum c, Sum d) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];"
                :
-               : "r"(to), "r"(barrier), "f"(a), "f"(b), "f"(c), "f"(d)
+               : "r"(to), "r"(barrier), "r"(bit_cast<u32>(a)), "r"(bit_cast<u32>(b)), "r"(bit_cast<u32>(c)),
+                 "r"(bit_cast<u32>(d))
                : "memory");
 }

@@ -1,10 +1,11 @@
 // A product with weights, or a convolution in two dimensions, on sm_90a.
 //
 // One thread has the copy engine fill a ring of p.stages slices of both factors, each 128 bytes deep, and starts on the
-// weights while the kernel before this one still runs. kGroups warpgroups multiply, each 64 * kBlocks rows by kColumns.
-// Two of them either share a tile, or (kTakeTurns) have tiles of their own, so that one's epilogue hides behind the
-// other's products. A block goes on to further tiles, a grid apart. With p.split > 1 a cluster shares one tile instead:
-// each block sums a part of the depth, and finishes a part of the tile from what the others send it.
+// weights while the kernel before this one still runs, unless that is what writes them. kGroups warpgroups multiply,
+// each 64 * kBlocks rows by kColumns. Two of them either share a tile, or (kTakeTurns) have tiles of their own, so that
+// one's epilogue hides behind the other's products. A block goes on to further tiles, a grid apart. With p.split > 1 a
+// cluster shares one tile instead: each block sums a part of the depth, and finishes a part of the tile from what the
+// others send it.
 #include "epilogue.cuh"
 
 constexpr int kSharers = kTakeTurns ? 1 : kGroups;
@@ -116,6 +117,7 @@ DEVICE void produce(P p, const Share& share) {
     barrier_expect(full(stage), kStageBytes);
     copy_weights(stage_address(stage) + kRows * 128, p.maps[1], full(stage), depth.k(), column);
   };
+  if constexpr (!kFixedWeights) await_previous();
   const Depth first(p, share.first_slice);
   Ring ring{u32(p.stages)};
   Rows rows(p, share.first_tile);
@@ -147,7 +149,7 @@ DEVICE void produce(P p, const Share& share) {
   }
 }
 
-using Sums = float[kBlocks][kColumns / 2];
+using Sums = Sum[kBlocks][kColumns / 2];
 
 DEVICE void multiply_tile(const Share& share, Ring& ring, u32 group, Sums& sums) {
   const bool leader = threadIdx.x % 32 == 0;
@@ -190,7 +192,7 @@ struct Piece {
   }
 };
 
-DEVICE const float* unit_sums(const Sums& sums, int unit) {
+DEVICE const Sum* unit_sums(const Sums& sums, int unit) {
   return sums[unit / (kColumns / 32)] + unit % (kColumns / 32) * 16;
 }
 
@@ -201,7 +203,7 @@ DEVICE void exchange(P p, const Share& share, const Sums& sums) {
       const Piece piece(p, share, unit, half);
       const u32 to = in_block(shared_address(shared_memory) + piece.offset + share.rank * 1024, piece.owner);
       const u32 barrier = in_block(received(), piece.owner);
-      const float* from = unit_sums(sums, unit) + 2 * half;
+      const Sum* from = unit_sums(sums, unit) + 2 * half;
       send(to, barrier, from[0], from[1], from[4], from[5]);
       send(to + 512, barrier, from[8], from[9], from[12], from[13]);
     }
@@ -210,7 +212,7 @@ DEVICE void exchange(P p, const Share& share, const Sums& sums) {
 }
 
 // False if the octet is another block's.
-DEVICE bool sum_received(P p, const Share& share, int unit, int half, float (&sums)[8]) {
+DEVICE bool sum_received(P p, const Share& share, int unit, int half, Sum (&sums)[8]) {
   const Piece piece(p, share, unit, half);
   if (piece.owner != share.rank) return false;
   UNROLL for (int i = 0; i < 8; ++i) sums[i] = 0;
@@ -218,7 +220,7 @@ DEVICE bool sum_received(P p, const Share& share, int unit, int half, float (&su
   for (u32 rank = 0; rank < share.split; ++rank) {
     UNROLL for (int four = 0; four < 2; ++four) {
       const auto part =
-          Pack<float, 4>::load(reinterpret_cast<float*>(shared_memory + piece.offset + rank * 1024 + four * 512));
+          Pack<Sum, 4>::load(reinterpret_cast<Sum*>(shared_memory + piece.offset + rank * 1024 + four * 512));
       UNROLL for (int i = 0; i < 4; ++i) sums[4 * four + i] += part[i];
     }
   }
@@ -262,7 +264,7 @@ DEVICE void consume(P p, const Share& share, u32 group) {
 
     UNROLL for (int unit = 0; unit < kUnits; ++unit) {
       UNROLL for (int half = 0; half < 2; ++half) {
-        float eight[8];
+        Sum eight[8];
         UNROLL for (int i = 0; i < 8; ++i) eight[i] = unit_sums(sums, unit)[sum_of(half, i)];
         if (share.split > 1 && !sum_received(p, share, unit, half, eight)) continue;
         Out* output_row = out(p).data + u64(row(unit, half)) * n;

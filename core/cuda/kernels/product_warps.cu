@@ -4,6 +4,7 @@
 #include "epilogue.cuh"
 #include "factors.cuh"
 
+using Sum = Either<sizeof(Left::Type) == 1, i32, float>;
 constexpr int kChunk = 16 / sizeof(Left::Type);
 constexpr int kDepth = 8 * kChunk;
 constexpr int kStageBytes = (kRows + kColumns) * 128;
@@ -60,7 +61,7 @@ KERNEL(kThreads) omnifer_product_warps(PARAMS) {
   const int slices = (p.k + kDepth - 1) / kDepth;
   await_previous();
 
-  float sums[kBlocks][16] = {};
+  Sum sums[kBlocks][16] = {};
   for (int slice = 1 - kStages; slice < slices; ++slice) {
     await_copies<kStages - 2>();
     __syncthreads();
@@ -82,7 +83,7 @@ KERNEL(kThreads) omnifer_product_warps(PARAMS) {
         u32 a[4];
         load_matrices<Left::Type>(a, stage + chunk_offset(warp_row + block * 16 + lane % 16, chunk + lane / 16));
         UNROLL for (int j = 0; j < 4; ++j) {
-          multiply_add<Left::Type>(sums[block] + 4 * j, a, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+          multiply_add<Left::Type, Right::Type>(sums[block] + 4 * j, a, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
         }
       }
     }
@@ -97,7 +98,7 @@ KERNEL(kThreads) omnifer_product_warps(PARAMS) {
       octets[half].load(p, tile.first_row(p) + min(row + 8 * half, u32(p.m - 1)), column, end);
     }
     UNROLL for (int half = 0; half < 2; ++half) {
-      float eight[8];
+      Sum eight[8];
       UNROLL for (int i = 0; i < 8; ++i) eight[i] = sums[block][sum_of(half, i)];
       Out* output_row = out(p).data + (tile.first_row(p) + row + 8 * half) * tile.output_columns(p);
       if (row + 8 * half < p.m) octets[half].finish(output_row, column, end, eight);

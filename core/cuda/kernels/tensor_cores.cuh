@@ -2,6 +2,8 @@
 #pragma once
 #include "common.cuh"
 
+#define TENSOR_CORES
+
 extern __shared__ __align__(1024) char shared_memory[];
 
 DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
@@ -40,18 +42,27 @@ DEVICE void load_matrices_transposed(u32 (&to)[4], u32 from) {
 }
 
 // Adds the product of 16 rows and 8 columns, 32 bytes deep. Lane 4g + t holds rows g and g + 8, columns 2t and 2t + 1.
-template <class T>
-DEVICE void multiply_add(float* sums, const u32 (&a)[4], u32 b0, u32 b1) {
-#define MULTIPLY_ADD(form)                                                                            \
-  asm("mma.sync.aligned." form ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                    \
+// Bytes are summed in i32, and the right ones may have another sign.
+template <class T, class Right = T, class Sum>
+DEVICE void multiply_add(Sum* sums, const u32 (&a)[4], u32 b0, u32 b1) {
+#define MULTIPLY_ADD(form, sum)                                                                   \
+  asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3])                                    \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
   if constexpr (kSame<T, f16>) {
-    MULTIPLY_ADD("m16n8k16.row.col.f32.f16.f16");
+    MULTIPLY_ADD("m16n8k16.row.col.f32.f16.f16.f32", "+f");
   } else if constexpr (kSame<T, bf16>) {
-    MULTIPLY_ADD("m16n8k16.row.col.f32.bf16.bf16");
+    MULTIPLY_ADD("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+  } else if constexpr (kSame<T, float>) {
+    MULTIPLY_ADD("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  } else if constexpr (kSame<T, u8> && kSame<Right, u8>) {
+    MULTIPLY_ADD("m16n8k32.row.col.s32.u8.u8.s32", "+r");
+  } else if constexpr (kSame<T, u8>) {
+    MULTIPLY_ADD("m16n8k32.row.col.s32.u8.s8.s32", "+r");
+  } else if constexpr (kSame<Right, u8>) {
+    MULTIPLY_ADD("m16n8k32.row.col.s32.s8.u8.s32", "+r");
   } else {
-    MULTIPLY_ADD("m16n8k8.row.col.f32.tf32.tf32");
+    MULTIPLY_ADD("m16n8k32.row.col.s32.s8.s8.s32", "+r");
   }
 #undef MULTIPLY_ADD
 }

@@ -30,17 +30,23 @@ constexpr int kHalfOfShared = 113 * 1024;
 // multiply_group(sums, a, b, keep): one wgmma, whose operand list is as long as the tile is wide.
 std::string multiply_group(const Product& product, int columns) {
   const int count = columns / 2;
+  const bool bytes = product.has_bytes();
   std::vector<std::string> places;
   std::vector<std::string> operands;
   for (int i = 0; i < count; ++i) {
     places.push_back(cat('%', i));
-    operands.push_back(cat("\"+f\"(d[", i, "])"));
+    operands.push_back(cat(bytes ? "\"+r\"(d[" : "\"+f\"(d[", i, "])"));
   }
-  const char* type = product.tf32 ? "tf32" : element_name(product.dtype);
-  return cat("DEVICE void multiply_group(float (&d)[", count, "], u64 a, u64 b, int keep) {\n  asm volatile(\"",
+  const auto type_of = [&](int input) {
+    const DType dtype = product.node.inputs[input].dtype();
+    return product.tf32 ? "tf32" : dtype == DType::kInt8 ? "s8" : element_name(dtype);
+  };
+  // Floats are not negated, and halves are not transposed.
+  const char* options = bytes ? "" : product.tf32 ? ", 1, 1" : ", 1, 1, 0, 0";
+  return cat("DEVICE void multiply_group(Sum (&d)[", count, "], u64 a, u64 b, int keep) {\n  asm volatile(\"",
              "{ .reg .pred keep; setp.ne.b32 keep, %", count + 2, ", 0; wgmma.mma_async.sync.aligned.m64n", columns,
-             product.tf32 ? "k8" : "k16", ".f32.", type, '.', type, " {", join(places, ", "), "}, %", count, ", %",
-             count + 1, ", keep, 1, 1", product.tf32 ? "" : ", 0, 0", "; }\"\n      : ", join(operands, ", "),
+             'k', 2 * product.chunk(), bytes ? ".s32." : ".f32.", type_of(0), '.', type_of(1), " {", join(places, ", "),
+             "}, %", count, ", %", count + 1, ", keep", options, "; }\"\n      : ", join(operands, ", "),
              "\n      : \"l\"(a), \"l\"(b), \"r\"(keep));\n}");
 }
 
@@ -163,6 +169,8 @@ class HopperMethod : public Method {
     program.constant("kAheadBytes", tile.ahead_bytes);
     program.flag("kTakeTurns", tile.take_turns);
     program.flag("kWindows", product_.has_windows);
+    program.flag("kFixedWeights", !product_.blocks);
+    program.alias("Sum", product_.has_bytes() ? "i32" : "float");
     program.line(multiply_group(product_, tile.columns));
     program.require_alignment(0, 16);
     program.output(merged_rows(program.layout(kOutput)), epilogue.width);

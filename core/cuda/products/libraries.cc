@@ -126,7 +126,7 @@ class CublasMethod : public LibraryMethod {
   }
 
   std::optional<Factor> right_of(const Call& call, const Extents& e) const {
-    if (product_.pitch > 0) return Factor{product_.weights.get(), product_.pitch, 1};
+    if (product_.pitch > 0) return Factor{product_.right_data(call), product_.pitch, 1};
     const Operand& right = call.inputs[1];
     const int last = right.rank() - 1;
     if (product_.conv != nullptr) return as_factor(right.data, right.strides[0], right.strides[last], 0, e.n, e.k);

@@ -38,18 +38,21 @@ class ProductKernel : public GpuKernel {
       add(make_cublas_method);
       add(make_cudnn_method);
     };
+    add(make_packed_method);
     add(make_thin_method);
     add(make_hopper_method);
     if (library_first) add_libraries();
     if (!add(make_warps_method)) add(make_plain_method);
     if (!library_first) add_libraries();
     if (product_.on_tensor_cores) add(make_plain_method);
-    rename(cat(product_.conv != nullptr ? "conv/" : "matmul/", methods_[usual_]->name()));
+    rename(cat(product_.conv != nullptr ? "conv/" : "matmul/", product_.blocks ? "packed, " : "",
+               methods_[usual_]->name()));
   }
 
   bool owns(size_t input) const override { return input == 1 && product_.pitch > 0; }
 
   void pack(Weights& weights) override {
+    if (product_.blocks) return product_.blocks->pack(weights);
     if (product_.pitch == 0) return;
     const std::string format = cat("cuda lines ", product_.conv != nullptr, ' ', product_.pitch);
     product_.weights =
@@ -127,13 +130,16 @@ class ProductKernel : public GpuKernel {
     const Extents extents = product_.extents(call);
     for (size_t method = 0; method < methods_.size(); ++method) {
       const std::vector<Offer> offers = offers_of(method, call, extents);
-      if (!offers.empty() && methods_[method]->launch(offers[0].candidate, call, extents, launcher)) return;
+      if (!offers.empty() && launch_as(offers[0].candidate, call, launcher)) return;
     }
     fail(Code::kInternal, "no GPU method took the product");
   }
 
   bool launch_as(const Candidate& candidate, const Call& call, Launcher& launcher) const override {
-    return methods_[candidate.method]->launch(candidate, call, product_.extents(call), launcher);
+    const Method& method = *methods_[candidate.method];
+    const Extents extents = product_.extents(call);
+    if (!product_.blocks || method.reads_blocks()) return method.launch(candidate, call, extents, launcher);
+    return method.launch(candidate, product_.blocks->expanded(call, launcher), extents, launcher);
   }
 
   Product product_;
@@ -150,7 +156,7 @@ Product::Product(GpuKernel& of_kernel, const Setting& setting)
   const Value& right = node.inputs[1];
   if (node.kind() == Kind::kConv) conv = &node.primitive->as<Conv>();
   tf32 = setting.tf32 && dtype == DType::kFloat32 && target.has_tensor_cores();
-  on_tensor_cores = target.has_tensor_cores() && (tf32 || is_half(dtype)) && right.dtype() == dtype;
+  on_tensor_cores = target.has_tensor_cores() && (has_bytes() || ((tf32 || is_half(dtype)) && right.dtype() == dtype));
   has_windows = conv != nullptr && !reads_pixels_as_they_lie(node, *conv);
   columns = conv != nullptr ? floor_div(right.shape[0], conv->groups) : right.shape.back();
   depth = conv != nullptr ? product(sub_shape(right.shape, 1, right.rank())) : left.shape.back();
@@ -168,6 +174,9 @@ Product::Product(GpuKernel& of_kernel, const Setting& setting)
     const bool dense = conv != nullptr && (!on_tensor_cores || conv->groups > 1);
     pitch = dense ? k : round_up(k, chunk());
     depth = k;
+    // Its kernels count in 32 bits.
+    const BlockWeight* weight = conv == nullptr ? BlockWeight::under(right) : nullptr;
+    if (weight != nullptr && std::max(k, columns.constant()) <= INT32_MAX / 2) blocks.emplace(kernel, *weight);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cuda/primitives/primitives.h"
+#include "cuda/products/blocks.h"
 
 namespace omnifer::cuda {
 
@@ -21,9 +21,10 @@ struct Product {
 
   Extents extents(const Call& call) const;
   // The packed weights, or else the call's.
-  const std::byte* right_data(const Call& call) const { return pitch > 0 ? weights.get() : call.inputs[1].data; }
+  const std::byte* right_data(const Call& call) const { return weights ? weights.get() : call.inputs[1].data; }
   // Elements in 16 bytes.
   int chunk() const { return 16 / size_of(dtype); }
+  bool has_bytes() const { return dtype == DType::kUint8 || dtype == DType::kInt8; }
   // For the epilogue of a tensor-core kernel.
   FormulaOptions epilogue_options() const;
 
@@ -45,6 +46,8 @@ struct Product {
   // lines. Every method reads this one copy. Otherwise `pitch` is 0.
   int64_t pitch = 0;
   Memory weights;
+  // A weight in blocks is kept in this form alone. For all methods but `packed`, each call expands it to such lines.
+  std::optional<PackedBlocks> blocks;
 };
 
 // A candidate with its estimated time, which is comparable only within its method.
@@ -61,6 +64,7 @@ class Method {
   virtual std::optional<Library> library() const { return std::nullopt; }
   // Whether it leaves ordinary calls to the methods after it.
   virtual bool is_partial() const { return false; }
+  virtual bool reads_blocks() const { return false; }
   // Its ways to carry out the call, if any.
   virtual std::vector<Offer> offers(const Call& call, const Extents& extents) const = 0;
   // False, with nothing launched, if it cannot after all.
@@ -69,6 +73,7 @@ class Method {
 };
 
 // Each adds its programs to the kernel, and is null where it does not apply.
+std::unique_ptr<Method> make_packed_method(const Product& product);
 std::unique_ptr<Method> make_thin_method(const Product& product);
 std::unique_ptr<Method> make_hopper_method(const Product& product);
 std::unique_ptr<Method> make_warps_method(const Product& product);

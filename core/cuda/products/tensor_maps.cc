@@ -10,6 +10,7 @@ constexpr int64_t kLargestStride = int64_t{1} << 36;  // in elements
 
 // Reading floats as TF32 rounds them, where the tensor cores would cut them short.
 CUtensorMapDataType type_of(const Product& product) {
+  if (product.has_bytes()) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
   return product.tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
 }
 
@@ -104,7 +105,7 @@ void append_tensor_maps(const Product& product, const Call& call, const Extents&
           ? window_map(product, call, rows)
           : tiled_map(product, left.data, {extents.k, extents.m}, {row_stride(product, left, extents)}, {depth, rows}),
       // Line 32c + 8t + 2b + e arrives as row 32c + 8b + 2t + e: see `shuffled` in kernels/tensor_cores.cuh.
-      tiled_map(product, product.weights.get(), {pitch, 2, 4, 4, ceil_div(extents.n, 32)},
+      tiled_map(product, product.right_data(call), {pitch, 2, 4, 4, ceil_div(extents.n, 32)},
                 {pitch, 8 * pitch, 2 * pitch, 32 * pitch}, {depth, 2, 4, 4, columns / 32})};
   for (const CUtensorMap& map : maps) words.insert(words.end(), std::begin(map.opaque), std::end(map.opaque));
 }

@@ -51,7 +51,8 @@ class ThinMethod : public Method {
 
 std::unique_ptr<Method> make_thin_method(const Product& product) {
   const bool floats = is_half(product.dtype) || product.dtype == DType::kFloat32;
-  if (!floats || product.pitch == 0 || product.pitch > INT32_MAX / 8 || product.has_windows) return nullptr;
+  if (!floats || product.pitch == 0 || product.pitch > INT32_MAX / 8 || product.has_windows || product.blocks)
+    return nullptr;
   if (product.columns.constant() > INT32_MAX || !has_whole_chunks(product, 0)) return nullptr;
   // An axis of fixed size may rule it out.
   const Shape& shape = product.node.outputs[0].shape;

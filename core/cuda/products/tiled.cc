@@ -45,7 +45,7 @@ Program& write_factors(const Product& product, const char* file, const char* ind
 void launch_tiles(const Product& product, const Program& program, const Call& call, const Extents& e, Grid grid,
                   int rows, int columns, Launcher& launcher) {
   grid.blocks = e.batches * ceil_div(e.m, rows) * ceil_div(e.n, columns);
-  launcher.launch(program, call, grid, {e.batches, e.m, e.n, e.k, word_of(product.weights.get()), product.pitch});
+  launcher.launch(program, call, grid, {e.batches, e.m, e.n, e.k, word_of(product.right_data(call)), product.pitch});
 }
 
 class PlainMethod : public Method {

@@ -74,7 +74,7 @@ void deep_bytes(Scene& scene, DType left) {
   }
 }
 
-Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros) {
+Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros, DType expanded = kFloat32) {
   const auto part = [&](DType type, const Ints& shape, const Fill& fill) {
     return scene.weight(type, shape, fill).constant()->load;
   };
@@ -82,7 +82,8 @@ Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros
                      part(has_zeros ? kFloat16 : kFloat32, {blocks[0], blocks[1]}, uniform(-0.02, 0.02))};
   if (has_zeros) weight.zeros = part(dtype, {blocks[0], blocks[1]}, ordinary());
   weight.zero = is_signed(dtype) ? 0 : 1 << (bits_of(dtype) - 1);
-  const Constant constant{kFloat32, {blocks[0], blocks[1] * blocks[2]}, Constant::new_id(), weight};
+  weight.expanded = expanded;
+  const Constant constant{expanded, {blocks[0], blocks[1] * blocks[2]}, Constant::new_id(), weight};
   return transpose(scene.graph.constant(std::make_shared<Constant>(constant)), {1, 0});
 }
 
@@ -93,6 +94,20 @@ void block_weights(Scene& scene, DType dtype) {
              bias_residual(scene, scene.input(kFloat32, {rows, 70})));
   add_matmul(a, block_weight(scene, dtype, {5, 2, 304}, true), bias_gelu(scene, kFloat32, 5));
   add_matmul(reversed_axes(scene.input(kFloat32, {24, rows})), block_weight(scene, dtype, {64, 3, 8}, true));
+}
+
+// From one row to more than are worth multiplying by the packed form, and with more chunks than a GPU's warps hold.
+void block_tiles(Scene& scene, DType dtype) {
+  const Dim rows = scene.size({1, 7, 13, 45, 259});
+  const Dim few = min_of(rows, 19);
+  add_matmul(scene.input(dtype, {few, 9312}), block_weight(scene, kUint4, {19, 291, 32}, false, dtype));
+  const Value a = scene.input(dtype, {rows, 384});
+  add_matmul(a, block_weight(scene, kInt4, {75, 3, 128}, true, dtype),
+             bias_residual(scene, scene.input(dtype, {rows, 75})));
+  add_matmul(a, block_weight(scene, kInt8, {33, 1, 384}, false, dtype));
+  add_matmul(scene.input(dtype, {few, 80}), block_weight(scene, kUint2, {17, 5, 16}, true, dtype),
+             bias_gelu(scene, dtype, 17));
+  add_matmul(reversed_axes(scene.input(dtype, {40, few})), block_weight(scene, kUint8, {9, 5, 8}, true, dtype));
 }
 
 // Scales are powers of two, so that no rounding error can move a tie.
@@ -169,6 +184,7 @@ void add_blocking_cases(Cases& cases) {
   cases.push_back({"matmul_tall", tall_products});
   for_types(cases, "products_deep_bytes", {kUint8, kInt8}, deep_bytes);
   for_types(cases, "matmul_block_weights", {kUint4, kInt4, kInt2, kUint8, kInt8}, block_weights);
+  for_types(cases, "matmul_block_tiles", common_floats(), block_tiles);
   for_types(cases, "map_requantizing", {kUint8, kInt8}, requantizing);
   cases.push_back({"attention_long", long_attention});
   cases.push_back({"map_near_gates", near_gates});

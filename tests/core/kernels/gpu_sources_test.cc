@@ -19,8 +19,11 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
   std::string kind = source.name;
   if (source.name == "product_hopper" || source.name == "product_warps" || source.name == "attention_tiled") {
     kind +=
-        cat(' ', node.inputs[0].dtype() == DType::kFloat32, source.text.find("Windows = true") != std::string::npos,
+        cat(' ', size_of(node.inputs[0].dtype()), source.text.find("Windows = true") != std::string::npos,
             source.text.find("window.cuh") != std::string::npos, source.text.find("Turns = true") != std::string::npos);
+  }
+  if (source.name == "product_blocks") {
+    kind += cat(' ', node.inputs[0].dtype(), source.text.find("TensorCores = true") != std::string::npos);
   }
   return kind;
 }

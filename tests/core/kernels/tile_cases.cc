@@ -21,11 +21,22 @@ void conv_tiles(Scene& scene, DType dtype) {
   add_conv(x, scene.weight(dtype, {136, 1, 1, 72}), {.strides = {2, 2}}, bias_relu(scene, dtype, 136));
 }
 
+void byte_tiles(Scene& scene, DType left) {
+  using enum DType;
+  const Dim m = scene.size({300, 3, 65});
+  const Value deep = scene.input(left, {min_of(m, 70), 2064});
+  add_matmul(deep, scene.weight(kInt8, {2064, 35}));
+  add_matmul(scene.input(left, {m, 144}), scene.weight(kUint8, {144, 264}), dequantize(scene, 264));
+  const Value x = scene.input(left, {scene.size({3, 1, 2}), scene.size({9, 14, 5}), 11, 48});
+  add_conv(x, scene.weight(kInt8, {72, 3, 3, 48}), {.before = {1, 1}, .after = {1, 1}}, requantize(scene, 72));
+}
+
 }  // namespace
 
 void add_tile_cases(Cases& cases) {
   for_types(cases, "matmul_tiles", common_floats(), matmul_tiles);
   for_types(cases, "conv_tiles", common_floats(), conv_tiles);
+  for_types(cases, "products_tiles", {DType::kUint8, DType::kInt8}, byte_tiles);
 }
 
 }  // namespace omnifer::test

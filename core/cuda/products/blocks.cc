@@ -1,0 +1,109 @@
+// Packing a weight in blocks, and expanding it for a run: kernels/expand_blocks.cu.
+#include "cuda/products/blocks.h"
+
+#include <cmath>
+
+#include "runtime/weights.h"
+
+namespace omnifer::cuda {
+
+PackedBlocks::PackedBlocks(GpuKernel& kernel, const BlockWeight& weight)
+    : kernel_(kernel),
+      weight_(weight),
+      element_(weight.expanded),
+      columns_(kernel.node().inputs[1].shape[1].constant()),
+      depth_(kernel.node().inputs[1].shape[0].constant()),
+      bits_(bits_of(weight.dtype)),
+      run_(widest_run(weight.block_size, 32) / 4),
+      lift_(is_signed(weight.dtype) ? 1 << (bits_ - 1) : 0),
+      has_zeros_(weight.zeros || weight.zero != std::floor(weight.zero) || std::abs(weight.zero + lift_ - 128) > 128),
+      // Rounding a scale is no worse than rounding the weights, unless it is a small part of them and so may be
+      // subnormal.
+      scale_type_(bits_ < 8 ? element_ : DType::kFloat32) {
+  expander_ = &add_program("expand_blocks", {"tiles", "lines"});
+}
+
+int PackedBlocks::chunk_registers() const {
+  const int scalings = weight_.block_size / (4 * run_) % chunk_steps() == 0 ? 1 : chunk_steps();
+  return 4 + scalings * size_of(scale_type_) / (has_zeros_ ? 1 : 2);
+}
+
+Program& PackedBlocks::add_program(const char* file, std::vector<std::string> own) const {
+  own.insert(own.end(), {"k", "chunks", "blocks", "fields", "scales"});
+  Program& program = kernel_.add_program(file, std::move(own), Program::Sizes::kFree);
+  program.alias("Element", element_name(element_));
+  program.alias("Scale", element_name(scale_type_));
+  program.constant("kBits", bits_);
+  program.constant("kRun", run_);
+  program.constant("kBlockSteps", weight_.block_size / (4 * run_));
+  program.constant("kZero", has_zeros_ ? lift_ : static_cast<int>(weight_.zero) + lift_);
+  program.flag("kHasZeros", has_zeros_);
+  return program;
+}
+
+void PackedBlocks::launch(const Program& program, const Call& call, const Grid& grid, Ints own,
+                          Launcher& launcher) const {
+  const int64_t fields = word_of(packed_.get());
+  own.insert(own.end(), {depth_, chunks(), blocks(), fields, fields + field_bytes()});
+  launcher.launch(program, call, grid, own);
+}
+
+Call PackedBlocks::expanded(Call call, Launcher& launcher) const {
+  const int64_t tiles = round_up(columns_, 32) / 16;
+  call.inputs[1].data = launcher.scratch(expanded_bytes());
+  launch(*expander_, call, {ceil_div(tiles * chunks(), 8), 256}, {tiles, word_of(call.inputs[1].data)}, launcher);
+  return call;
+}
+
+void PackedBlocks::pack(Weights& weights) {
+  packed_ = weights.find_or_make(cat(kernel_.node().inputs[1].constant()->id, " cuda blocks"), [&] {
+    const int64_t scales = tiles() * blocks() * (has_zeros_ ? 32 : 16);
+    const Tensor all = Tensor::zeros(DType::kUint8, {field_bytes() + scales * size_of(scale_type_)});
+    pack_fields(all.data<uint32_t>());
+    pack_scales(Tensor::over(scale_type_, {scales}, all.view({}, {}, field_bytes()).memory));
+    return weights.upload(all);
+  });
+}
+
+void PackedBlocks::pack_fields(uint32_t* words) const {
+  // Where each pair of a column's share of a chunk goes, for either half.
+  struct Spot {
+    int word;
+    int shift;
+  };
+  const int pairs = 2 * run_ * chunk_steps();
+  std::vector<Spot> spots;
+  for (int half = 0; half < 2; ++half) {
+    for (int k = 0; k < 2 * pairs; k += 2) {
+      const int bit = ((k / (4 * run_) * 2 + half) * run_ + k % run_) / 2 * bits_;
+      spots.push_back({k / run_ % 4 * 4 + bit / 16, bit % 16});
+    }
+  }
+  const Tensor values = weight_.values().contiguous();
+  const auto* from = values.data<uint8_t>();
+  const uint32_t mask = 0x10001 * ((1U << bits_) - 1);
+  const uint32_t flip = 0x10001 * lift_;
+  for (int64_t column = 0; column < columns_; ++column) {
+    const Spot* spot = &spots[column / 8 % 2 * pairs];
+    uint32_t* to = words + column / 16 * chunks() * 128 + column % 8 * 16;
+    for (int64_t left = depth_ / 2; left > 0; left -= pairs, to += 128) {
+      for (int64_t i = 0, count = std::min<int64_t>(left, pairs); i < count; ++i, from += 2) {
+        to[spot[i].word] |= (((from[0] | uint32_t{from[1]} << 16) ^ flip) & mask) << spot[i].shift;
+      }
+    }
+  }
+}
+
+void PackedBlocks::pack_scales(const Tensor& to) const {
+  const std::vector<double> scales = weight_.scales().to_doubles();
+  const std::vector<double> zeros = weight_.zeros ? weight_.zeros().to_doubles() : std::vector<double>();
+  for (int64_t column = 0, i = 0; column < columns_; ++column) {
+    for (int64_t block = 0, count = blocks(); block < count; ++block, ++i) {
+      const int64_t at = ((column / 16 * count + block) * 8 + column % 8) * (has_zeros_ ? 4 : 2) + column / 8 % 2;
+      to.set_double(at, scales[i]);
+      if (has_zeros_) to.set_double(at + 2, zeros.empty() ? weight_.zero : zeros[i]);
+    }
+  }
+}
+
+}  // namespace omnifer::cuda

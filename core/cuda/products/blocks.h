@@ -1,0 +1,53 @@
+// A product's weight that stays quantised on the GPU. kernels/blocks.cuh describes how it is packed.
+#pragma once
+
+#include "cuda/primitives/primitives.h"
+#include "graph/block_weight.h"
+
+namespace omnifer::cuda {
+
+class PackedBlocks {
+ public:
+  // The kernel's second input is `weight`.
+  PackedBlocks(GpuKernel& kernel, const BlockWeight& weight);
+
+  void pack(Weights& weights);
+
+  // Adds a program that includes blocks.cuh. Its arguments are `own` and then those that `launch` adds.
+  Program& add_program(const char* file, std::vector<std::string> own) const;
+  void launch(const Program& program, const Call& call, const Grid& grid, Ints own, Launcher& launcher) const;
+
+  // The call with the weight as its second input, expanded in scratch memory to the lines that Product describes.
+  Call expanded(Call call, Launcher& launcher) const;
+  int64_t expanded_bytes() const { return round_up(columns_, 32) * depth_ * size_of(element_); }
+
+  int run() const { return run_; }
+  int chunk_steps() const { return 64 / (run_ * bits_); }
+  int64_t chunks() const { return ceil_div(depth_, 4 * run_ * chunk_steps()); }  // of a tile
+  // What a lane's share of one chunk takes.
+  int chunk_registers() const;
+
+  static constexpr int kMostTiles = 4;  // that a block takes: their number is a multiple of it
+
+ private:
+  int64_t tiles() const { return round_up(ceil_div(columns_, 16), kMostTiles); }
+  int64_t blocks() const { return depth_ / weight_.block_size; }
+  int64_t field_bytes() const { return tiles() * chunks() * 512; }
+  void pack_fields(uint32_t* words) const;
+  void pack_scales(const Tensor& to) const;
+
+  GpuKernel& kernel_;
+  const BlockWeight& weight_;
+  DType element_;
+  int64_t columns_;
+  int64_t depth_;
+  int bits_;
+  int run_;
+  int lift_;  // makes signed values unsigned
+  bool has_zeros_;
+  DType scale_type_;
+  const Program* expander_ = nullptr;
+  Memory packed_;  // the fields, and then the scales
+};
+
+}  // namespace omnifer::cuda

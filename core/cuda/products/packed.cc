@@ -1,0 +1,102 @@
+// Products straight from weights in blocks: kernels/product_blocks.cu.
+#include <algorithm>
+
+#include "cuda/products/product.h"
+
+namespace omnifer::cuda {
+namespace {
+
+// For more rows it pays to expand the weight first, unless that takes too much memory.
+constexpr int64_t kMostRows = 256;
+constexpr int64_t kMostRowsWithoutTensorCores = 16;
+constexpr int64_t kMostExpandedBytes = 256 << 20;
+constexpr int kHeldRegisters = 48;
+
+class PackedMethod : public Method {
+ public:
+  explicit PackedMethod(const Product& product) : product_(product), blocks_(*product.blocks) {
+    // As few warps as fill the GPU.
+    const int64_t tiles = ceil_div(product.columns.constant(), 16);
+    const int64_t wanted = std::min(ceil_div(12 * product.target.multiprocessors, tiles), blocks_.chunks());
+    const int warps = std::max(power_of_two_for(wanted, 16), 4);
+    if (product.on_tensor_cores) {
+      write({8, 1, warps});
+      write({16, 2, 8});
+      write({32, PackedBlocks::kMostTiles, 4});
+    } else {
+      write({1, 1, warps});
+      write({4, 1, warps});
+    }
+  }
+
+  const char* name() const override { return "packed"; }
+  bool is_partial() const override { return true; }
+  bool reads_blocks() const override { return true; }
+
+  std::vector<Offer> offers(const Call&, const Extents& e) const override {
+    const int64_t most = !product_.on_tensor_cores                       ? kMostRowsWithoutTensorCores
+                         : blocks_.expanded_bytes() > kMostExpandedBytes ? INT32_MAX
+                                                                         : kMostRows;
+    std::vector<Offer> all;
+    for (int variant = 0; variant < std::ssize(tiles_) && e.m <= most; ++variant) {
+      const Tile& tile = tiles_[variant];
+      // For one step: expanding the tiles, loading the rows, and the products.
+      const double rows = product_.on_tensor_cores ? tile.rows / 8 : tile.rows;
+      const double cycles = 6.0 * tile.tiles + 4 * rows + 2 * tile.tiles * rows;
+      all.push_back({{.variant = variant},
+                     static_cast<double>(ceil_div(blocks_of(tile, e), product_.target.multiprocessors)) * cycles});
+    }
+    return all;
+  }
+
+  bool launch(const Candidate& candidate, const Call& call, const Extents& e, Launcher& launcher) const override {
+    const Tile& tile = tiles_[candidate.variant];
+    blocks_.launch(*tile.program, call, {blocks_of(tile, e), int64_t{32} * tile.warps}, {e.m, e.n}, launcher);
+    return true;
+  }
+
+ private:
+  struct Tile {
+    int rows;
+    int tiles;  // of 16 columns
+    int warps;
+    const Program* program = nullptr;
+  };
+
+  static int64_t blocks_of(const Tile& tile, const Extents& e) {
+    return ceil_div(e.m, tile.rows) * ceil_div(e.n, 16 * tile.tiles);
+  }
+
+  void write(Tile tile) {
+    Program& program = blocks_.add_program("product_blocks", {"m", "n"});
+    program.include("fold.cuh");
+    if (product_.on_tensor_cores) program.include("tensor_cores.cuh");
+    program.flag("kOnTensorCores", product_.on_tensor_cores);
+    program.constant("kRows", tile.rows);
+    program.constant("kTiles", tile.tiles);
+    program.constant("kWarps", tile.warps);
+    // Rounds of equal length, each as long as registers allow.
+    const int64_t chunks = ceil_div(blocks_.chunks(), tile.warps);
+    const int most = std::max(kHeldRegisters / (tile.tiles * blocks_.chunk_registers()), 1);
+    program.constant("kHeld", ceil_div(chunks, ceil_div(chunks, most)));
+    const Layout left = merged_rows(program.layout(0));
+    program.view("left", left);
+    program.flag("kWhole", program.use_aligned_runs(left, blocks_.run()));
+    program.output(merged_rows(program.layout(kOutput)), 1);
+    write_formula(program, product_.node.primitive->expr, {.quick = product_.epilogue_options().quick});
+    tile.program = &program;
+    tiles_.push_back(tile);
+  }
+
+  const Product& product_;
+  const PackedBlocks& blocks_;
+  std::vector<Tile> tiles_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_packed_method(const Product& product) {
+  return product.blocks ? std::make_unique<PackedMethod>(product) : nullptr;
+}
+
+}  // namespace omnifer::cuda
