@@ -42,7 +42,7 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   // Weights are packed while the programs compile. A future's destructor waits, so nothing here is used too late.
   std::atomic<size_t> next{0};
   const auto pack = [&] {
-    for (size_t i = next++; i < kernels.size(); i = next++) kernels[i]->pack(weights);
+    for (size_t i = next++; i < kernels.size(); i = next++) kernels[i]->join_session(weights);
   };
   std::vector<std::future<void>> packers(
       std::min<size_t>({with_weights, std::thread::hardware_concurrency(), kMostPackers}));

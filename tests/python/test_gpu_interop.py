@@ -1,5 +1,7 @@
 """Tensors on the GPU: where outputs go, and DLPack with PyTorch."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import samples
@@ -73,6 +75,42 @@ def test_waits_for_the_work_that_writes_an_input(torch, named):
         x.fill_(3)
         outputs = session.run({"a": given, "b": given}, stream=stream.cuda_stream if named else None)
     assert outputs["product"].numpy()[1, 2] == 9
+
+
+def test_eight_threads_share_a_session_with_changing_shapes_while_pytorch_works(torch):
+    # Enough products for a change of shape to start the list in pieces. Each adds 1 to whole numbers, exactly.
+    layers = " ".join(f"p{i} = MatMul(x{i}, eye) x{i + 1} = Add(p{i}, one)" for i in range(20))
+    eye = ", ".join(map(str, np.eye(16, dtype=int).flat))
+    constants = f"<float[16, 16] eye = {{{eye}}}, float one = {{1}}>"
+    session = samples.session(f"(float[n, 16] x0) => (float[n, 16] x20) {constants} {{ {layers} }}", "cuda")
+
+    def serve(thread):
+        random = np.random.default_rng(thread)
+        for rows in random.integers(1, 300, 100):
+            for _ in range(1 + rows % 3):
+                x = random.integers(0, 999, (rows, 16)).astype(np.float32)
+                given = torch.from_numpy(x).cuda() if thread % 2 else x
+                assert_array_equal(np.asarray(session.run({"x0": given})["x20"]), x + 20)
+
+    with ThreadPoolExecutor(8) as pool:
+        threads, size = [pool.submit(serve, thread) for thread in range(8)], 0
+        while not all(thread.done() for thread in threads):
+            size = size % 500 + 7
+            ones = torch.ones(size, size, device="cuda")
+            assert (ones @ ones).min().item() == size
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        for thread in threads:
+            thread.result()
+    assert size > 0
+
+
+def test_the_memory_limit_counts_scratch_memory():
+    largest = "(float[n] x) => (float[1] y, int64[1] i) <int64[1] k = {1}> { y, i = TopK(x, k) }"
+    session = samples.session(largest, "cuda", memory_limit=2**22)
+    with pytest.raises(omnifer.OutOfMemoryError, match="memory_limit"):
+        session.run({"x": omnifer.Tensor.zeros([2**22], device="cuda")})
+    assert session.run({"x": np.arange(9999, dtype=np.float32)})["i"] == 9998
 
 
 @pytest.mark.parametrize("order", [("use_omnifer", "use_torch"), ("use_torch", "use_omnifer")])

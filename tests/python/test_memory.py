@@ -1,6 +1,7 @@
 """A process's memory stays flat over many runs and sessions of a model with control flow."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +23,29 @@ MODEL = parse("""g (float[n, 64] x, bool c, int64 trips) => (float[] y) <float z
 MODEL.graph.initializer.append(numpy_helper.from_array(floats(64, 16), "w"))
 
 
-def growth(work, times):
-    """Resident bytes gained over `times` calls, after as many as a tenth of that have filled the caches."""
+def bytes_on_gpu():
+    """All that the driver charges to this process: its pool, graphs, modules and context."""
+    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+    rows = [line.split(", ") for line in subprocess.check_output(query, text=True).splitlines()]
+    own = [int(mebibytes) << 20 for pid, mebibytes in rows if pid == str(os.getpid())]
+    if not own:
+        pytest.skip("nvidia-smi does not know this process by its id, as in some containers")
+    return sum(own)
+
+
+def assert_flat(work, times, device):
+    """Over `times` calls, after as many as a tenth of that have filled the caches."""
 
     def resident_after(count):
         for index in range(count):
             work(index)
-        return int(STATM.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        on_host = int(STATM.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return np.array([on_host, bytes_on_gpu() if device == "cuda" else 0])
 
     before = resident_after(times // 10)
-    return resident_after(times) - before
+    host_growth, gpu_growth = resident_after(times) - before
+    assert host_growth < 2**21
+    assert gpu_growth < 2**21
 
 
 @pytest.mark.full
@@ -41,9 +55,9 @@ def test_100000_runs_on_1000_shapes(device):
     def work(index):
         session.run({"x": rows[: 1 + index * 37 % 1000], "c": np.array(index % 3 == 0), "trips": ints(index % 2)})
 
-    assert growth(work, 100_000) < 2**21
+    assert_flat(work, 100_000, device)
 
 
 def test_1000_sessions(device):
     data, feed = MODEL.SerializeToString(), {"x": floats(5, 64), "c": np.array(True), "trips": ints(1)}
-    assert growth(lambda _: omnifer.Session(data, device=device).run(feed), 1000) < 2**21
+    assert_flat(lambda _: omnifer.Session(data, device=device).run(feed), 1000, device)

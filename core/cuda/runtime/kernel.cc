@@ -58,7 +58,7 @@ bool GpuKernel::launch_chosen(const Call& call, Launcher& launcher, const Candid
 
 Launches GpuKernel::plan(const Call& call, Workplace& place, const Candidate* candidate) const {
   Launches launches;
-  Launcher launcher(place, launches);
+  Launcher launcher(place, launches, weights_);
   std::optional<Call> staged;
   for (const Program& program : programs_) {
     for (const auto& [number, bytes] : program.alignments()) {

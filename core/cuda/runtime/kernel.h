@@ -33,8 +33,11 @@ class GpuKernel : public Kernel {
   Program& add_program(std::string file, std::vector<std::string> arguments,
                        Program::Sizes sizes = Program::Sizes::kBaked);
 
-  // Takes the weights that it `owns`. May run beside that of other kernels.
-  virtual void pack(Weights& /*weights*/) {}
+  // Makes it a kernel of the session that has these weights. May run beside that of other kernels.
+  void join_session(Weights& weights) {
+    weights_ = &weights;
+    pack(weights);
+  }
   // The libraries that a run without a warm-up will call.
   virtual std::vector<Library> libraries() const { return {}; }
   // The default first; none if there is no choice.
@@ -46,8 +49,10 @@ class GpuKernel : public Kernel {
   void remember(const Call& call, const Candidate& candidate) const;
 
  protected:
+  // Takes the weights that it `owns`.
+  virtual void pack(Weights& /*weights*/) {}
   virtual void launch(const Call& call, Launcher& launcher) const = 0;
-  // False, with nothing launched, if it cannot be done.
+  // False, with no output written, if it cannot be done.
   virtual bool launch_as(const Candidate& /*candidate*/, const Call& /*call*/, Launcher& /*launcher*/) const {
     return false;
   }
@@ -62,6 +67,7 @@ class GpuKernel : public Kernel {
 
   const Node& node_;
   std::string name_;
+  Weights* weights_ = nullptr;
   std::deque<Program> programs_;
   mutable std::mutex mutex_;
   mutable std::map<Ints, Candidate> remembered_;  // by sizes_of

@@ -5,6 +5,7 @@
 
 #include "base/immortal.h"
 #include "base/log.h"
+#include "runtime/weights.h"
 
 namespace omnifer::cuda {
 namespace {
@@ -130,7 +131,7 @@ std::byte* Launcher::scratch(int64_t bytes) {
   bytes = round_up(std::max<int64_t>(bytes, 1), 256);
   if (scratch_used_ + bytes > place_.scratch_bytes) {
     const int64_t size = std::max(checked_add(scratch_used_, bytes), place_.scratch_bytes / 2 * 3);
-    place_.scratch = place_.context.pool.allocate(place_.lane, size);
+    place_.scratch = weights_ != nullptr ? weights_->allocate(size) : place_.context.pool.allocate(place_.lane, size);
     place_.scratch_bytes = size;
   }
   launches_.scratch.push_back(place_.scratch);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "cuda/runtime/context.h"
+#include "runtime/device.h"
 
 namespace omnifer::cuda {
 
@@ -58,7 +59,9 @@ struct Workplace {
 // The context is current while one is used.
 class Launcher {
  public:
-  Launcher(Workplace& place, Launches& launches) : place_(place), launches_(launches) {}
+  // Scratch memory counts against the limit of the session that has `weights`, if there is one.
+  Launcher(Workplace& place, Launches& launches, Weights* weights = nullptr)
+      : place_(place), launches_(launches), weights_(weights) {}
 
   Context& context() const { return place_.context; }
   const Target& target() const { return place_.context.target; }
@@ -80,6 +83,7 @@ class Launcher {
  private:
   Workplace& place_;
   Launches& launches_;
+  Weights* weights_;
   int64_t scratch_used_ = 0;
 };
 

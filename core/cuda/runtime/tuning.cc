@@ -96,8 +96,8 @@ std::vector<Candidate> Tuner::finalists_of(const Step& step, const std::vector<C
     try {
       seconds = time_candidate(step, place_, candidate, repeats);
     } catch (const Error& error) {
-      if (!candidate.is_library) throw;
-      log_message(LogLevel::kDebug, "a library is no candidate: ", error.what());
+      if (!candidate.is_library && error.code() != Code::kOutOfMemory) throw;
+      log_message(LogLevel::kDebug, "a candidate is left out: ", error.what());
     }
     times += shown(candidate, seconds);
     ranked.emplace(seconds + (candidate.is_library ? kLibraryHandicap : 0), candidate);
