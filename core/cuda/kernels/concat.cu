@@ -1,6 +1,6 @@
 // Joins a few inputs, one for each y of the grid.
 
 KERNEL(256) omnifer_concat(PARAMS) {
-  begin();
+  let_next_start();
   move_parts(p, blockIdx.y);
 }

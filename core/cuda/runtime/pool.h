@@ -25,6 +25,7 @@ struct Lane {
   CUstream capture_stream = nullptr;  // never holds work
   Fault* fault = nullptr;
   CUdeviceptr fault_address = 0;
+  void* staging = nullptr;             // pinned memory for copies to the host, made on first need
   std::atomic<bool> busy{false};       // it may hold unfinished work
   std::shared_ptr<void> cudnn_handle;  // made on first need
 

@@ -24,7 +24,7 @@ CUDA_KERNEL_NODE_PARAMS node_of(const Launch& launch, void*& argument) {
 
 }  // namespace
 
-LaunchList list_of(const std::vector<Launches>& planned) {
+LaunchList list_of(std::span<const Launches> planned) {
   LaunchList list;
   for (const Launches& launches : planned) {
     for (const Launch& launch : launches.list) list.push_back(&launch);

@@ -7,7 +7,7 @@ namespace omnifer::cuda {
 
 using LaunchList = std::vector<const Launch*>;
 
-LaunchList list_of(const std::vector<Launches>& planned);
+LaunchList list_of(std::span<const Launches> planned);
 
 // What cannot be patched: lists with the same outline can share a recording.
 Ints outline_of(const LaunchList& launches);

@@ -2,6 +2,7 @@
 #include "cuda/runtime/replay.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cuda/runtime/tuning.h"
 #include "runtime/interrupt.h"
@@ -10,6 +11,7 @@ namespace omnifer::cuda {
 namespace {
 
 constexpr size_t kMostOutlines = 16;
+constexpr ptrdiff_t kManyChanges = 16;
 
 template <class Work>
 void for_step(const Step& step, Work work) {
@@ -23,58 +25,87 @@ void for_step(const Step& step, Work work) {
 }  // namespace
 
 void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
+  if (planned_.size() != steps.size()) {
+    is_planned_ = false;
+    whole_.end = steps.size();
+    pieces_.clear();
+    // Each is several times as long as the one before, since the host needs less time for a step than the GPU.
+    const size_t count = steps.size();
+    for (const size_t end : {count / 12, count / 3, count}) {
+      const size_t first = pieces_.empty() ? 0 : pieces_.back().end;
+      if (end > first) pieces_.push_back({first, end});
+    }
+    planned_.resize(steps.size());
+  }
+  const bool all = !std::exchange(is_planned_, false);
   if (mode == RunMode::kWarmUp) return warm_up(steps, interrupt);
-  if (plan_changed(steps) || recording_ == nullptr) settle(false);
-  if (mode == RunMode::kTimed) return time_each(steps, interrupt);
-  if (recording_ == nullptr) return start_each(steps, interrupt);
-  interrupt.poll();
-  recording_->start(launches_, place_.lane.stream);
+  const bool in_pieces =
+      !all && mode == RunMode::kNormal && std::ranges::count(steps, true, &Step::changed) >= kManyChanges;
+  // Sizes that have just come again are likely to stay.
+  const bool repeats = std::exchange(ran_in_pieces_, in_pieces) && !in_pieces;
+  for (Part& part : in_pieces ? std::span(pieces_) : std::span(&whole_, 1)) {
+    plan_changed(part, steps, all);
+    if (part.recording == nullptr) settle(part, repeats);
+    mode == RunMode::kTimed ? time_each(steps, interrupt) : start(part, steps, interrupt);
+  }
+  is_planned_ = true;
 }
 
-bool GpuReplay::plan_changed(std::span<Step> steps) {
-  const bool all = !whole_ || planned_.size() != steps.size();
-  bool any = all;
-  whole_ = false;
-  planned_.resize(steps.size());
-  for (size_t i = 0; i < steps.size(); ++i) {
+void GpuReplay::plan_changed(Part& part, std::span<Step> steps, bool all) {
+  for (size_t i = part.first; i < part.end; ++i) {
     const Step& step = steps[i];
     if (!all && !step.changed) continue;
+    outdate(i);
     for_step(step, [&] { planned_[i] = step.empty ? Launches() : kernel_of(step).plan(step.call, place_); });
-    any = true;
   }
-  whole_ = true;
-  return any;
 }
 
-void GpuReplay::settle(bool record_at_once) {
-  recording_ = nullptr;
-  launches_ = list_of(planned_);
-  Ints outline = outline_of(launches_);
-  const auto found = std::ranges::find(seen_, outline, &Seen::outline);
-  if (found != seen_.end()) {
-    seen_.splice(seen_.begin(), seen_, found);
+void GpuReplay::outdate(size_t step) {
+  whole_.recording = nullptr;
+  for (Part& piece : pieces_) {
+    if (step >= piece.first && step < piece.end) piece.recording = nullptr;
+  }
+}
+
+void GpuReplay::settle(Part& part, bool record_at_once) {
+  std::list<Seen>& seen = part.seen;
+  part.launches = list_of(std::span(planned_).subspan(part.first, part.end - part.first));
+  Ints outline = outline_of(part.launches);
+  const auto found = std::ranges::find(seen, outline, &Seen::outline);
+  if (found != seen.end()) {
+    seen.splice(seen.begin(), seen, found);
   } else {
-    if (seen_.size() == kMostOutlines) seen_.pop_back();
-    seen_.push_front({std::move(outline)});
+    if (seen.size() == kMostOutlines) seen.pop_back();
+    seen.push_front({std::move(outline)});
     if (!record_at_once) return;
   }
-  std::optional<Recording>& recording = seen_.front().recording;
+  std::optional<Recording>& recording = seen.front().recording;
   if (recording) {
-    recording->patch(launches_);
+    recording->patch(part.launches);
   } else {
-    recording.emplace(launches_, place_.context);
+    recording.emplace(part.launches, place_.context);
   }
-  recording_ = &*recording;
+  part.recording = &*recording;
+}
+
+void GpuReplay::start(const Part& part, std::span<Step> steps, Interrupt& interrupt) {
+  if (part.recording != nullptr) {
+    interrupt.poll();
+    return part.recording->start(part.launches, place_.lane.stream);
+  }
+  for (size_t i = part.first; i < part.end; ++i) {
+    interrupt.poll();
+    for_step(steps[i], [&] { planned_[i].start(place_.lane.stream, place_.context); });
+  }
 }
 
 void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
-  whole_ = false;
   Tuner tuner(steps, place_);
-  planned_.clear();
-  planned_.resize(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];
     interrupt.poll();
+    outdate(i);
+    planned_[i] = {};
     if (step.empty) continue;
     for_step(step, [&] {
       tuner.tune_alone(i);
@@ -84,15 +115,8 @@ void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
     });
   }
   tuner.tune_together(planned_, interrupt);
-  whole_ = true;
-  settle(true);
-}
-
-void GpuReplay::start_each(std::span<Step> steps, Interrupt& interrupt) {
-  for (size_t i = 0; i < steps.size(); ++i) {
-    interrupt.poll();
-    for_step(steps[i], [&] { planned_[i].start(place_.lane.stream, place_.context); });
-  }
+  settle(whole_, true);
+  is_planned_ = true;
 }
 
 void GpuReplay::time_each(std::span<Step> steps, Interrupt& interrupt) {

@@ -22,21 +22,30 @@ class GpuReplay : public Replay {
     Ints outline;
     std::optional<Recording> recording;
   };
+  // The steps [first, end), which start as one.
+  struct Part {
+    size_t first = 0;
+    size_t end = 0;
+    LaunchList launches;
+    std::list<Seen> seen;                  // the latest first
+    const Recording* recording = nullptr;  // null unless it is up to date
+  };
 
-  // Returns whether any step was planned anew.
-  bool plan_changed(std::span<Step> steps);
-  void warm_up(std::span<Step> steps, Interrupt& interrupt);
-  void start_each(std::span<Step> steps, Interrupt& interrupt);
-  void time_each(std::span<Step> steps, Interrupt& interrupt);
+  void plan_changed(Part& part, std::span<Step> steps, bool all);
+  void outdate(size_t step);
   // Lists the launches, and brings their recording up to date if they have one or deserve one.
-  void settle(bool record_at_once);
+  void settle(Part& part, bool record_at_once);
+  void start(const Part& part, std::span<Step> steps, Interrupt& interrupt);
+  void warm_up(std::span<Step> steps, Interrupt& interrupt);
+  void time_each(std::span<Step> steps, Interrupt& interrupt);
 
   Workplace& place_;
   std::vector<Launches> planned_;  // for each step
-  bool whole_ = false;             // false if a failure may have left a step with an old plan
-  LaunchList launches_;
-  std::list<Seen> seen_;  // the latest first
-  const Recording* recording_ = nullptr;
+  bool is_planned_ = false;        // false if a failure may have left a step with an old plan
+  Part whole_;
+  // When many steps change, as in decoding, the GPU works on each of these while the host prepares the next.
+  std::vector<Part> pieces_;
+  bool ran_in_pieces_ = false;
 };
 
 }  // namespace omnifer::cuda

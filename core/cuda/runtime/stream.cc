@@ -1,12 +1,16 @@
 // A Stream on a GPU.
 #include "cuda/runtime/stream.h"
 
+#include <cstring>
 #include <utility>
 
 #include "cuda/runtime/replay.h"
 
 namespace omnifer::cuda {
 namespace {
+
+// The driver's own way into ordinary host memory takes long to start, so short copies go through pinned memory.
+constexpr int64_t kStagingBytes = 1 << 20;
 
 // The driver has read ordinary host memory when a copy from it returns, but reads memory that it knows only later.
 bool is_pageable(const void* host) {
@@ -101,14 +105,22 @@ class GpuStream : public Stream {
     if (!is_pageable(from.data())) wait();
   }
 
+  void* staging() {
+    void*& memory = place_.lane.staging;
+    if (memory == nullptr) check(driver().cuMemHostAlloc(&memory, kStagingBytes, 0), "allocating pinned memory");
+    return memory;
+  }
+
   void copy_dense(const Tensor& from, const Tensor& to) {
     const Driver& cu = driver();
     const CUdeviceptr source = device_address(from.data());
     if (to.place != kHost) {
       return check(cu.cuMemcpyAsync(device_address(to.data()), source, to.bytes(), stream_), "copying on the GPU");
     }
-    check(cu.cuMemcpyDtoHAsync(to.data(), source, to.bytes(), stream_), "copying from the GPU");
+    void* landing = to.bytes() <= kStagingBytes ? staging() : to.data();
+    check(cu.cuMemcpyDtoHAsync(landing, source, to.bytes(), stream_), "copying from the GPU");
     wait();
+    if (landing != to.data()) std::memcpy(to.data(), landing, to.bytes());
     // The host must not go on with what a failed step left.
     throw_fault();
   }
