@@ -51,6 +51,7 @@ def main() -> int:
     )
     add("--precision", default="fp16", choices=gpu.PRECISIONS, help="on the GPU")
     add("--no-peer", action="store_true", help="on the GPU: check against PyTorch, but do not compile or time it")
+    add("--chart", type=Path, metavar="FILE", help="on the GPU: draw the ratios here, as SVG")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     arguments = parser.parse_args()
     for suite in set(arguments.suites) - set(SUITES):

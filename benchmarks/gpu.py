@@ -8,6 +8,8 @@ from typing import Any
 
 import catalog
 import export
+import gpu_chart
+from gpu_judge import allowed_error
 from numpy.typing import NDArray
 from report import Table
 from worker import Engine, Worker, WorkerError, alternate
@@ -112,7 +114,7 @@ class TorchEngine(Engine):
 
 def _compare(table: Table, name: str, batch: int, ours: Worker, peer: Worker, arguments: Namespace) -> None:
     exact, rounded = peer.call("references")
-    allowed = max(2 * catalog.norm_error(rounded, exact), 1e-5)
+    allowed = allowed_error(rounded, exact)
     workers = {"omnifer": ours} if arguments.no_peer else {"omnifer": ours, "pytorch": peer}
     errors = {"omnifer without warm_up": catalog.norm_error(ours.call("output"), exact)}
     untuned = min(ours.call("time", arguments.seconds / 8) for _ in range(2))
@@ -142,6 +144,14 @@ def _compare(table: Table, name: str, batch: int, ours: Worker, peer: Worker, ar
         table.fault(f"{name} at batch {batch} runs steps on the host: {on_host[:3]}")
 
 
+def _draw(table: Table, arguments: Namespace) -> None:
+    if table.faults or arguments.no_peer:
+        table.fault("no chart is drawn of a run that has faults or no peer")
+        return
+    title = f"Times faster than torch.compile in a CUDA graph, precision {arguments.precision}"
+    arguments.chart.write_text(gpu_chart.draw(title, table.rows, "x pytorch"))
+
+
 def models(arguments: Namespace) -> list[Table]:
     cases = [(name, batch) for batch in arguments.batches or [1, 64] for name in arguments.models]
     with ExitStack() as stack:
@@ -164,4 +174,6 @@ def models(arguments: Namespace) -> list[Table]:
             except WorkerError as error:
                 table.fault(f"{name} at batch {batch}: {error}")
     table.print_mean("x pytorch")
+    if arguments.chart:
+        _draw(table, arguments)
     return [table]
