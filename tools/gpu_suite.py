@@ -18,8 +18,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 JOBS = os.cpu_count() or 1
 SILENT_SECONDS = 120  # after which a test counts as hung
-# Between them they reach every kernel file.
-SANITIZED = "cuda_candidates.*tiles_float16:cuda_small.*tiles_float16:cuda_as_sm80.*tiles_float16:cuda.*_float16"
+# For each target, cases that between them launch every kernel file, in each form that its text treats apart.
+SANITIZED = {
+    "cuda": "attention_masks_float16 attention_strides_float32 concat_float32 concat_of_many conv_groups_float16 "
+    "conv_geometries_float16 gather_float32 gather_out_of_range_int32 map_broadcast_float16 map_copy_uint8 "
+    "matmul_odd_sizes_float16 matmul_wide_int64 pool_float16 reduce_layouts_float16 reduce_long rows_norm_float16 "
+    "rows_softmax_float32 scan_int32 scatter_float16 scatter_out_of_range sort_long conv_bytes_uint8",
+    "cuda_candidates": "matmul_tiles_float16 conv_tiles_float32 products_tiles_uint8 matmul_block_tiles_float16 "
+    "matmul_block_tiles_float32 attention_sizes_float16",
+    "cuda_small": "matmul_tiles_bfloat16 conv_tiles_float16",
+    "cuda_as_sm80": "matmul_tiles_float32 conv_tiles_float16 products_tiles_int8",
+    "cuda_as_sm75": "matmul_block_tiles_float16 attention_masks_float16",
+}
 
 
 def pack(folder: Path) -> None:
@@ -70,7 +80,8 @@ def run_share(prefix: list[str], names: list[str], deadline: float) -> int:
     return passed
 
 
-def run_kernels(folder: Path, pattern: str, seconds: float, wrapper: tuple[str, ...] = ()) -> bool:
+def run_kernels(folder: Path, pattern: str, seconds: float, wrappers: list[list[str]]) -> bool:
+    """Runs each test once behind each of the command prefixes."""
     program = folder / "test_kernels"
     names = list_tests(program, pattern)
     # One case's targets share most of their kernels, so they share a process.
@@ -78,21 +89,30 @@ def run_kernels(folder: Path, pattern: str, seconds: float, wrapper: tuple[str, 
     shares = [[name for name in names if name.split(".")[1] in cases[job::JOBS]] for job in range(JOBS)]
     deadline = time.time() + seconds
     with ThreadPoolExecutor(JOBS) as pool:
-        passed = sum(pool.map(lambda share: run_share([*wrapper, str(program)], share, deadline), shares))
-    print(f"{' '.join(wrapper) or 'kernels'}: {passed} of {len(names)} passed", flush=True)
-    return passed == len(names) > 0
+        jobs = [
+            [pool.submit(run_share, [*words, str(program)], share, deadline) for share in shares] for words in wrappers
+        ]
+    passed = [sum(job.result() for job in each) for each in jobs]
+    for words, count in zip(wrappers, passed, strict=True):
+        print(f"{' '.join(words) or 'kernels'}: {count} of {len(names)} passed", flush=True)
+    return min(passed) == len(names) > 0
+
+
+def run_sanitizer(folder: Path, arguments: argparse.Namespace) -> bool:
+    names = [f"{target}.{case}" for target, cases in SANITIZED.items() for case in cases.split()]
+    if unknown := set(names) - set(list_tests(folder / "test_kernels", "cuda*")):
+        print(f"no such tests: {sorted(unknown)}")
+        return False
+    sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]
+    wrappers = [[*sanitizer, f"--tool={tool}"] for tool in ("racecheck", "memcheck")]
+    return run_kernels(folder, arguments.filter or ":".join(names), arguments.seconds, wrappers)
 
 
 def run_part(part: str, folder: Path, arguments: argparse.Namespace) -> bool:
     if part == "kernels":
-        return run_kernels(folder, arguments.filter or "cuda*", arguments.seconds)
+        return run_kernels(folder, arguments.filter or "cuda*", arguments.seconds, [[]])
     if part == "sanitizer":
-        sanitizer = ("compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no")
-        results = [
-            run_kernels(folder, arguments.filter or SANITIZED, arguments.seconds, (*sanitizer, f"--tool={tool}"))
-            for tool in ("memcheck", "racecheck")
-        ]
-        return all(results)
+        return run_sanitizer(folder, arguments)
     pytest = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-n", str(JOBS))
     commands = {
         "python": [(*pytest, "-m", "gpu and not models")],
@@ -112,7 +132,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=["kernels", "sanitizer", "python", "models", "bench"])
     parser.add_argument("--filter", help="a GoogleTest filter, for kernels and sanitizer")
-    parser.add_argument("--seconds", type=float, default=3600, help="the time for kernels, and for each sanitizer")
+    parser.add_argument("--seconds", type=float, default=3600, help="the time for kernels, and for sanitizer")
     parser.add_argument("--exports", nargs="+", default=[], help="the models to export ahead, side by side")
     arguments = parser.parse_args()
     if arguments.action == "pack":
