@@ -7,7 +7,7 @@ namespace omnifer::cuda {
 namespace {
 
 // For more rows it pays to expand the weight first, unless that takes too much memory.
-constexpr int64_t kMostRows = 256;
+constexpr int64_t kMostRows = 128;
 constexpr int64_t kMostRowsWithoutTensorCores = 16;
 constexpr int64_t kMostExpandedBytes = 256 << 20;
 constexpr int kHeldRegisters = 48;

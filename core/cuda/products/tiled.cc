@@ -152,8 +152,9 @@ bool has_whole_chunks(const Product& product, int input) {
     const Dim& run = product.conv != nullptr ? product.node.inputs[1].shape.back() : product.depth;
     return is_multiple(run, chunk) && has_aligned_runs(layout, chunk);
   }
+  if (product.pitch > 0) return product.pitch % chunk == 0;
   const Layout lines = as_lines(product, layout).first;
-  return (product.pitch > 0 || is_multiple(lines.axes.back().size.value, chunk)) && has_aligned_runs(lines, chunk);
+  return is_multiple(lines.axes.back().size.value, chunk) && has_aligned_runs(lines, chunk);
 }
 
 std::unique_ptr<Method> make_plain_method(const Product& product) { return std::make_unique<PlainMethod>(product); }

@@ -22,7 +22,7 @@ std::atomic<int64_t> until_failure{kNever};
 std::atomic<int64_t> live{0};
 
 // Stands in for one of the driver's functions, which makes a thing (1) or destroys one (-1), or makes one to last (0).
-template <auto kFunction, int kChange>
+template <auto kFunction, int kChange, bool kMayFail = kChange >= 0>
 class Counted {
  public:
   Counted() { real = std::exchange(table().*kFunction, call); }
@@ -35,7 +35,7 @@ class Counted {
 
   template <class... Arguments>
   static CUresult call(Arguments... arguments) {
-    if (kChange >= 0 && until_failure-- <= 0) return cuda::CUDA_ERROR_OUT_OF_MEMORY;
+    if (kMayFail && until_failure-- <= 0) return cuda::CUDA_ERROR_OUT_OF_MEMORY;
     const CUresult result = real(arguments...);
     if (result == cuda::CUDA_SUCCESS) live += kChange;
     return result;
@@ -49,7 +49,8 @@ using AllCounted =
                Counted<&Driver::cuMemAlloc, 1>, Counted<&Driver::cuMemFree, -1>, Counted<&Driver::cuEventCreate, 1>,
                Counted<&Driver::cuEventDestroy, -1>, Counted<&Driver::cuGraphCreate, 1>,
                Counted<&Driver::cuGraphDestroy, -1>, Counted<&Driver::cuGraphInstantiateWithFlags, 1>,
-               Counted<&Driver::cuGraphExecDestroy, -1>, Counted<&Driver::cuMemHostAlloc, 0>>;
+               Counted<&Driver::cuGraphExecDestroy, -1>, Counted<&Driver::cuMemHostAlloc, 0>,
+               Counted<&Driver::cuStreamEndCapture, 1, false>>;
 
 // Whether the allocation of that number was reached. If `work` then failed, it must have said why.
 bool fail_from(int64_t number, const std::function<void()>& work) {

@@ -48,6 +48,7 @@ void groups(Scene& scene, DType dtype) {
   add_conv(x, scene.weight(dtype, {48, 3, 3, 1}), padded(1));
   add_conv(x, scene.input(dtype, {24, 3, 3, 1}), {.dilations = {2, 2}});
   add_conv(x, scene.weight(dtype, {15, 3, 3, 8}), padded(1), bias_gelu(scene, dtype, 15));
+  add_conv(x, scene.weight(dtype, {8, 3, 3, 3}), padded(1));
   add_conv(slice(x, 3, 2, 19), scene.weight(dtype, {19, 7, 7, 1}), padded(3));
 }
 
