@@ -30,6 +30,13 @@ std::string user_folder(const char* variable, const char* name) {
   return base.empty() ? "" : base + name;
 }
 
+// As on Linux, the library is never unloaded: its threads, and the callbacks that it has handed out, outlive any user.
+[[maybe_unused]] const bool kPinned = [] {
+  HMODULE module = nullptr;
+  const DWORD flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
+  return GetModuleHandleExW(flags, reinterpret_cast<LPCWSTR>(&file_of), &module) != 0;
+}();
+
 }  // namespace
 
 void* open_library(const std::string& path) {

@@ -2,6 +2,7 @@
 #include "cpu/system.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -9,7 +10,9 @@
 
 #include "base/error.h"
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -70,6 +73,12 @@ int usable_cores() {
   if (sched_getaffinity(getpid(), sizeof masks, masks) == 0) cores = CPU_COUNT_S(sizeof masks, masks);
   const int quota = cgroup_cores(read_small_file("/proc/self/cgroup"), "/sys/fs/cgroup");
   if (quota > 0) cores = std::min(cores, quota);
+#elif defined(_WIN32)
+  // The masks cover one group of 64 cores, so they count only where the process has been confined.
+  DWORD_PTR allowed = 0;
+  DWORD_PTR all = 0;
+  if (GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all) != 0 && allowed != all)
+    cores = std::popcount(allowed);
 #endif
   return std::max(cores, 1);
 }

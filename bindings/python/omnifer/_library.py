@@ -20,7 +20,8 @@ def _already_loaded() -> ctypes.CDLL | None:
         return ctypes.CDLL(NAME, handle=handle) if handle else None
     else:
         try:
-            return ctypes.CDLL(NAME, os.RTLD_NOLOAD)
+            # macOS knows a library by its install name.
+            return ctypes.CDLL(f"@rpath/{NAME}" if sys.platform == "darwin" else NAME, os.RTLD_NOLOAD)
         except OSError:
             return None
 

@@ -1,6 +1,12 @@
 // The hot path of Session.run. Plain arrays cross here; any other value goes through a Python `convert` function.
 #include "glue.h"
 
+#ifdef _WIN32
+// What Python's own function returns there. python3.dll lacks that one before Python 3.10.
+__declspec(dllimport) unsigned long __stdcall GetCurrentThreadId(void);
+#define PyThread_get_thread_ident GetCurrentThreadId
+#endif
+
 static unsigned long main_thread;
 
 PyObject* glue_set_main_thread(PyObject* Py_UNUSED(module), PyObject* identifier) {

@@ -1,16 +1,20 @@
 // The thread pool and the sharing of tasks.
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cfenv>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <thread>
 
 #include "base/error.h"
 #include "cpu/team.h"
 #include "runtime/interrupt.h"
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace omnifer::cpu {
 namespace {
@@ -123,7 +127,7 @@ TEST_F(Threads, SetTheFloatModeAndGiveTheCallersBack) {
   std::fesetround(FE_TONEAREST);
 }
 
-#ifndef __SANITIZE_THREAD__  // which cannot start threads after a fork
+#if !defined(_WIN32) && !defined(__SANITIZE_THREAD__)  // which cannot start threads after a fork
 TEST_F(Threads, WorkInAForkedChild) {
   Team team(0);
   on_two_threads(team, [](std::byte*) {});
@@ -140,7 +144,7 @@ TEST_F(Threads, WorkInAForkedChild) {
 #endif
 
 TEST(Cgroup, GivesTheTightestQuotaInWholeCores) {
-  const std::filesystem::path root = testing::TempDir() + cat("omnifer_cgroup_", getpid());
+  const std::filesystem::path root = testing::TempDir() + cat("omnifer_cgroup_", std::random_device()());
   const auto write = [&](const char* name, const char* text) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;

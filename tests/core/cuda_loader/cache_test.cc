@@ -1,12 +1,14 @@
 // The disk cache's guarantees.
 #include "cuda/compiler/cache.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <chrono>
 
 #include "scratch.h"
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace omnifer::cuda {
 namespace {
@@ -85,6 +87,7 @@ TEST(Cache, DoesWithoutAFolder) {
   }
 }
 
+#ifndef _WIN32
 // Each process rewrites the same entry while it reads it back: it must always be there, and whole.
 TEST(Cache, IsSafeUnderSeveralProcesses) {
   const Scratch scratch;
@@ -105,6 +108,7 @@ TEST(Cache, IsSafeUnderSeveralProcesses) {
   }
   EXPECT_EQ(names_in(scratch.root).size(), 1);
 }
+#endif
 
 }  // namespace
 }  // namespace omnifer::cuda

@@ -1,4 +1,5 @@
 // The compiler on a real NVRTC. Each case runs in a process of its own, since the loader and the cache are a process's.
+#ifndef _WIN32
 #include "cuda/compiler/compiler.h"
 
 #include <sys/wait.h>
@@ -126,3 +127,4 @@ TEST_F(Compiler, ReportsWhatDoesNotCompile) {
 
 }  // namespace
 }  // namespace omnifer::cuda
+#endif

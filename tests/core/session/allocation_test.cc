@@ -13,10 +13,20 @@ namespace {
 std::atomic<int64_t> live{0};
 std::atomic<int64_t> until_failure{-1};
 
-void* allocate(size_t size, size_t alignment) {
+#ifdef _WIN32
+void* take(size_t size, size_t alignment) { return _aligned_malloc(size, alignment); }
+void give_back(void* block) { _aligned_free(block); }
+#else
+void* take(size_t size, size_t alignment) {
   void* block = nullptr;
-  if (until_failure-- == 0 || posix_memalign(&block, alignment, size) != 0) return nullptr;
-  ++live;
+  return posix_memalign(&block, alignment, size) == 0 ? block : nullptr;
+}
+void give_back(void* block) { std::free(block); }
+#endif
+
+void* allocate(size_t size, size_t alignment) {
+  void* block = until_failure-- == 0 ? nullptr : take(size, alignment);
+  if (block != nullptr) ++live;
   return block;
 }
 
@@ -27,7 +37,7 @@ void* allocate_or_throw(size_t size, size_t alignment) {
 
 void release(void* block) {
   if (block != nullptr) --live;
-  std::free(block);
+  give_back(block);
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 
 #include <cstring>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
 #endif
@@ -17,7 +19,11 @@ constexpr std::byte kGuard{0xFF};
 
 Memory allocate_before_fence(int64_t bytes) {
 #ifdef _WIN32
-  return allocate_host(bytes);
+  constexpr int64_t kPage = 4096;
+  const int64_t open = round_up(bytes, kPage);
+  void* start = VirtualAlloc(nullptr, open + kPage, MEM_RESERVE, PAGE_NOACCESS);
+  if (VirtualAlloc(start, open, MEM_COMMIT, PAGE_READWRITE) == nullptr) throw std::bad_alloc();
+  return {static_cast<std::byte*>(start) + open - bytes, [=](std::byte*) { VirtualFree(start, 0, MEM_RELEASE); }};
 #else
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t open = round_up(bytes, page);
