@@ -4,13 +4,14 @@ set(protobuf_version 3.21.12)
 omnifer_source(protobuf_tree protobuf ${protobuf_version}
                930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53
                "https://github.com/protocolbuffers/protobuf/archive/refs/tags/v${protobuf_version}.tar.gz")
+omnifer_keep_licence(protobuf "${protobuf_tree}/LICENSE")
 
 # The list of files is protobuf's own; the rest of its build is not needed.
 file(STRINGS "${protobuf_tree}/cmake/libprotobuf-lite.cmake" lite_sources REGEX "/src/google/.*\\.cc$")
 list(TRANSFORM lite_sources REPLACE "^.*}/src/" "${protobuf_tree}/src/")
 add_library(protobuf_lite STATIC EXCLUDE_FROM_ALL ${lite_sources})
 target_include_directories(protobuf_lite SYSTEM PUBLIC "${protobuf_tree}/src")
-target_compile_options(protobuf_lite PRIVATE -O1 -w)
+target_compile_options(protobuf_lite PRIVATE -O1 -w ${OMNIFER_STANDARD_HEADERS})
 target_link_libraries(protobuf_lite PUBLIC Threads::Threads)
 
 # Generated code must match the runtime exactly, so any other protoc is passed over and one is built for the host.
@@ -51,6 +52,12 @@ if(NOT schema)
   cmake_path(REPLACE_FILENAME onnx_module onnx-ml.proto OUTPUT_VARIABLE schema)
 endif()
 
+cmake_path(GET schema PARENT_PATH schema_package)
+file(GLOB onnx_licence "${schema_package}/../onnx-*.dist-info/licenses/LICENSE")
+if(onnx_licence)
+  omnifer_keep_licence(onnx "${onnx_licence}")
+endif()
+
 set(schema_folder "${PROJECT_BINARY_DIR}/schema")
 configure_file("${schema}" "${schema_folder}/onnx-ml.proto" COPYONLY)
 add_custom_command(OUTPUT "${schema_folder}/onnx-ml.pb.cc" "${schema_folder}/onnx-ml.pb.h"
@@ -58,5 +65,5 @@ add_custom_command(OUTPUT "${schema_folder}/onnx-ml.pb.cc" "${schema_folder}/onn
                    DEPENDS "${schema_folder}/onnx-ml.proto" WORKING_DIRECTORY "${schema_folder}" VERBATIM)
 add_library(onnx_schema STATIC EXCLUDE_FROM_ALL "${schema_folder}/onnx-ml.pb.cc")
 target_include_directories(onnx_schema SYSTEM PUBLIC "${schema_folder}")
-target_compile_options(onnx_schema PRIVATE -O1 -w)
+target_compile_options(onnx_schema PRIVATE -O1 -w ${OMNIFER_STANDARD_HEADERS})
 target_link_libraries(onnx_schema PUBLIC protobuf_lite)

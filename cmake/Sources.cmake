@@ -47,6 +47,11 @@ function(omnifer_fetch_from_debian name folder)
   file(REMOVE_RECURSE "${state}")
 endfunction()
 
+# Gathers the licence of something that the library links in, for every package to carry.
+function(omnifer_keep_licence name file)
+  configure_file("${file}" "${PROJECT_BINARY_DIR}/licences/LICENSE-${name}" COPYONLY)
+endfunction()
+
 # Sets `result` to the unpacked tree, taken from the cache, else from `url`, else from Debian's source package.
 function(omnifer_source result name version sha256 url)
   set(folder "${OMNIFER_DEV_CACHE}/sources")

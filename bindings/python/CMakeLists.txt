@@ -1,14 +1,22 @@
 # omnifer._raw: one extension for Python 3.8 and every later version.
 
-if(CMAKE_VERSION VERSION_LESS 3.26)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-  set(python_abi Python::Module)
+set(OMNIFER_PYTHON_INCLUDES "" CACHE STRING "In a build for another platform, its folders of Python's and NumPy's headers")
+set(OMNIFER_PYTHON_LIBRARY "" CACHE STRING "In a build for Windows from elsewhere, its python3.lib")
+if(OMNIFER_PYTHON_INCLUDES)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  set(includes ${OMNIFER_PYTHON_INCLUDES})
+  set(python_abi ${OMNIFER_PYTHON_LIBRARY} $<$<PLATFORM_ID:Darwin>:-Wl,-undefined,dynamic_lookup>)
 else()
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
-  set(python_abi Python::SABIModule)
+  if(CMAKE_VERSION VERSION_LESS 3.26)
+    find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+    set(python_abi Python::Module)
+  else()
+    find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+    set(python_abi Python::SABIModule)
+  endif()
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "import numpy; print(numpy.get_include())"
+                  OUTPUT_VARIABLE includes OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()
-execute_process(COMMAND "${Python_EXECUTABLE}" -c "import numpy; print(numpy.get_include())"
-                OUTPUT_VARIABLE numpy_include OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 set(wrapper "${CMAKE_CURRENT_BINARY_DIR}/raw.c")
 add_custom_command(OUTPUT "${wrapper}" VERBATIM
@@ -21,7 +29,7 @@ set_source_files_properties("${wrapper}" PROPERTIES COMPILE_OPTIONS -w)
 file(GLOB sources CONFIGURE_DEPENDS src/*.c)
 add_library(python_extension MODULE "${wrapper}" ${sources})
 target_include_directories(python_extension PRIVATE src)
-target_include_directories(python_extension SYSTEM PRIVATE "${numpy_include}")
+target_include_directories(python_extension SYSTEM PRIVATE ${includes})
 target_compile_definitions(python_extension PRIVATE Py_LIMITED_API=0x03080000 PY_SSIZE_T_CLEAN)
 target_compile_options(python_extension PRIVATE ${OMNIFER_WARNINGS} -O2)
 target_link_libraries(python_extension PRIVATE omnifer ${python_abi})
@@ -29,6 +37,9 @@ target_link_libraries(python_extension PRIVATE omnifer ${python_abi})
 set_target_properties(python_extension PROPERTIES OUTPUT_NAME _raw PREFIX "" SUFFIX .abi3.so SKIP_BUILD_RPATH ON)
 if(WIN32)
   set_target_properties(python_extension PROPERTIES SUFFIX .pyd)
+elseif(APPLE)
+  # dyld takes a loaded copy of that name first, and wants a run path all the same.
+  target_link_options(python_extension PRIVATE LINKER:-rpath,@loader_path)
 endif()
 
 install(TARGETS python_extension omnifer LIBRARY DESTINATION omnifer COMPONENT python EXCLUDE_FROM_ALL

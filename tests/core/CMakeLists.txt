@@ -1,6 +1,18 @@
 # One GoogleTest program for each folder here: test_<folder>. support/ holds their common helpers.
 
-find_package(GTest REQUIRED)
+set(OMNIFER_GTEST_SOURCES "" CACHE PATH "GoogleTest's sources, for a compiler that the installed one does not suit")
+if(OMNIFER_GTEST_SOURCES)
+  foreach(name gtest gtest_main)
+    string(REGEX REPLACE "^gtest$" gtest-all source ${name})
+    add_library(${name} STATIC EXCLUDE_FROM_ALL "${OMNIFER_GTEST_SOURCES}/src/${source}.cc")
+    add_library(GTest::${name} ALIAS ${name})
+    target_include_directories(${name} SYSTEM PUBLIC "${OMNIFER_GTEST_SOURCES}/include" PRIVATE "${OMNIFER_GTEST_SOURCES}")
+    target_compile_options(${name} PRIVATE -O0 -w)
+  endforeach()
+  target_link_libraries(gtest_main PUBLIC gtest)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # What each program links, so that it builds no more than it needs. A folder that is not listed gets every layer.
 set(uses_base omnifer_base)
@@ -21,7 +33,15 @@ add_library(test_settings INTERFACE)
 target_include_directories(test_settings INTERFACE . "${PROJECT_SOURCE_DIR}/core")
 target_compile_options(test_settings INTERFACE ${OMNIFER_WARNINGS} -Wno-sign-compare -O0)
 target_link_libraries(test_settings INTERFACE GTest::gtest)
-include(TestHeader)
+set(precompiled "")
+set(headers gtest/gtest.h algorithm cmath filesystem fstream functional map optional random span thread variant)
+if(OMNIFER_GTEST_SOURCES)
+  omnifer_precompile(precompiled tests HEADERS ${headers}
+                     FLAGS -O0 ${OMNIFER_PRECOMPILE_FLAGS} -isystem "${OMNIFER_GTEST_SOURCES}/include")
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT OMNIFER_SANITIZE)
+  omnifer_precompile(precompiled tests HEADERS ${headers} FLAGS -O0 -DNDEBUG -DGTEST_HAS_PTHREAD=1)
+endif()
+target_compile_options(test_settings INTERFACE ${precompiled})
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 if(support_sources)

@@ -48,8 +48,19 @@ def open_on(device):
         return str(error)
 
 
+def _modules():
+    kernel = ctypes.WinDLL("kernel32")
+    handles, size, name = (ctypes.c_void_p * 1024)(), ctypes.c_ulong(), ctypes.create_unicode_buffer(4096)
+    kernel.K32EnumProcessModules(ctypes.c_void_p(-1), handles, ctypes.sizeof(handles), ctypes.byref(size))
+    for handle in handles[: size.value // 8]:
+        kernel.GetModuleFileNameW(ctypes.c_void_p(handle), name, len(name))
+        yield name.value
+
+
 def mapped():
     """The files of CUDA's libraries in this process."""
+    if sys.platform == "win32":
+        return sorted(path for path in _modules() if os.path.basename(path).startswith(("cu", "nvrtc")))
     with open("/proc/self/maps") as maps:
         paths = {line.split(maxsplit=5)[-1].strip() for line in maps}
     return sorted(path for path in paths if os.path.basename(path).startswith(("libcu", "libnvrtc")))

@@ -17,7 +17,7 @@ int cuGetErrorString(int result, const char** text) { *text = "not a real driver
 int cuDeviceGetCount(int* count) { *count = sizeof capabilities / sizeof(int) - 1; return 0; }
 int cuDeviceGet(int* device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char* name, int size, int device) { strcpy(name, "Stand-in"); return 0; }
-int cuDeviceTotalMem_v2(size_t* bytes, int device) { *bytes = 8ul << 30; return 0; }
+int cuDeviceTotalMem_v2(size_t* bytes, int device) { *bytes = 8ull << 30; return 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   *value = attribute == 75 ? capabilities[device + 1] / 10 : attribute == 76 ? capabilities[device + 1] % 10 : 0;
   return 0;
@@ -39,8 +39,13 @@ CUBLAS_LT = "size_t cublasLtGetVersion(void) { return MAJOR * 10000 + 405; }"
 CUDNN = """
 size_t cudnnGetVersion(void) { return VERSION; }
 size_t cudnnGetCudartVersion(void) { return MAJOR * 1000; }
+#ifdef _WIN32
+void* LoadLibraryA(const char*);
+int open_by_name(const char* name) { return LoadLibraryA(name) != 0; }
+#else
 void* dlopen(const char*, int);
 int open_by_name(const char* name) { return dlopen(name, 1) != 0; }
+#endif
 """
 
 
@@ -57,17 +62,19 @@ class StandIns:
         self._store = store
         self._built = {}
 
+    def _command(self, name, flags):
+        return ["gcc", "-fPIC", f"-Wl,-soname,{re.sub(r'^libcuda[.]so.*', 'libcuda.so.1', name)}", *flags]
+
     def _write(self, path, source="", list_name=None, without=None, flags=(), **macros):
         # Every other function answers "not supported".
         rest = [name for name in symbols(list_name) if f" {name}(" not in source] if list_name else []
         text = "#include <string.h>\n" + source + "".join(f"int {name}() {{ return 801; }}\n" for name in rest)
         text = text.replace(f" {without}(", " left_out(")
-        soname = re.sub(r"^libcuda\.so.*", "libcuda.so.1", path.name)
-        options = (f"-Wl,-soname,{soname}", *flags, *(f"-D{name}={value}" for name, value in macros.items()))
+        options = (*self._command(path.name, flags), *(f"-D{name}={value}" for name, value in macros.items()))
         if (text, options) not in self._built:
-            built = self._built[text, options] = self._store / str(len(self._built))
-            command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", built, *options]
-            subprocess.run(command, input=text, text=True, check=True)
+            built = self._built[text, options] = self._store / f"{len(self._built)}{path.suffix}"
+            built.with_suffix(".c").write_text(text)
+            subprocess.run([*options, "-shared", built.with_suffix(".c"), "-o", built], check=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(self._built[text, options], path)
         return path.parent
@@ -100,3 +107,29 @@ class StandIns:
         self.nvrtc(folder, major)
         self.cublas_lt(folder, major)
         return self.cudnn(folder, major)
+
+
+class WindowsStandIns(StandIns):
+    """The same as DLLs, under NVIDIA's names for them."""
+
+    NAMES = (
+        (r"libnvrtc-builtins\.so\.(\d+)\.(\d+)", r"nvrtc-builtins64_\1\2.dll"),
+        (r"libnvrtc\.so\.(\d+)", r"nvrtc64_\g<1>0_0.dll"),
+        (r"lib(\w+)\.so\.(\d+)", r"\g<1>64_\2.dll"),
+    )
+
+    def __init__(self, store, compiler):
+        super().__init__(store)
+        self._compiler = compiler
+
+    def _command(self, name, flags):
+        return [self._compiler]
+
+    def _write(self, path, *arguments, **macros):
+        name = path.name
+        for pattern, replacement in self.NAMES:
+            name = re.sub(pattern, replacement, name)
+        return super()._write(path.with_name(name), *arguments, **macros)
+
+    def driver(self, folder, cuda=13000):
+        return self._write(folder / "nvcuda.dll", DRIVER, "driver", VERSION=cuda, CAPABILITIES=90, INIT_RESULT=0)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from dev.shell import CACHE, PYTHON, VENV, Failure, run
 
+_QUIET = ("--quiet", "--disable-pip-version-check", "--no-compile")
+
 
 @contextmanager
 def _locked() -> Iterator[None]:
@@ -38,7 +40,17 @@ def pip(*requirements: str) -> None:
     with _locked():
         if not (VENV / "bin" / "pip").exists():
             run(sys.executable, "-m", "venv", VENV)
-        run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", *missing)
+        run(PYTHON, "-m", "pip", "install", *_QUIET, *missing)
+
+
+def wheels(folder: Path, *arguments: str) -> Path:
+    """A folder that holds the packages that pip installs with these arguments, and no others."""
+    done = folder / "installed.txt"
+    if not done.exists() or done.read_text().split() != list(arguments):
+        shutil.rmtree(folder, ignore_errors=True)
+        run(PYTHON, "-m", "pip", "install", *_QUIET, "--target", folder, *arguments)
+        done.write_text(" ".join(arguments))
+    return folder
 
 
 def apt(packages: Mapping[str, str], *, optional: bool = False) -> None:

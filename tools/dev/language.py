@@ -1,6 +1,7 @@
 """What `./dev` asks of each language."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from dev.release.manifest import Promise, Release
@@ -42,3 +43,10 @@ class Language:
     def bundle(self, folder: Path) -> str:
         """Puts its device test into `folder` with all that it needs, and returns the command that runs it there."""
         return ""
+
+
+def each(verb: str, languages: Mapping[str, Language], step: Callable[[Language], None]) -> None:
+    for name, language in languages.items():
+        start = time.monotonic()
+        step(language)
+        print(f"== {verb} {name}: done in {time.monotonic() - start:.0f} s", flush=True)

@@ -22,12 +22,11 @@ OMNIFER_JOBS sets the number of parallel jobs. Downloads and tools are kept in ~
 """
 
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dev import bundle, fuzz, install, native
-from dev.language import Language
+from dev.language import Language, each
 from dev.languages import LANGUAGES, cpp, python
 from dev.release.command import release
 from dev.shell import Failure
@@ -40,13 +39,6 @@ def _select(arguments: Sequence[str]) -> tuple[dict[str, Language], Sequence[str
     return LANGUAGES, arguments
 
 
-def _each(verb: str, languages: dict[str, Language], step: Callable[[Language], None]) -> None:
-    for name, language in languages.items():
-        start = time.monotonic()
-        step(language)
-        print(f"== {verb} {name}: done in {time.monotonic() - start:.0f} s", flush=True)
-
-
 def build(arguments: Sequence[str]) -> None:
     languages, targets = _select(arguments)
     if targets and targets[0] in native.FLAVOURS:
@@ -54,7 +46,7 @@ def build(arguments: Sequence[str]) -> None:
     elif targets:
         native.build(*targets)
     else:
-        _each("build", languages, lambda language: language.build())
+        each("build", languages, lambda language: language.build())
 
 
 def test(arguments: Sequence[str]) -> None:
@@ -75,12 +67,12 @@ def test(arguments: Sequence[str]) -> None:
         if rest:
             raise Failure(f"no tests are called {rest[0]!r}: see ./dev --help")
         lint([])
-    _each("test", languages, lambda language: language.test(rest, full=full))
+    each("test", languages, lambda language: language.test(rest, full=full))
 
 
 def lint(arguments: Sequence[str]) -> None:
     languages, paths = _select(arguments)
-    _each("lint", languages, lambda language: language.lint(paths))
+    each("lint", languages, lambda language: language.lint(paths))
 
 
 def format_sources(arguments: Sequence[str]) -> None:
@@ -90,7 +82,7 @@ def format_sources(arguments: Sequence[str]) -> None:
 
 
 def package(arguments: Sequence[str]) -> None:
-    _each("package", _select(arguments)[0], lambda language: language.package())
+    each("package", _select(arguments)[0], lambda language: language.package())
 
 
 def demo(arguments: Sequence[str]) -> None:

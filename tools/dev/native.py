@@ -55,6 +55,11 @@ def configure(flavour: str = "dev") -> Path:
     ]
     if shutil.which("ld.gold"):
         options += ["-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=gold"]
+    return generate(folder, options)
+
+
+def generate(folder: Path, options: list[str]) -> Path:
+    """Runs CMake, unless the folder was made with these very options."""
     record = folder / "options.txt"
     if not record.exists() or record.read_text().splitlines() != options:
         output("cmake", "-S", ROOT, "-B", folder, *options)
@@ -62,15 +67,23 @@ def configure(flavour: str = "dev") -> Path:
     return folder
 
 
-def build(*targets: str, flavour: str = "dev") -> Path:
-    """Builds CMake targets, or all of them, and returns the build folder."""
-    folder = configure(flavour)
+def ninja(folder: Path, *targets: str) -> Path:
     # Standard output belongs to the program that is run afterwards.
     progress = [] if sys.stderr.isatty() else ["--quiet"]
     run("ninja", f"-j{JOBS}", *progress, *targets, cwd=folder, stdout=sys.stderr)
     return folder
 
 
+def build(*targets: str, flavour: str = "dev") -> Path:
+    """Builds CMake targets, or all of them, and returns the build folder."""
+    return ninja(configure(flavour), *targets)
+
+
 def library() -> Path:
     """Builds libomnifer and returns its path."""
     return build("omnifer") / "libomnifer.so"
+
+
+def test_folders() -> list[str]:
+    """Those of tests/core that make a program."""
+    return sorted({path.parent.name for path in ROOT.glob("tests/core/*/*.cc")} - {"support"})

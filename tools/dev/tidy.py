@@ -16,7 +16,7 @@ CLANG_TIDY = "clang-tidy==23.*"
 CLEAN = CACHE / "tidy"
 
 
-def _flags(command: str) -> list[str]:
+def parsing_flags(command: str) -> list[str]:
     """What decides how a file parses, out of g++'s command line."""
     kept = re.compile(r"-(I|D|std=|isystem)")
     return [word for word in shlex.split(command.replace("-isystem ", "-isystem")) if kept.match(word)]
@@ -30,7 +30,7 @@ def _key(path: Path) -> str:
 
 def _passes(path: Path, command: str) -> bool:
     key = _key(path)
-    words = ["clang-tidy", "--quiet", str(path), "--", "-w", *_flags(command)]
+    words = ["clang-tidy", "--quiet", str(path), "--", "-w", *parsing_flags(command)]
     done = subprocess.run(words, cwd=ROOT, env=environment(), capture_output=True, text=True, check=False)
     if done.returncode == 0:
         (CLEAN / key).touch()

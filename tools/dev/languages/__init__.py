@@ -6,6 +6,7 @@ from dev.languages.csharp import CSharp
 from dev.languages.cuda_setup import CudaSetup
 from dev.languages.java import Java
 from dev.languages.julia import Julia
+from dev.languages.platforms import Platforms
 from dev.languages.python import Python
 from dev.languages.rust import Rust
 from dev.languages.shared import Shared
@@ -13,6 +14,7 @@ from dev.languages.shared import Shared
 LANGUAGES: dict[str, Language] = {
     "cpp": Cpp(),
     "cuda-setup": CudaSetup(),
+    "platforms": Platforms(),
     "python": Python(),
     "shared": Shared(),
     "rust": Rust(),

@@ -1,14 +1,13 @@
 """The engine and the C API."""
 
 import platform
-import shutil
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from dev import includes, install, native, tidy
 from dev.language import Language
-from dev.shell import DIST, ROOT, output, run, source_files, version
+from dev.release import sdk
+from dev.release.manifest import Promise, Release
+from dev.shell import run, source_files
 
 SUFFIXES = (".c", ".cc", ".h", ".cu", ".cuh")
 NVRTC = "nvidia-cuda-nvrtc==13.*"
@@ -18,7 +17,7 @@ def run_tests(arguments: Sequence[str], *, flavour: str = "dev", full: bool = Fa
     """Runs the programs of the named folders of tests/core, or all. Arguments that start with "-" go to GoogleTest."""
     flags = [word for word in arguments if word.startswith("-")]
     names = [word.removeprefix("test_") for word in arguments if word not in flags]
-    names = names or sorted({path.parent.name for path in ROOT.glob("tests/core/*/*.cc")} - {"support"})
+    names = names or native.test_folders()
     if not names:
         return
     install.pip(NVRTC)
@@ -50,16 +49,12 @@ class Cpp(Language):
         run_tests(arguments, full=full)
 
     def package(self) -> None:
-        name = f"omnifer-{version()}-{platform.system().lower()}-{platform.machine()}"
-        with tempfile.TemporaryDirectory() as folder:
-            output(
-                "cmake",
-                "--install",
-                native.build("omnifer"),
-                "--component",
-                "c",
-                "--strip",
-                "--prefix",
-                Path(folder, name),
-            )
-            print(shutil.make_archive(str(DIST / name), "gztar", folder, name))
+        print(sdk.pack(native.build("omnifer"), f"{platform.system().lower()}-{platform.machine()}"))
+
+    def release(self, release: Release) -> list[Promise]:
+        return [sdk.release(target) for target in release.platforms]
+
+    def try_release(self, release: Release) -> None:
+        for target in release.platforms:
+            sdk.try_example(target)
+            sdk.run_tests(target)

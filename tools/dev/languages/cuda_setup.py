@@ -1,11 +1,13 @@
 """Finding CUDA: the loader and the doctor on stand-in libraries and on NVIDIA's wheels. Needs no GPU."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 
 from dev import install, native
 from dev.language import Language
-from dev.shell import CACHE, PYTHON, run
+from dev.release import libraries, toolchains, wheels, wine
+from dev.release.manifest import Release
+from dev.release.platforms import WINDOWS
+from dev.shell import CACHE, PYTHON, Word, run
 
 WHEELS = CACHE / "cuda-wheels"
 # Each set has a folder of its own, since the wheels of cuDNN for the two majors hold the same files.
@@ -23,13 +25,7 @@ LARGE = {
 
 def _unpack(sets: Mapping[str, Sequence[str]]) -> None:
     for name, requirements in sets.items():
-        folder = WHEELS / name
-        done = folder / "installed.txt"
-        if not done.exists() or done.read_text().split() != list(requirements):
-            shutil.rmtree(folder, ignore_errors=True)
-            options = ["--quiet", "--disable-pip-version-check", "--no-compile", "--no-deps", "--target"]
-            run(PYTHON, "-m", "pip", "install", *options, folder, *requirements)
-            done.write_text(" ".join(requirements))
+        install.wheels(WHEELS / name, "--no-deps", *requirements)
 
 
 def _compile_kernels_with_cuda_12() -> None:
@@ -50,3 +46,18 @@ class CudaSetup(Language):
         run(PYTHON, "-m", "pytest", "-q", "tests/cuda_setup", *arguments, env=variables)
         if full and not arguments:
             _compile_kernels_with_cuda_12()
+
+    def try_release(self, release: Release) -> None:
+        if WINDOWS not in release.platforms:
+            return
+        install.pip("pytest")
+        wine.set_up()
+        variables: dict[str, Word] = {
+            **wine.VARIABLES,
+            "OMNIFER_LIBRARY": libraries.library(WINDOWS),
+            "OMNIFER_TEST_WINE": wine.WINE,
+            "OMNIFER_TEST_COMPILER": toolchains.c_compiler(WINDOWS)[0],
+            "OMNIFER_TEST_PYTHON": wheels.interpreter(WINDOWS, wheels.PYTHONS[WINDOWS][-1]),
+            "OMNIFER_TEST_PACKAGES": wheels.installed(WINDOWS, wheels.PYTHONS[WINDOWS][-1]),
+        }
+        run(PYTHON, "-m", "pytest", "-q", "tests/cuda_setup/under_wine.py", env=variables)

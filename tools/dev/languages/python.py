@@ -7,6 +7,9 @@ from pathlib import Path
 
 from dev import install, native
 from dev.language import Language
+from dev.release import libraries, wheels
+from dev.release.manifest import Promise, Release
+from dev.release.platforms import LINUX
 from dev.shell import BUILD, DIST, JOBS, PYTHON, ROOT, Word, run, source_files
 
 # With this folder on PYTHONPATH, any Python from 3.8 on imports the package as it is in the tree.
@@ -14,9 +17,8 @@ STAGE = BUILD / "python"
 
 RUNTIME = ("numpy", "ml_dtypes", "huggingface_hub")
 LINTERS = ("ruff==0.17.*", "mypy==2.5.*", "numpy", native.ONNX)
-BUILDERS = ("build", "scikit-build-core")
 TOKENIZERS = "tokenizers==0.23.*"  # 1.0 has another interface.
-TESTERS = ("pytest", TOKENIZERS, "onnxruntime==1.26.*", "uv", *BUILDERS)
+TESTERS = ("pytest", TOKENIZERS, "onnxruntime==1.26.*", "uv", *wheels.BUILDERS)
 # Large, so CI does without them.
 EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.26.*")
 RAY = ("ray==2.61.*", "pandas", "pyarrow", "fsspec")
@@ -56,7 +58,7 @@ def run_pytest(*arguments: str) -> None:
 
 def build_wheel(folder: Path) -> None:
     """With the options of the development build, so that ccache already has every object."""
-    install.pip(*BUILDERS)
+    install.pip(*wheels.BUILDERS)
     native.set_up()
     settings = {"SKBUILD_BUILD_DIR": str(BUILD / "wheel"), "CMAKE_BUILD_PARALLEL_LEVEL": str(JOBS)}
     options = {"SKBUILD_CMAKE_ARGS": ";".join(native.common_options())}
@@ -90,7 +92,17 @@ class Python(Language):
 
     def package(self) -> None:
         build_wheel(DIST)
-        run(PYTHON, "-m", "build", "--sdist", "--no-isolation", "--outdir", DIST)
+        wheels.sdist()
+
+    def release(self, release: Release) -> list[Promise]:
+        return [wheels.sdist(), *map(wheels.wheel, release.platforms)]
+
+    def try_release(self, release: Release) -> None:
+        for platform in release.platforms:
+            wheels.audit(platform)
+            wheels.try_out(platform)
+        if LINUX in release.platforms:
+            run_staged("benchmarks/builds.py", native.library(), libraries.library(LINUX))
 
     def overhead(self) -> None:
         install.pip(*TESTERS)

@@ -5,9 +5,10 @@ import re
 import shutil
 from collections.abc import Sequence
 
+from dev.language import each
 from dev.languages import LANGUAGES
 from dev.release import manifest
-from dev.release.manifest import Release
+from dev.release.manifest import Promise, Release
 from dev.release.platforms import PLATFORMS
 from dev.shell import DIST, Failure
 
@@ -31,10 +32,13 @@ def release(arguments: Sequence[str]) -> None:
         raise Failure(f"{options.maven_group!r} is not a Maven group: that is a domain's name, reversed")
     publisher = (options.repository, options.maven_group, options.signing_key)
     request = Release(platforms, options.base_url.rstrip("/"), *publisher)
-    languages = [language for name, language in LANGUAGES.items() if name in (options.only or LANGUAGES)]
+    languages = {name: language for name, language in LANGUAGES.items() if name in (options.only or LANGUAGES)}
 
     shutil.rmtree(DIST, ignore_errors=True)
     DIST.mkdir()
-    manifest.check([promise for language in languages for promise in language.release(request)])
-    for language in languages:
-        language.try_release(request)
+    promises: list[Promise] = []
+    each("release", languages, lambda language: promises.extend(language.release(request)))
+    manifest.check(promises)
+    each("try", languages, lambda language: language.try_release(request))
+    # Last, so that only a release that has passed has its checksums.
+    manifest.write(promises, DIST)

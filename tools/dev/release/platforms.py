@@ -12,15 +12,18 @@ class Platform:
     system: str  # linux, windows or macos
     architecture: str  # x86_64 or aarch64
     wheel_tag: str
+    conda_name: str
 
     def library_file(self, stem: str = "omnifer") -> str:
         """What a shared library is called there."""
         return {"linux": f"lib{stem}.so", "windows": f"{stem}.dll", "macos": f"lib{stem}.dylib"}[self.system]
 
 
-LINUX = Platform("linux-x86_64", "linux", "x86_64", f"manylinux_{GLIBC.replace('.', '_')}_x86_64")
-LINUX_ARM = Platform("linux-aarch64", "linux", "aarch64", f"manylinux_{GLIBC.replace('.', '_')}_aarch64")
-WINDOWS = Platform("windows-x64", "windows", "x86_64", "win_amd64")
-MAC = Platform("macos-arm64", "macos", "aarch64", f"macosx_{MACOS.replace('.', '_')}_arm64")
+LINUX = Platform("linux-x86_64", "linux", "x86_64", f"manylinux_{GLIBC.replace('.', '_')}_x86_64", "linux-64")
+LINUX_ARM = Platform(
+    "linux-aarch64", "linux", "aarch64", f"manylinux_{GLIBC.replace('.', '_')}_aarch64", "linux-aarch64"
+)
+WINDOWS = Platform("windows-x64", "windows", "x86_64", "win_amd64", "win-64")
+MAC = Platform("macos-arm64", "macos", "aarch64", f"macosx_{MACOS.replace('.', '_')}_arm64", "osx-arm64")
 
 PLATFORMS = {platform.name: platform for platform in (LINUX, LINUX_ARM, WINDOWS, MAC)}

@@ -7,6 +7,7 @@ from dev import install
 from dev.release.platforms import GLIBC, LINUX, LINUX_ARM, MAC, MACOS, WINDOWS, Platform
 from dev.shell import CACHE, VENV, Word
 
+GCC = "gxx_impl_linux-64=12"
 ZIG = "ziglang==0.15.*"
 _ZIG_TARGETS = {LINUX_ARM: f"aarch64-linux-gnu.{GLIBC}", WINDOWS: "x86_64-windows-gnu", MAC: f"aarch64-macos.{MACOS}"}
 
@@ -17,15 +18,20 @@ def zig() -> Path:
     return next(VENV.glob("lib/python*/site-packages/ziglang/zig"))
 
 
-def gcc(tool: str) -> Path:
-    """A program of the development build's g++, set up for an old glibc: the kernels are tuned for what it emits."""
-    prefix = install.conda("gcc", "gxx_impl_linux-64=12", f"sysroot_linux-64={GLIBC}")
-    return prefix / "bin" / f"x86_64-conda-linux-gnu-{tool}"
+def _gcc_prefix() -> Path:
+    """The development build's g++, since the kernels are tuned for what it emits, set up for an old glibc."""
+    return install.conda("gcc", GCC, f"sysroot_linux-64={GLIBC}")
 
 
-def _script(path: Path, *command: Word) -> Path:
-    """CMake and ccache want a tool to be one file. An unchanged one keeps its date, by which ccache knows it."""
-    text = f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n'
+def glibc(platform: Platform) -> Path:
+    """The root of a tree that holds the oldest C library that the release serves."""
+    prefix = _gcc_prefix() if platform == LINUX else install.conda("glibc-arm", f"sysroot_linux-aarch64={GLIBC}")
+    return prefix / f"{platform.architecture}-conda-linux-gnu" / "sysroot"
+
+
+def _write(platform: Platform, name: str, text: str) -> Path:
+    """An unchanged file keeps its date, by which ccache knows it."""
+    path = CACHE / "toolchains" / platform.name / name
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
@@ -33,8 +39,73 @@ def _script(path: Path, *command: Word) -> Path:
     return path
 
 
+def _script(platform: Platform, name: str, body: str) -> Path:
+    """CMake and ccache want a tool to be one file."""
+    return _write(platform, name, f"#!/bin/sh\n# {GCC if platform == LINUX else ZIG}\n{body}\n")
+
+
+def _gcc(name: str) -> Path:
+    prefix = _gcc_prefix()
+    # conda-forge's own specs write its folder into every library as a run path.
+    specs = next(prefix.glob("lib/gcc/*/*/specs")).read_text().replace(f"-rpath {prefix}/lib", "")
+    command = [f"{prefix}/bin/x86_64-conda-linux-gnu-{name}", f"-specs={_write(LINUX, 'specs', specs)}"]
+    return _script(LINUX, name, f'exec {shlex.join(command)} "$@"')
+
+
+def _zig_tool(platform: Platform, name: str) -> Path:
+    return _script(platform, name, f'exec {shlex.quote(str(zig()))} {name} "$@"')
+
+
+def _compiler(platform: Platform, *, cxx: bool) -> Path:
+    if platform == LINUX:
+        return _gcc("g++" if cxx else "gcc")
+    command = [str(zig()), "c++" if cxx else "cc", "-target", _ZIG_TARGETS[platform], "-g0", "-fno-sanitize=undefined"]
+    if platform == WINDOWS:
+        # Zig turns off by name each feature that the baseline lacks, and this one would keep AVX-512 to 256 bits.
+        command += ["-mcpu=x86_64+evex512", "-Xclang", "-mframe-pointer=none"]
+    # Zig reads -O1 as -O2, and builds its libraries anew for -O0. So it always sees -O2, and clang the true level.
+    level = 'level=; for word; do case $word in -O[01]) level="-Xclang $word";; esac; done'
+    return _script(platform, "clang++" if cxx else "clang", f'{level}\nexec {shlex.join(command)} "$@" -O2 $level')
+
+
 def c_compiler(platform: Platform) -> list[Word]:
     """Compiles and links C for the platform. It takes gcc's options: `-shared -O2 -s` gives a stripped library."""
+    return [_compiler(platform, cxx=False)]
+
+
+def syntax_checker(platform: Platform) -> list[Word]:
+    """Reads C++ as the platform's compiler does, and builds neither code nor any of Zig's libraries."""
+    macros = ["-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"] if platform == WINDOWS else ["-DHWY_COMPILE_ONLY_STATIC"]
+    # Zig takes -fsyntax-only for a failure, since it finds no object.
+    return [_compiler(platform, cxx=True), *macros, "-O0", "-c", "-Xclang", "-disable-llvm-passes", "-o", "/dev/null"]
+
+
+def cmake_options(platform: Platform) -> list[str]:
+    variables: dict[str, Word] = {
+        "C_COMPILER": _compiler(platform, cxx=False),
+        "CXX_COMPILER": _compiler(platform, cxx=True),
+        "SYSTEM_NAME": {"linux": "Linux", "windows": "Windows", "macos": "Darwin"}[platform.system],
+        "SYSTEM_PROCESSOR": platform.architecture,
+    }
+    # Programs too, or Zig would build its libraries a second time for them.
+    variables |= {f"{kind}_LINKER_FLAGS": "-s" for kind in ("SHARED", "MODULE", "EXE")}
+    if platform != LINUX:
+        variables |= {tool.upper(): _zig_tool(platform, tool) for tool in ("ar", "ranlib")}
+    if platform == WINDOWS:
+        variables["RC_COMPILER"] = _zig_tool(platform, "rc")
+    if platform == MAC:
+        # CMake asks for it, though nothing is changed on installing.
+        variables["INSTALL_NAME_TOOL"] = "/bin/false"
+    return [f"-DCMAKE_{name}={value}" for name, value in variables.items()]
+
+
+def runtime_licences(platform: Platform) -> dict[str, Path]:
+    """Of what the compiler links in by itself, under the names of those parts."""
     if platform == LINUX:
-        return [gcc("gcc")]
-    return [_script(CACHE / "toolchains" / platform.name / "clang", zig(), "cc", "-target", _ZIG_TARGETS[platform])]
+        return {"gcc-runtime": _gcc_prefix() / "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"}
+    sources = zig().parent
+    parts = {name: sources / "lib" / name / "LICENSE.TXT" for name in ("libcxx", "libcxxabi", "libunwind")}
+    parts["zig-runtime"] = next(sources.parent.glob("ziglang-*.dist-info/licenses/ziglang/LICENSE"))
+    if platform == WINDOWS:
+        parts["mingw-w64"] = sources / "lib/libc/mingw/COPYING"
+    return parts

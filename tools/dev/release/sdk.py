@@ -1,0 +1,88 @@
+"""The C SDK of each platform, and the trials of the library itself."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from dev import native
+from dev.release import emulators, libraries, toolchains
+from dev.release.manifest import Promise
+from dev.release.platforms import LINUX, WINDOWS, Platform
+from dev.shell import DIST, Failure, Word, output, version
+
+MOST_LIBRARY_BYTES = 8_000_000
+DOCUMENTS = "share/doc/omnifer"
+
+
+def pack(build: Path, platform_name: str, licences: Sequence[Path] = (), kind: str = "gztar") -> Path:
+    """Archives what CMake installs of the library in `build`."""
+    name = f"omnifer-{version()}-{platform_name}"
+    with tempfile.TemporaryDirectory() as folder:
+        # The libraries of a release are stripped as they are linked.
+        strip = [] if licences else ["--strip"]
+        output("cmake", "--install", build, "--component", "c", *strip, "--prefix", Path(folder, name))
+        for licence in licences:
+            shutil.copy(licence, Path(folder, name, DOCUMENTS))
+        return Path(shutil.make_archive(str(DIST / name), kind, folder, name))
+
+
+def release(platform: Platform) -> Promise:
+    build = libraries.build(platform, "omnifer")
+    if (size := (build / platform.library_file()).stat().st_size) > MOST_LIBRARY_BYTES:
+        raise Failure(f"the library for {platform.name} has {size:,} bytes, over its limit of {MOST_LIBRARY_BYTES:,}")
+    licences = libraries.licences(platform)
+    archive = pack(build, platform.name, licences, "zip" if platform == WINDOWS else "gztar")
+    members = ["include/omnifer.h", "lib/cmake/omnifer/omnifer-config.cmake", "lib/pkgconfig/omnifer.pc"]
+    members += [f"{DOCUMENTS}/{licence.name}" for licence in licences]
+    members += ["lib/omnifer.lib"] if platform == WINDOWS else []
+    top = f"omnifer-{version()}-{platform.name}"
+    library = f"{top}/{'bin' if platform == WINDOWS else 'lib'}/{platform.library_file()}"
+    return Promise(archive, [f"{top}/{member}" for member in members], {library: platform})
+
+
+def _link_as_msvc_does(sdk: Path) -> None:
+    """lld-link takes the arguments and the libraries of Microsoft's linker. This links no C library."""
+    source = sdk / "user.c"
+    source.write_text("#include <omnifer.h>\nint start(void) { return omf_abi_version() != OMF_ABI_VERSION; }\n")
+    compiler: list[Word] = [toolchains.zig(), "clang", "--target=x86_64-pc-windows-msvc", "-ffreestanding"]
+    output(*compiler, f"-I{toolchains.zig().parent}/lib/include", "-Iinclude", "-c", source, "-o", "user.obj", cwd=sdk)
+    options = ["/entry:start", "/subsystem:console", "/nodefaultlib", "/out:bin/user.exe"]
+    output(toolchains.zig(), "lld-link", *options, "user.obj", "lib/omnifer.lib", cwd=sdk)
+    emulators.output(WINDOWS, sdk / "bin/user.exe")
+
+
+def try_example(platform: Platform) -> None:
+    """Builds examples/c against the archive, as its CMakeLists.txt says, and runs it on the digit model."""
+    with tempfile.TemporaryDirectory() as folder:
+        name = f"omnifer-{version()}-{platform.name}"
+        shutil.unpack_archive(next(DIST.glob(f"{name}.*")), folder)
+        sdk = Path(folder, name)
+        options = [f"-DCMAKE_PREFIX_PATH={sdk}", f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={sdk}/bin"]
+        output("cmake", "-GNinja", "-Sexamples/c", f"-B{folder}/build", *toolchains.cmake_options(platform), *options)
+        output("cmake", "--build", f"{folder}/build")
+        if not emulators.can_run(platform):
+            return
+        program = next(sdk.glob("bin/classify" + (".exe" if platform == WINDOWS else "")))
+        printed = emulators.output(platform, program, "examples/digits/digits.onnx", "examples/digits/seven.txt")
+        if "digit 7" not in printed:
+            raise Failure(f"the C example printed no 'digit 7' on {platform.name}:\n{printed}")
+        if platform == WINDOWS:
+            _link_as_msvc_does(sdk)
+    print(f"{platform.name}: the C example passed", flush=True)
+
+
+def run_tests(platform: Platform) -> None:
+    """The C++ tests, on a platform that only an emulator can run. The development build covers Linux x86-64."""
+    if platform == LINUX or not emulators.can_run(platform):
+        return
+    build = libraries.build(platform, "tests")
+    for name in native.test_folders():
+        program = build / (f"test_{name}" + (".exe" if platform == WINDOWS else ""))
+        # No GPU is emulated, and nothing of NVIDIA's is installed for these platforms.
+        printed = emulators.output(platform, program, "--gtest_brief=1", "--gtest_filter=-Compiler.*:*GpuSources*")
+        counts = re.findall(r"\[ *(PASSED|SKIPPED) *\] (\d+) test", printed)
+        if not counts:
+            raise Failure(f"{program.name} gave no result:\n{printed}")
+        print(f"{platform.name}: test_{name}", *(f"{count} {word.lower()}" for word, count in counts), flush=True)
