@@ -1,6 +1,7 @@
 // The thread pool and the sharing of tasks.
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cfenv>
 #include <filesystem>
 #include <fstream>
@@ -11,7 +12,9 @@
 #include "cpu/team.h"
 #include "runtime/interrupt.h"
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/wait.h>
 #include <unistd.h>
 #endif
@@ -73,12 +76,22 @@ TEST_F(Threads, HaveTheirOwnScratchAndWakeAfterSleeping) {
   }
 }
 
+double processor_seconds() {
+#ifdef _WIN32  // where clock() counts the time on the wall
+  FILETIME created, ended, kernel, user;
+  GetProcessTimes(GetCurrentProcess(), &created, &ended, &kernel, &user);
+  return 1e-7 * static_cast<double>(std::bit_cast<uint64_t>(kernel) + std::bit_cast<uint64_t>(user));
+#else
+  return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+#endif
+}
+
 TEST_F(Threads, UseNoProcessorTimeBetweenRuns) {
   Team team(0);
   on_two_threads(team, [](std::byte*) {});
-  const std::clock_t before = std::clock();
+  const double before = processor_seconds();
   std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 30);
+  EXPECT_LT(processor_seconds() - before, 1.0 / 30);
 }
 
 TEST_F(Threads, CarryAWorkersErrorBack) {

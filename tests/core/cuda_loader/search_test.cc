@@ -106,7 +106,10 @@ TEST(Config, ReadsWhatEditorsSave) {
       utf16(wide, false),
       utf16(wide, true),
   };
-  for (const std::string& file : files) EXPECT_EQ(parse_config(file, "config.txt"), Strings{folder}) << quote(file);
+  for (const std::string& file : files) {
+    const Strings found = parse_config(file, "config.txt");
+    EXPECT_TRUE(found.size() == 1 && to_path(found[0]) == to_path(folder)) << quote(file);
+  }
   EXPECT_EQ(parse_config(cat("cuda_path = ", folder, "\ncuda_path = ", root), "config.txt"), (Strings{folder, root}));
   EXPECT_EQ(parse_config("", "config.txt"), Strings());
 }
@@ -120,9 +123,9 @@ TEST(Config, NamesTheLineThatIsWrong) {
       {"cuda_path =", R"(expected the full path of a folder, got "")"},
       {"cuda_path = .", R"(expected the full path of a folder, got ".")"},
       {"cuda_path = \"/opt", R"(expected one folder between a pair of quotes, got "\"/opt")"},
-      {"cuda_path = " + scratch.root + "/none", cat("there is no folder \"", scratch.root, "/none\"")},
+      {"cuda_path = " + scratch.root + "/none", "there is no folder " + quote(scratch.root + "/none")},
       {"cuda_path = " + scratch.root + "/libcudnn.so.9",
-       cat('"', scratch.root, "/libcudnn.so.9\" is a file; name its folder")},
+       quote(scratch.root + "/libcudnn.so.9") + " is a file; name its folder"},
       {utf16(u"cuda_path = /", false), "this is not text; save the file as UTF-8"},
   };
   for (const auto& [line, expected] : cases) {

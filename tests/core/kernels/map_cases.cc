@@ -1,5 +1,6 @@
 // Cases for Map: every function on every type, casts, strides and fused expressions.
 #include <cmath>
+#include <numbers>
 
 #include "kernels/table.h"
 
@@ -197,7 +198,7 @@ void large(Scene& scene) {
 
 }  // namespace
 
-Reg gelu(Reg x) { return x * ((x * M_SQRT1_2)(Fn::kErf) + 1.0) * 0.5; }
+Reg gelu(Reg x) { return x * ((x * (std::numbers::sqrt2 / 2))(Fn::kErf) + 1.0) * 0.5; }
 
 void add_map_cases(Cases& cases) {
   for (int fn = static_cast<int>(Fn::kNeg); fn <= static_cast<int>(Fn::kSelect); ++fn) {

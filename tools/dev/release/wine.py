@@ -8,8 +8,13 @@ from dev.shell import CACHE, ROOT, Word
 
 WINE = Path("/usr/lib/wine/wine64")
 PREFIX = CACHE / "wine"
-# The locale lets Wine read file names that are not ASCII. The override keeps it from offering to download a browser.
-VARIABLES = {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mshtml=", "LC_ALL": "C.UTF-8"}
+# The locale lets Wine read file names that are not ASCII. The override keeps it from waiting for a user.
+VARIABLES = {
+    "WINEPREFIX": str(PREFIX),
+    "WINEDEBUG": "-all",
+    "WINEDLLOVERRIDES": "mshtml,winedbg.exe=",
+    "LC_ALL": "C.UTF-8",
+}
 
 
 def set_up() -> None:
