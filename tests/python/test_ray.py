@@ -112,7 +112,9 @@ def test_external_data_and_operators_travel_with_the_model(ray, pa, tmp_path):
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights/w.bin", size_threshold=0)
     flip = omnifer.Operator("example", "Flip", lambda node, x: [x], lambda node, x: [x[:, ::-1]])
     rows = ray.data.from_items([{"id": row, "x": PIXELS[row]} for row in range(5)], override_num_blocks=1)
-    predicted = omnifer.ray.predict(rows, tmp_path / "m.onnx", operators=[flip])
+    library, source = tmp_path / "libnone.so", "void* omnifer_register_operators(void* options) { return 0; }"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True)
+    predicted = omnifer.ray.predict(rows, tmp_path / "m.onnx", operators=[flip, library])
     shutil.rmtree(tmp_path)
     assert_array_equal(rows_of(gather(pa, predicted)["z"]), (PIXELS[:5] + PIXELS[0])[:, ::-1])
 
