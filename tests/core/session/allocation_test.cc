@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <new>
 
-#include "cpu/device.h"
-#include "runtime/session.h"
+#include "session/sample.h"
 
 namespace {
 
+// Changed with relaxed order, so that allocating does not hide a race from ThreadSanitizer.
 std::atomic<int64_t> live{0};
 std::atomic<int64_t> until_failure{-1};
 
@@ -25,8 +25,8 @@ void give_back(void* block) { std::free(block); }
 #endif
 
 void* allocate(size_t size, size_t alignment) {
-  void* block = until_failure-- == 0 ? nullptr : take(size, alignment);
-  if (block != nullptr) ++live;
+  void* block = until_failure.fetch_sub(1, std::memory_order_relaxed) == 0 ? nullptr : take(size, alignment);
+  if (block != nullptr) live.fetch_add(1, std::memory_order_relaxed);
   return block;
 }
 
@@ -36,7 +36,7 @@ void* allocate_or_throw(size_t size, size_t alignment) {
 }
 
 void release(void* block) {
-  if (block != nullptr) --live;
+  if (block != nullptr) live.fetch_sub(1, std::memory_order_relaxed);
   give_back(block);
 }
 
@@ -53,19 +53,10 @@ void operator delete(void* block, size_t) noexcept { release(block); }
 void operator delete(void* block, std::align_val_t) noexcept { release(block); }
 void operator delete(void* block, size_t, std::align_val_t) noexcept { release(block); }
 
-namespace omnifer {
+namespace omnifer::test {
 namespace {
 
-std::unique_ptr<Session> open() {
-  return std::make_unique<Session>(onnx::Model::open("examples/digits/digits.onnx", {}), cpu::device(),
-                                   SessionOptions());
-}
-
-std::vector<double> run(Session& session) {
-  Interrupt interrupt;
-  const Request request{{Tensor::of_doubles(DType::kFloat32, {3, 64}, std::vector<double>(192, 0.25))}};
-  return session.run(request, interrupt)[0].tensor.to_doubles();
-}
+std::vector<double> run(Session& session) { return run_sample(session, 3); }
 
 // Whether the allocation of that number was reached. If `work` then failed, it must have said why.
 bool fail_allocation(int64_t number, const std::function<void()>& work) {
@@ -84,19 +75,19 @@ bool fail_allocation(int64_t number, const std::function<void()>& work) {
 }
 
 TEST(FailedAllocation, InAnOpenLeaksNothing) {
-  run(*open());  // What a process makes once stays.
+  run(*open_sample());  // What a process makes once stays.
   const int64_t before = live;
   int64_t number = 0;
-  for (; fail_allocation(number, [] { open(); }); ++number) ASSERT_EQ(live, before) << "allocation " << number;
+  for (; fail_allocation(number, [] { open_sample(); }); ++number) ASSERT_EQ(live, before) << "allocation " << number;
   EXPECT_GT(number, 100);
 }
 
 TEST(FailedAllocation, InARunLeaksNothingAndTheSessionStillWorks) {
-  const std::vector<double> expected = run(*open());
+  const std::vector<double> expected = run(*open_sample());
   const int64_t before = live;
   int64_t number = 0;
   for (bool reached = true; reached; ++number) {
-    std::unique_ptr<Session> session = open();
+    std::unique_ptr<Session> session = open_sample();
     reached = fail_allocation(number, [&] { run(*session); });
     ASSERT_EQ(run(*session), expected) << "allocation " << number;
     session.reset();
@@ -106,4 +97,4 @@ TEST(FailedAllocation, InARunLeaksNothingAndTheSessionStillWorks) {
 }
 
 }  // namespace
-}  // namespace omnifer
+}  // namespace omnifer::test
