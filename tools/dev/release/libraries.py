@@ -60,11 +60,17 @@ def library(platform: Platform) -> Path:
     return ready
 
 
+@functools.cache
+def common_licences() -> list[Path]:
+    """Omnifer's, and those of the libraries that every build links in."""
+    linked = native.build("build.ninja") / "licences"  # CMake gathers them, so it must have run on today's sources.
+    return [ROOT / "LICENSE", *(linked / f"LICENSE-{part}" for part in ("highway", "onnx", "protobuf"))]
+
+
 def licences(platform: Platform) -> list[Path]:
     """Omnifer's licence and those of all that the library links in. No two platforms differ in a file of one name."""
     folder = FOLDER / "licences"
     folder.mkdir(parents=True, exist_ok=True)
     runtime = toolchains.runtime_licences(platform)
     copies = [shutil.copyfile(path, folder / f"LICENSE-{part}") for part, path in runtime.items()]
-    linked = native.configure() / "licences"
-    return [ROOT / "LICENSE", *(linked / f"LICENSE-{part}" for part in ("highway", "onnx", "protobuf")), *copies]
+    return [*common_licences(), *copies]

@@ -9,7 +9,7 @@ from dev import native
 from dev.release import libraries, toolchains
 from dev.release.manifest import Release
 from dev.release.platforms import LINUX, LINUX_ARM, Platform
-from dev.shell import BUILD, DIST, ROOT, Word, run
+from dev.shell import BUILD, DIST, Word, run
 
 HOST = LINUX_ARM if machine.machine() == "aarch64" else LINUX
 # What `./dev package` asks for.
@@ -37,8 +37,7 @@ def development_library() -> Path:
 
 def payloads(release: Release) -> list[Payload]:
     if release is LOCAL:
-        licences = [ROOT / "LICENSE", *sorted(native.configure().glob("licences/*"))]
-        return [Payload(HOST, development_library(), licences, ["cc"])]
+        return [Payload(HOST, development_library(), libraries.common_licences(), ["cc"])]
     return [
         Payload(each, libraries.library(each), libraries.licences(each), toolchains.c_compiler(each))
         for each in release.platforms
