@@ -8,10 +8,19 @@ from pathlib import Path
 
 import catalog
 import cpu
+import cpu_cases
 import gpu
 import gpu_serving
 
-SUITES = {"cpu": cpu.models, "overhead": cpu.overhead, "gpu": gpu.models, "gpu-serving": gpu_serving.measures}
+SUITES = {
+    "cpu": cpu.models,
+    "cpu-cases": cpu_cases.cases,
+    "cpu-opening": cpu.opening,
+    "cpu-scaling": cpu.scaling,
+    "overhead": cpu.overhead,
+    "gpu": gpu.models,
+    "gpu-serving": gpu_serving.measures,
+}
 
 
 def _default_suites() -> list[str]:
@@ -28,7 +37,7 @@ def main() -> int:
         "suites",
         nargs="*",
         metavar="SUITE",
-        help="cpu, overhead, gpu or gpu-serving; by default all that this machine can run",
+        help=f"{', '.join(SUITES)}; by default all that this machine can run",
     )
     add(
         "--models",
@@ -38,10 +47,12 @@ def main() -> int:
         metavar="NAME",
         help="%(choices)s",
     )
+    cases = list(cpu_cases.CASES)
+    add("--cases", nargs="+", default=cases, choices=cases, metavar="NAME", help="of cpu-cases: %(choices)s")
     add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")
     add("--rounds", type=int, default=5, help="the engines alternate, and each one's best round counts")
     add("--seconds", type=float, default=1.0, help="the length of a round; a quarter of it on the GPU")
-    add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="on the CPU")
+    add("--threads", nargs="+", type=int, default=[len(os.sched_getaffinity(0))], help="on the CPU")
     add(
         "--peers",
         nargs="+",

@@ -1,124 +1,151 @@
 """Omnifer beside onnxruntime and OpenVINO on the CPU, in fp32."""
 
-import importlib
-import re
-import sys
+import itertools
 import time
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import catalog
 import export
 import numpy as np
+from cpu_engines import CpuEngine
 from numpy.typing import NDArray
 from report import Table
-from worker import Engine, Worker, WorkerError, alternate
+from worker import Worker, WorkerError, alternate
 
 TOLERANCE = 1e-4
 ONE_NODE = '<ir_version: 8, opset_import: ["" : 17]> relu (float[4] x) => (float[4] y) { y = Relu(x) }'
 
 
-def _omnifer(module: Any, path: Path, inputs: catalog.Arrays, threads: int) -> Callable[[], Any]:
-    return partial(module.Session(path, device="cpu", threads=threads).run, inputs)
+class Race:
+    """Engines that have opened one model in turn, each in its own process."""
+
+    def __init__(self, workers: dict[str, Worker], name: str, inputs: catalog.Arrays, threads: int) -> None:
+        self.workers = workers
+        self.outputs: dict[str, NDArray[Any]] = {}
+        self.first_ms: dict[str, float] = {}
+        for worker in workers.values():
+            worker.wait()
+        for engine, worker in workers.items():
+            self.outputs[engine], self.first_ms[engine] = worker.call("open", catalog.path(name), inputs, threads)
+            time.sleep(0.05)  # Its threads stop spinning.
+
+    def peaks(self) -> dict[str, float]:
+        return {engine: worker.call("peak_memory") for engine, worker in self.workers.items()}
+
+    def difference(self, table: Table, name: str) -> float:
+        """The largest between Omnifer's answer and a peer's."""
+        errors = [catalog.relative_error(self.outputs["omnifer"], output) for output in self.outputs.values()]
+        if not all(error < TOLERANCE for error in errors):
+            table.fault(f"{name}: Omnifer differs from {list(self.outputs)} by {errors}")
+        return max(errors)
 
 
-def _onnxruntime(module: Any, path: Path, inputs: catalog.Arrays, threads: int) -> Callable[[], Any]:
-    options = module.SessionOptions()
-    options.intra_op_num_threads = threads
-    return partial(module.InferenceSession(path, options, ["CPUExecutionProvider"]).run, None, inputs)
-
-
-def _openvino(module: Any, path: Path, inputs: catalog.Arrays, threads: int) -> Callable[[], Any]:
-    core = module.Core()
-    model = core.read_model(path)
-    model.reshape({name: list(array.shape) for name, array in inputs.items()})  # It is fastest with fixed shapes.
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-        "ENABLE_HYPER_THREADING": True,
-    }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return partial(request.infer, inputs, share_inputs=True, share_outputs=True)
-
-
-# By the name of each engine's module.
-OPENERS = {"omnifer": _omnifer, "onnxruntime": _onnxruntime, "openvino": _openvino}
-
-
-class CpuEngine(Engine):
-    def __init__(self, name: str, path: Path, inputs: catalog.Arrays, threads: int) -> None:
-        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Or importing OpenVINO reports home.
-        module = importlib.import_module(name)
-        start = time.perf_counter()
-        self.run = OPENERS[name](module, path, inputs, threads)  # type: ignore[method-assign]
-        self.run()
-        self._first_ms = (time.perf_counter() - start) * 1e3
-
-    def output(self) -> NDArray[Any]:
-        outputs = self.run()
-        return np.array(outputs[0] if isinstance(outputs, list) else next(iter(outputs.values())))
-
-    def costs(self) -> tuple[float, float]:
-        """Ms from opening to the first result, and the process's peak memory in MB."""
-        (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-        return self._first_ms, int(peak) / 1024
-
-
-def _compare(table: Table, name: str, path: Path, inputs: catalog.Arrays, arguments: Namespace) -> dict[str, Any]:
-    row: dict[str, Any] = {"model": name}
+@contextmanager
+def race(
+    engines: Sequence[str], name: str, inputs: catalog.Arrays, threads: int, kind: type[CpuEngine] = CpuEngine
+) -> Iterator[Race]:
     with ExitStack() as stack:
-        workers, outputs = {}, {}
-        for engine in ("omnifer", *arguments.peers):
-            workers[engine] = stack.enter_context(closing(Worker(CpuEngine, engine, path, inputs, arguments.threads)))
-            outputs[engine] = workers[engine].call("output")
-        row |= alternate(workers, arguments.rounds, arguments.seconds)
-        costs = [worker.call("costs") for worker in workers.values()]
-    errors = [catalog.relative_error(outputs["omnifer"], outputs[peer]) for peer in arguments.peers]
-    if not all(error < TOLERANCE for error in errors):
-        table.fault(f"{name}: Omnifer differs from {arguments.peers} by {errors}")
-    return row | {
-        **{f"x {peer}": row[peer] / row["omnifer"] for peer in arguments.peers},
-        "difference": max(errors),
-        "first result, ms": "/".join(f"{first:.0f}" for first, _ in costs),
-        "peak memory, MB": "/".join(f"{peak:.0f}" for _, peak in costs),
-    }
+        workers = {engine: stack.enter_context(closing(Worker(kind, engine))) for engine in engines}
+        yield Race(workers, name, inputs, threads)
 
 
-def _columns(arguments: Namespace, style: str) -> dict[str, str]:
-    times = dict.fromkeys(("omnifer", *arguments.peers), style)
-    return {"model": "", **times, **{f"x {peer}": ".2f" for peer in arguments.peers}, "difference": ".1e"}
+@contextmanager
+def reporting(table: Table, name: str) -> Iterator[None]:
+    """An engine's failure costs only its row."""
+    try:
+        yield
+    except WorkerError as error:
+        table.fault(f"{name}: {error}")
 
 
-def models(arguments: Namespace) -> list[Table]:
+def columns(peers: Sequence[str], style: str) -> dict[str, str]:
+    times = dict.fromkeys(("omnifer", *peers), style)
+    return {"model": "", **times, **{f"x {peer}": ".2f" for peer in peers}, "peak memory, MB": ""}
+
+
+def row_of(name: str, times: dict[str, float], peaks: dict[str, float]) -> dict[str, Any]:
+    ratios = {f"x {engine}": ms / times["omnifer"] for engine, ms in times.items() if engine != "omnifer"}
+    return {"model": name, **times, **ratios, "peak memory, MB": "/".join(f"{peak:.0f}" for peak in peaks.values())}
+
+
+def _compare(table: Table, name: str, inputs: catalog.Arrays, threads: int, arguments: Namespace) -> None:
+    with reporting(table, name), race(("omnifer", *arguments.peers), name, inputs, threads) as engines:
+        times = alternate(engines.workers, arguments.rounds, arguments.seconds)
+        table.add(row_of(name, times, engines.peaks()) | {"difference": engines.difference(table, name)})
+
+
+def models(arguments: Namespace) -> Iterator[Table]:
     export.ensure(arguments.models)
-    tables = []
-    for batch in arguments.batches or [1]:
-        title = (
-            f"CPU, fp32, batch {batch}, {arguments.threads} threads: ms a call. x is how many times faster Omnifer is."
-        )
-        table = Table(title, _columns(arguments, ".2f") | {"first result, ms": "", "peak memory, MB": ""})
+    for threads, batch in itertools.product(arguments.threads, arguments.batches or [1]):
+        title = f"CPU, fp32, batch {batch}, {threads} threads: ms a call. x is how many times faster Omnifer is."
+        table = Table(title, columns(arguments.peers, ".2f") | {"difference": ".1e"})
         for name in arguments.models:
-            try:
-                table.add(_compare(table, name, catalog.path(name), catalog.inputs(name, batch), arguments))
-            except WorkerError as error:
-                table.fault(f"{name}: {error}")
+            _compare(table, name, catalog.inputs(name, batch), threads, arguments)
         for peer in arguments.peers:
             table.print_mean(f"x {peer}")
-        tables.append(table)
-    return tables
+        yield table
 
 
-def overhead(arguments: Namespace) -> list[Table]:
+def opening(arguments: Namespace) -> Iterator[Table]:
+    """Each round has new processes. The file is in the system's cache after the first."""
+    export.ensure(arguments.models)
+    for threads in arguments.threads:
+        table = Table(f"CPU, {threads} threads: ms from opening to the first result.", columns(["onnxruntime"], ".0f"))
+        for name in arguments.models:
+            with reporting(table, name):
+                rounds = []
+                for _ in range(arguments.rounds):
+                    with race(("omnifer", "onnxruntime"), name, catalog.inputs(name), threads) as engines:
+                        engines.difference(table, name)
+                        rounds.append(engines.first_ms)
+                        peaks = engines.peaks()
+                table.add(row_of(name, {engine: min(ms[engine] for ms in rounds) for engine in peaks}, peaks))
+        table.print_mean("x onnxruntime")
+        yield table
+
+
+def scaling(arguments: Namespace) -> Iterator[Table]:
+    """Omnifer at a batch and at ten times that batch, in turns. onnxruntime checks the answers."""
+    export.ensure(arguments.models)
+    for threads, batch in itertools.product(arguments.threads, arguments.batches or [1]):
+        titles = {f"batch {size}": size for size in (batch, 10 * batch)}
+        styles = {
+            "model": "",
+            **dict.fromkeys(titles, ".1f"),
+            "ratio": ".1f",
+            "peak memory, MB": "",
+            "onnxruntime's": "",
+        }
+        table = Table(f"CPU, fp32, {threads} threads: Omnifer's ms a call.", styles)
+        for name in arguments.models:
+            with reporting(table, name), ExitStack() as stack:
+                races = {
+                    title: stack.enter_context(
+                        race(("omnifer", "onnxruntime"), name, catalog.inputs(name, size), threads)
+                    )
+                    for title, size in titles.items()
+                }
+                ours = {title: engines.workers["omnifer"] for title, engines in races.items()}
+                times = alternate(ours, arguments.rounds, arguments.seconds)
+                small, large = times.values()
+                row: dict[str, Any] = {"model": name, **times, "ratio": large / small}
+                for column, engine in (("peak memory, MB", "omnifer"), ("onnxruntime's", "onnxruntime")):
+                    row[column] = ", ".join(f"{engines.peaks()[engine]:.0f}" for engines in races.values())
+                table.add(row)
+                for engines in races.values():
+                    engines.difference(table, name)
+        yield table
+
+
+def overhead(arguments: Namespace) -> Iterator[Table]:
     import onnx.parser
 
     path = catalog.path("one_node")
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(onnx.parser.parse_model(ONE_NODE), path)
-    table = Table("A Python call on a one-node model: ms a call.", _columns(arguments, ".5f"))
-    table.add(_compare(table, "one node", path, {"x": np.arange(4, dtype=np.float32)}, arguments))
-    return [table]
+    table = Table("A Python call on a one-node model: ms a call.", columns(arguments.peers, ".5f"))
+    _compare(table, "one_node", {"x": np.arange(4, dtype=np.float32)}, arguments.threads[0], arguments)
+    yield table

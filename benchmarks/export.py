@@ -15,6 +15,7 @@ from typing import Any
 
 import catalog
 
+ZOO = Path(__file__).with_name("zoo.py")
 LAYERS, HEADS, HEAD_SIZE = 12, 12, 64
 CACHE_NAMES = [f"{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")]
 
@@ -40,14 +41,21 @@ def _signature(model: str) -> Signature:
     return arguments, {"image": {0: "batch"}}, {"logits": {0: "batch"}}
 
 
-def _recipe() -> str:
+def _recipe(*sources: Path) -> str:
     """A file's weights must be those that PyTorch gets from the zoo now."""
-    return hashlib.sha256(Path(__file__).with_name("zoo.py").read_bytes()).hexdigest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in (ZOO, *sources))).hexdigest()
 
 
-def _is_current(export: str) -> bool:
-    record = catalog.path(export).with_suffix(".recipe")
-    return catalog.path(export).exists() and record.exists() and record.read_text() == _recipe()
+def is_current(name: str, *sources: Path) -> bool:
+    record = catalog.path(name).with_suffix(".recipe")
+    return catalog.path(name).exists() and record.exists() and record.read_text() == _recipe(*sources)
+
+
+def keep(made: Path, name: str, *sources: Path) -> None:
+    """Makes it the model's file, until the zoo or one of `sources` changes."""
+    made.replace(catalog.path(name))
+    catalog.path(name).with_suffix(".recipe").write_text(_recipe(*sources))
+    print(f"made {catalog.path(name)}", file=sys.stderr, flush=True)
 
 
 def _export(export: str) -> None:
@@ -70,14 +78,12 @@ def _export(export: str) -> None:
     torch.onnx.export(
         zoo.build(model), arguments, str(partial), input_names=list(inputs), output_names=list(outputs), **options
     )
-    partial.replace(catalog.path(export))
-    catalog.path(export).with_suffix(".recipe").write_text(_recipe())
-    print(f"exported {catalog.path(export)}", file=sys.stderr, flush=True)
+    keep(partial, export)
 
 
 def ensure(exports: Sequence[str]) -> None:
     """Exports those that are missing or stale, each in a process of its own."""
-    missing = [export for export in exports if not _is_current(export)]
+    missing = [export for export in exports if not is_current(export)]
     if not missing:
         return
     catalog.FOLDER.mkdir(parents=True, exist_ok=True)

@@ -96,7 +96,7 @@ def bench(arguments: Sequence[str]) -> None:
         for language in _select(arguments[1:])[0].values():
             language.overhead()
         return
-    install.pip(*python.EXPORTERS, "openvino")
+    install.pip(*python.EXPORTERS, *python.CLASSICAL, "openvino")
     python.run_staged("benchmarks/bench.py", *arguments)
 
 
