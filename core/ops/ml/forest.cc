@@ -1,14 +1,17 @@
 // The tree ensemble's kernel.
 //
 // A walk down one tree is a chain of dependent loads with unpredictable turns. So a row walks eight trees at once, with
-// no branch: every ordering test is rewritten as `x <= threshold`, whose outcome picks the next node from a table, and
-// a leaf leads to itself. Those eight trees then stay in cache for a block of rows. Threads take blocks, and a row's
-// sum has one order however many there are.
+// no branch. The row's features become unsigned keys in the same order, every ordering test becomes `key <= limit`, a
+// node's two children lie side by side, and a leaf leads to itself. Those eight trees then stay in cache for a block of
+// rows. Threads take blocks, and a row's sum has one order however many there are.
 #include "ops/ml/forest.h"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <unordered_map>
+#include <utility>
 
 #include "ops/arguments.h"
 #include "ops/run_time.h"
@@ -18,6 +21,7 @@ namespace {
 
 constexpr size_t kTreesAtOnce = 8;
 constexpr int64_t kMostBlockRows = 256;
+constexpr int64_t kBlockKeys = 1 << 15;
 constexpr int64_t kLeastBlockWalks = 2048;  // what is worth handing to another thread
 
 void check_place(int64_t place, size_t count, const char* what) {
@@ -25,10 +29,12 @@ void check_place(int64_t place, size_t count, const char* what) {
     invalid(what, ' ', place, " is not among the ", count, " that there are");
 }
 
-// Taking away nodes that nothing leads to leaves some only if there is a cycle.
-void check_links(const Forest& forest) {
+// Gives the nodes with each before its children. Taking away those that nothing leads to leaves some only if there is a
+// cycle.
+Ints check_links(const Forest& forest) {
   const size_t count = forest.nodes.size();
-  if (count >= INT32_MAX || forest.weights.size() >= INT32_MAX) invalid("the trees have too many nodes");
+  if (2 * count + forest.roots.size() >= INT32_MAX || forest.weights.size() >= INT32_MAX)
+    invalid("the trees have too many nodes");
   Ints parents(count);
   for (const Forest::Node& node : forest.nodes) {
     if (node.test == Test::kLeaf) continue;
@@ -54,6 +60,7 @@ void check_links(const Forest& forest) {
     check_place(weight.leaf, count, "leaf");
     check_place(weight.target, forest.targets, "target");
   }
+  return taken;
 }
 
 // The t for which `x <= t` is `x < limit`, or else `x <= limit`, for every x of the type. NaN if nothing passes.
@@ -68,20 +75,9 @@ T threshold_for(double limit, bool strict) {
 template <class T>
 class Trees {
  public:
-  explicit Trees(const Forest& forest)
+  Trees(const Forest& forest, const Ints& downwards)
       : targets_(forest.targets), aggregate_(forest.aggregate), tree_count_(std::ssize(forest.roots)) {
-    for (const Forest::Node& node : forest.nodes) add(node);
-    // One more leaf, without weights, fills the last group.
-    roots_.assign(forest.roots.begin(), forest.roots.end());
-    roots_.resize(round_up(tree_count_, kTreesAtOnce), static_cast<int32_t>(nodes_.size()));
-    add({});
-    if (!members_.empty()) members_.resize(nodes_.size());
-
-    weights_ = forest.weights;
-    std::ranges::stable_sort(weights_, {}, &Forest::Weight::leaf);
-    first_weight_.resize(nodes_.size() + 1);
-    for (const Forest::Weight& weight : weights_) ++first_weight_[weight.leaf + 1];
-    for (size_t i = 1; i < first_weight_.size(); ++i) first_weight_[i] += first_weight_[i - 1];
+    lay_out(forest, downwards, number_leaves(forest));
   }
 
   int64_t features() const { return features_; }
@@ -90,82 +86,186 @@ class Trees {
     const int64_t rows = x.shape[0];
     Tensor scores = Tensor::allocate(DType::kFloat64, {rows, targets_});
     const int64_t worthwhile = ceil_div(kLeastBlockWalks, tree_count_ + 1);
-    const int64_t block = std::max(std::min(rows / 32, kMostBlockRows), worthwhile);
-    executor.parallel_for(ceil_div(rows, block), [&](int64_t index) {
+    const int64_t most = std::max<int64_t>(1, kBlockKeys / std::ssize(columns_));
+    const int64_t block = std::min(std::max(std::min(rows / 32, kMostBlockRows), worthwhile), most);
+    const auto predict_one = [&](int64_t index) {
       const int64_t first = index * block;
-      const auto run = members_.empty() ? &Trees::predict_block<false> : &Trees::predict_block<true>;
+      const auto run = sets_.empty() ? &Trees::predict_block<false> : &Trees::predict_block<true>;
       (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first),
                    scores.data<double>() + first * targets_);
-    });
+    };
+    executor.parallel_for(ceil_div(rows, block), std::ref(predict_one));
     return scores;
   }
 
  private:
-  struct Node {
-    T threshold;
-    int32_t feature;
-    int32_t next[3];  // if the test fails, if it passes, and for NaN
+  using Key = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  // A feature, and the key of its NaN: 0, which passes every test, or the highest, which passes none. The first column
+  // is the leaves' own, and is always 0.
+  struct Column {
+    int64_t feature = 0;
+    Key missing = 0;
   };
-  using Group = std::array<int32_t, kTreesAtOnce>;
+  struct Node {
+    Key limit;  // of a leaf, its number
+    uint32_t column;
+    uint32_t next;  // if the test passes. The one after it is for a failure.
+  };
+  struct Weight {
+    int64_t target;
+    double value;
+  };
+  using Group = std::array<size_t, kTreesAtOnce>;
 
-  void add(const Forest::Node& node) {
-    const Test test = node.test;
-    const auto self = static_cast<int32_t>(nodes_.size());
-    if (test == Test::kLeaf) return nodes_.push_back({0, 0, {self, self, self}});
-    const auto yes = static_cast<int32_t>(node.if_true);
-    const auto no = static_cast<int32_t>(node.if_false);
-    const bool ordering = test <= Test::kGreater;
-    const bool inverted = (test == Test::kAtLeast || test == Test::kGreater || test == Test::kNotEqual) &&
-                          !(ordering && std::isnan(node.threshold));
-    nodes_.push_back(
-        {threshold_for<T>(node.threshold, test == Test::kLess || test == Test::kAtLeast),
-         static_cast<int32_t>(node.feature),
-         {inverted ? yes : no, inverted ? no : yes, node.missing_is_true || test == Test::kNotEqual ? yes : no}});
-    features_ = std::max(features_, node.feature + 1);
-    if (ordering) return;
-    members_.resize(nodes_.size());
-    std::vector<double>& members = members_.back() = test == Test::kMember ? node.members : std::vector{node.threshold};
-    std::erase_if(members, [](double member) { return std::isnan(member); });
-    std::ranges::sort(members);
-    nodes_.back().threshold = std::numeric_limits<T>::quiet_NaN();
+  // Above 0 and below the highest. Adding zero makes the two zeros one.
+  static Key key_of(T number) {
+    constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
+    const auto bits = std::bit_cast<Key>(number + T{0});
+    return bits ^ ((Key{0} - (bits >> (8 * sizeof(T) - 1))) | kSign);
   }
 
+  // Keeps the weights by leaf, and gives each node's number as a leaf. Number 0 has no weights.
+  std::vector<uint32_t> number_leaves(const Forest& forest) {
+    std::vector<uint32_t> numbers(forest.nodes.size());
+    int64_t count = 1;
+    for (const Forest::Weight& weight : forest.weights) {
+      if (numbers[weight.leaf] == 0) numbers[weight.leaf] = static_cast<uint32_t>(count++);
+    }
+    if (aggregate_ <= Aggregate::kSum && targets_ <= 4 * (std::ssize(forest.weights) + 1) / count) {
+      dense_.resize(count * targets_);
+      for (const Forest::Weight& weight : forest.weights)
+        dense_[numbers[weight.leaf] * targets_ + weight.target] += weight.value;
+      return numbers;
+    }
+    first_weight_.resize(count + 2);
+    for (const Forest::Weight& weight : forest.weights) ++first_weight_[numbers[weight.leaf] + 2];
+    for (size_t i = 1; i < first_weight_.size(); ++i) first_weight_[i] += first_weight_[i - 1];
+    weights_.resize(forest.weights.size());
+    for (const Forest::Weight& weight : forest.weights) {
+      weights_[first_weight_[numbers[weight.leaf] + 1]++] = {weight.target, weight.value};
+    }
+    return numbers;
+  }
+
+  // Whether it is the false branch that `key <= limit`, or being in the set, leads to.
+  static bool is_inverted(const Forest::Node& node) {
+    const bool above = node.test == Test::kAtLeast || node.test == Test::kGreater;
+    return node.test == Test::kNotEqual || (above && !std::isnan(node.threshold));
+  }
+
+  // The roots come first, filled up with bare leaves. Each branch then has a copy of the node that it leads to.
+  void lay_out(const Forest& forest, const Ints& downwards, const std::vector<uint32_t>& leaves) {
+    const size_t roots = round_up(tree_count_, kTreesAtOnce);
+    std::vector<uint32_t> children(forest.nodes.size());
+    size_t count = roots;
+    for (size_t i = 0; i < children.size(); ++i) {
+      if (forest.nodes[i].test != Test::kLeaf) children[i] = static_cast<uint32_t>(std::exchange(count, count + 2));
+    }
+    nodes_.resize(count);
+    for (size_t at = 0; at < roots; ++at) nodes_[at].next = static_cast<uint32_t>(at);
+    std::unordered_map<int64_t, uint32_t> columns;
+    std::vector<Node> made(children.size());
+    std::vector<uint32_t> heights(children.size());
+    const auto place = [&](int64_t index, size_t at) {
+      nodes_[at] = made[index];
+      if (made[index].column == 0) nodes_[at].next = static_cast<uint32_t>(at);
+      return heights[index];
+    };
+    for (auto index = downwards.rbegin(); index != downwards.rend(); ++index) {
+      const Forest::Node& node = forest.nodes[*index];
+      if (node.test == Test::kLeaf) {
+        made[*index].limit = leaves[*index];
+        continue;
+      }
+      const bool inverted = is_inverted(node);
+      const bool missing_passes = (node.missing_is_true || node.test == Test::kNotEqual) != inverted;
+      const auto [column, is_new] = columns.emplace(2 * node.feature + int{missing_passes}, columns_.size());
+      if (is_new) columns_.push_back({node.feature, missing_passes ? 0 : ~Key{0}});
+      features_ = std::max(features_, node.feature + 1);
+      const T limit = threshold_for<T>(node.threshold, node.test == Test::kLess || node.test == Test::kAtLeast);
+      const uint32_t next = children[*index];
+      made[*index] = {std::isnan(limit) ? 0 : key_of(limit), column->second, next};
+      if (node.test > Test::kGreater) made[*index].limit = add_set(node, next);
+      heights[*index] =
+          1 + std::max(place(node.if_true, next + int{inverted}), place(node.if_false, next + int{!inverted}));
+    }
+    heights_.resize(roots / kTreesAtOnce);
+    for (int64_t tree = 0; tree < tree_count_; ++tree) {
+      uint32_t& height = heights_[tree / kTreesAtOnce];
+      height = std::max(height, place(forest.roots[tree], tree));
+    }
+  }
+
+  // Gives the limit that marks a test for equality.
+  Key add_set(const Forest::Node& node, uint32_t next) {
+    sets_.resize(nodes_.size() / 2);
+    std::vector<Key>& keys = sets_[next / 2] = {0};
+    for (const double member : node.test == Test::kMember ? node.members : std::vector{node.threshold}) {
+      if (static_cast<T>(member) == member) keys.push_back(key_of(static_cast<T>(member)));
+    }
+    std::ranges::sort(keys);
+    return ~Key{0};
+  }
+
+  // Gives the numbers of the leaves.
   template <bool kHasSets>
-  void walk(Group& at, const T* row) const {
+  Group walk(size_t group, const Key* keys) const {
     const Node* nodes = nodes_.data();
-    for (int32_t moved = 1; moved != 0;) {
-      moved = 0;
+    Group at;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kTreesAtOnce; ++i) at[i] = group * kTreesAtOnce + i;
+    for (uint32_t steps = heights_[group], inner = 1; steps > 0 && inner != 0; --steps) {
+      inner = 0;
 #pragma GCC unroll 8
       for (size_t i = 0; i < kTreesAtOnce; ++i) {
         const Node& node = nodes[at[i]];
-        const T x = row[node.feature];
-        bool passes = x <= node.threshold;
-        if (kHasSets && std::isnan(node.threshold))
-          passes = !std::isnan(x) && std::ranges::binary_search(members_[at[i]], x);
-        const int32_t next = node.next[static_cast<int>(passes) + 2 * static_cast<int>(std::isnan(x))];
-        moved |= next ^ at[i];
-        at[i] = next;
+        const Key key = keys[node.column];
+        bool fails = node.limit < key;
+        if (kHasSets && node.limit == ~Key{0}) fails = !std::ranges::binary_search(sets_[node.next / 2], key);
+        inner |= node.column;
+        at[i] = node.next + static_cast<uint32_t>(fails);
       }
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kTreesAtOnce; ++i) at[i] = nodes[at[i]].limit;
+    return at;
+  }
+
+  void add_weights(size_t leaf, double* scores) const {
+    for (uint32_t i = first_weight_[leaf]; i < first_weight_[leaf + 1]; ++i) {
+      double& score = scores[weights_[i].target];
+      const double value = weights_[i].value;
+      score = aggregate_ <= Aggregate::kSum   ? score + value
+              : aggregate_ == Aggregate::kMin ? std::fmin(score, value)
+                                              : std::fmax(score, value);
     }
   }
 
   template <bool kHasSets>
   void predict_block(const T* x, int64_t width, int64_t rows, double* scores) const {
+    const size_t pitch = columns_.size();
+    std::vector<Key> keys(rows * pitch);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (size_t i = 1; i < pitch; ++i) {
+        const T number = x[row * width + columns_[i].feature];
+        keys[row * pitch + i] = std::isnan(number) ? columns_[i].missing : key_of(number);
+      }
+    }
     const bool adds = aggregate_ <= Aggregate::kSum;
     std::fill_n(scores, rows * targets_, adds ? 0 : NAN);
-    for (size_t tree = 0; tree < roots_.size(); tree += kTreesAtOnce) {
+    for (size_t group = 0; group < heights_.size(); ++group) {
       for (int64_t row = 0; row < rows; ++row) {
-        Group at;
-        std::copy_n(&roots_[tree], kTreesAtOnce, at.begin());
-        walk<kHasSets>(at, x + row * width);
-        for (const int32_t leaf : at) {
-          for (int32_t i = first_weight_[leaf]; i < first_weight_[leaf + 1]; ++i) {
-            double& score = scores[row * targets_ + weights_[i].target];
-            const double value = weights_[i].value;
-            score = adds                            ? score + value
-                    : aggregate_ == Aggregate::kMin ? std::fmin(score, value)
-                                                    : std::fmax(score, value);
-          }
+        const Group leaves = walk<kHasSets>(group, &keys[row * pitch]);
+        double* own = scores + row * targets_;
+        if (dense_.empty()) {
+          for (const size_t leaf : leaves) add_weights(leaf, own);
+          continue;
+        }
+        for (int64_t target = 0; target < targets_; ++target) {
+          double sum = 0;
+#pragma GCC unroll 8
+          for (const size_t leaf : leaves) sum += dense_[leaf * targets_ + target];
+          own[target] += sum;
         }
       }
     }
@@ -178,17 +278,20 @@ class Trees {
   int64_t targets_;
   Aggregate aggregate_;
   int64_t tree_count_;
-  int64_t features_ = 1;  // a leaf reads the first
+  int64_t features_ = 1;
+  std::vector<Column> columns_ = {{}};
   std::vector<Node> nodes_;
-  std::vector<int32_t> roots_;
-  std::vector<std::vector<double>> members_;  // by node, if any node tests for equality. Its threshold is then NaN.
-  std::vector<Forest::Weight> weights_;
-  std::vector<int32_t> first_weight_;  // by node
+  std::vector<uint32_t> heights_;       // of each eight trees
+  std::vector<std::vector<Key>> sets_;  // by half of `next`, if any node tests for equality
+  // Weights that are added and name most targets are a matrix [leaves, targets]. Others are listed by leaf.
+  std::vector<double> dense_;
+  std::vector<Weight> weights_;
+  std::vector<uint32_t> first_weight_;
 };
 
 template <class T>
 Value evaluate_as(const Forest& forest, const Value& x) {
-  const auto trees = std::make_shared<const Trees<T>>(forest);
+  const auto trees = std::make_shared<const Trees<T>>(forest, check_links(forest));
   x.graph().require(is_at_most(trees->features(), x.dim(1)), "the trees read ", trees->features(),
                     " features, but the input has ", x.dim(1));
   auto body = [trees](Executor& executor, const Data& inputs) {
@@ -201,7 +304,6 @@ Value evaluate_as(const Forest& forest, const Value& x) {
 }  // namespace
 
 Value evaluate(const Forest& forest, const Value& x) {
-  check_links(forest);
   return x.dtype() == DType::kFloat64 ? evaluate_as<double>(forest, x)
                                       : evaluate_as<float>(forest, cast(x, DType::kFloat32));
 }
