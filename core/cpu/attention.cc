@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kKeyBlock = 256;
 constexpr int64_t kQueryBlock = 288;
 constexpr int64_t kSliceRows = 24;
-// With no more queries than this, packing the keys would cost more than it saves.
+// With no more queries than this, packing the keys and values would cost more than it saves.
 constexpr int64_t kFewQueries = 2;
 
 struct Conversions {
@@ -51,13 +51,12 @@ class AttentionCall {
     down_ = ceil_div(queries_, block_rows_);
     tasks = all_heads * down_;
     key_block_ = even_part(keys_, kKeyBlock, kChunk);
-    packs_keys_ = queries_ > kFewQueries;
-    packs_values_ = packs_keys_ || width_ % multiplier.lanes != 0;
+    packs_ = queries_ > kFewQueries;
     // An odd number of cache lines, so that the rows fall into different sets.
     score_stride_ = key_block_ | kChunk;
 
-    packed_keys_ = plan.add<float>(packs_keys_ ? depth_ * (key_block_ + multiplier.widest) : 0);
-    packed_values_ = plan.add<float>(packs_values_ ? key_block_ * padded(width_) : 0);
+    packed_keys_ = plan.add<float>(packs_ ? depth_ * (key_block_ + multiplier.widest) : 0);
+    packed_values_ = plan.add<float>(packs_ ? key_block_ * padded(width_) : 0);
     scores_ = plan.add<float>(kSliceRows * score_stride_);
     sums_ = plan.add<float>(block_rows_ * padded(width_));
     running_ = plan.add<RunningSoftmax>(block_rows_);
@@ -107,14 +106,16 @@ class AttentionCall {
   static const std::byte* bytes(const float* data) { return reinterpret_cast<const std::byte*>(data); }
   int64_t panel_width(int64_t columns) const { return even_part(columns, multiplier_.widest, multiplier_.lanes); }
 
+  Rows values_of(const Keys& keys) const { return {keys.values, v_.strides[2], keys.count, width_}; }
+
   void pack(const Keys& keys, std::byte* scratch) const {
     const int64_t key_width = panel_width(keys.count);
-    for (int64_t i = 0; packs_keys_ && i < keys.count; i += key_width) {
+    for (int64_t i = 0; packs_ && i < keys.count; i += key_width) {
       pack_panel({bytes(keys.keys + i * k_.strides[2]), 1, k_.strides[2]}, depth_, std::min(key_width, keys.count - i),
                  packed_keys_.in(scratch) + i * depth_, key_width);
     }
     const int64_t value_width = panel_width(width_);
-    for (int64_t i = 0; packs_values_ && i < width_; i += value_width) {
+    for (int64_t i = 0; packs_ && i < width_; i += value_width) {
       const int64_t columns = std::min(value_width, width_ - i);
       pack_panel({bytes(keys.values + i), v_.strides[2], 1}, keys.count, columns,
                  packed_values_.in(scratch) + i * keys.count, round_up(columns, multiplier_.lanes));
@@ -127,8 +128,9 @@ class AttentionCall {
     int64_t offsets[kSliceRows];
     for (int64_t r = 0; r < rows; ++r) {
       offsets[r] = r * q_.strides[2] * 4;
-      if (packs_keys_) continue;
-      dot_keys(queries + r * q_.strides[2], keys.keys, k_.strides[2], keys.count, depth_, scores + r * score_stride_);
+      if (packs_) continue;
+      dot_keys(queries + r * q_.strides[2], {keys.keys, k_.strides[2], keys.count, depth_}, values_of(keys),
+               scores + r * score_stride_);
     }
     const int64_t width = panel_width(keys.count);
     Strip strip{.left = bytes(queries),
@@ -138,7 +140,7 @@ class AttentionCall {
                 .depth = depth_,
                 .panel_stride = width,
                 .out_stride = score_stride_};
-    for (int64_t i = 0; packs_keys_ && i < keys.count; i += width) {
+    for (int64_t i = 0; packs_ && i < keys.count; i += width) {
       strip.panel = packed_keys_.in(task.scratch) + i * depth_;
       strip.columns = static_cast<int>(round_up(std::min(width, keys.count - i), multiplier_.lanes));
       strip.out = scores + i;
@@ -176,7 +178,13 @@ class AttentionCall {
 
   void add_values(const Task& task, const Keys& keys, int64_t row, int64_t rows) const {
     int64_t offsets[kSliceRows];
-    for (int64_t r = 0; r < rows; ++r) offsets[r] = r * score_stride_ * 4;
+    for (int64_t r = 0; r < rows; ++r) {
+      offsets[r] = r * score_stride_ * 4;
+      if (packs_) continue;
+      float* sums = sums_.in(task.scratch) + (row + r) * padded(width_);
+      if (keys.first == 0) std::fill_n(sums, padded(width_), 0.F);
+      add_weighted(scores_.in(task.scratch) + r * score_stride_, values_of(keys), sums);
+    }
     Strip strip{.left = bytes(scores_.in(task.scratch)),
                 .row_offsets = offsets,
                 .rows = rows,
@@ -185,10 +193,10 @@ class AttentionCall {
                 .start_stride = padded(width_),
                 .out_stride = padded(width_)};
     const int64_t width = panel_width(width_);
-    for (int64_t i = 0; i < width_; i += width) {
+    for (int64_t i = 0; packs_ && i < width_; i += width) {
       strip.columns = static_cast<int>(round_up(std::min(width, width_ - i), multiplier_.lanes));
-      strip.panel = packs_values_ ? packed_values_.in(task.scratch) + i * keys.count : keys.values + i;
-      strip.panel_stride = packs_values_ ? strip.columns : v_.strides[2];
+      strip.panel = packed_values_.in(task.scratch) + i * keys.count;
+      strip.panel_stride = strip.columns;
       strip.out = sums_.in(task.scratch) + row * padded(width_) + i;
       strip.start = keys.first == 0 ? nullptr : strip.out;
       multiplier_.run(strip);
@@ -224,7 +232,7 @@ class AttentionCall {
   int64_t heads_, heads_per_group_, queries_, keys_, depth_, width_;
   int64_t output_strides_[3];
   int64_t block_rows_, down_, key_block_, score_stride_;
-  bool packs_keys_, packs_values_;
+  bool packs_;
   ScratchPlan::Part<float> packed_keys_, packed_values_, scores_, sums_, mask_rows_;
   ScratchPlan::Part<RunningSoftmax> running_;
   ScratchPlan::Part<std::byte> program_;

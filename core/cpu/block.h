@@ -27,6 +27,7 @@ struct Register {
   T* at(int64_t row, int64_t column) const {
     return reinterpret_cast<T*>(data + row * row_bytes + column * size);
   }
+  Register row(int64_t number) const { return {data + number * row_bytes, 0, size}; }
 };
 
 // What a step knows beyond its function.
@@ -57,9 +58,9 @@ enum class Form : uint8_t {
   // These have an integer type. It is that of a in the first two, and otherwise the byte to which the result is cast.
   kDequantize,     // (a - k0) * b
   kDequantizeAdd,  // (a - k0) * b + c
-  kQuantize,       // nearest(a / b)
+  kQuantize,       // nearest(a / b) + k5, where k5 is a whole number that a byte holds, as in the last two
   kQuantizeAdd,    // nearest(a / b) + c
-  kRequantize,     // nearest(((a - k0) * b + c) / k4) + k5, of an int32 a
+  kRequantize,     // nearest((a * b + c) / k4) + k5, of an int32 a
   kAddQuantized,   // nearest(((a - k0) * k1 + (b - k2) * k3) / k4) + k5, of two such bytes
 };
 

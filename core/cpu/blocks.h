@@ -5,10 +5,17 @@
 
 namespace omnifer::cpu {
 
-// A panel is as wide as the widest of a float product, and is its blocks one after another. A block is rows of 4-byte
-// words, one for each column: first those whose unsigned fields are the column's next values, lowest first; then the
-// scales; then the zero points, if they differ.
+// A panel is as wide as the widest of a float product. Its blocks are numbered down the depth, after those of the
+// panels before it. A block is rows of 4-byte words, one for each column: first those whose unsigned fields are the
+// column's next values, lowest first; then the scales; then the zero points, if they differ.
+//
+// Blocks are dealt in turn to a few streams, since one core reads several runs of memory faster than it reads one.
 struct BlockLayout {
+  static constexpr uint64_t kStreams = 4;
+
+  float* words = nullptr;
+  int64_t block_words = 0;
+  int64_t stream_words = 0;
   int bits = 4;
   int64_t size = 0;  // values in a column of a block: a multiple of 8
   bool has_zeros = false;
@@ -16,17 +23,27 @@ struct BlockLayout {
 
   int64_t value_rows() const { return size * bits / 32; }
   int64_t rows() const { return value_rows() + (has_zeros ? 2 : 1); }
+  float* block(uint64_t number) const {
+    return words + number % kStreams * stream_words + number / kStreams * block_words;
+  }
 };
+
+// A left side that is rounded to bytes has a scale for each stretch of this many values.
+constexpr int64_t kStretch = 32;
+// Its bytes, its scale and its sum.
+constexpr int64_t kStretchWords = kStretch / 4 + 2;
 
 struct BlockKernels {
-  // Writes the blocks as a float panel.
-  void (*expand)(const BlockLayout& layout, const float* panel, int64_t blocks, float* to);
-  // Writes a left row as `add_row` reads it, in `layout.size + 1` floats a block.
+  // Writes the blocks from number `first` on as a float panel.
+  void (*expand)(const BlockLayout& layout, int64_t first, int64_t blocks, float* to);
+  // Writes a left row as `add_rows` reads it: `layout.size + 1` words a block, or kStretchWords a stretch.
   void (*prepare_row)(const BlockLayout& layout, const float* row, int64_t blocks, float* to);
-  // Adds the row times the panel to `sums`.
-  void (*add_row)(const BlockLayout& layout, const float* prepared, const float* panel, int64_t blocks, float* sums);
+  // Adds such rows, which follow one another, times those blocks to `sums`, whose rows are kMaxPanelWidth apart.
+  void (*add_rows)(const BlockLayout& layout, const float* prepared, int64_t rows, int64_t first, int64_t blocks,
+                   float* sums);
 };
 
-BlockKernels block_kernels(int bits);
+// Only weights of 4 bits, in blocks of whole stretches, can have the left side rounded.
+BlockKernels block_kernels(int bits, bool rounds_left);
 
 }  // namespace omnifer::cpu

@@ -33,12 +33,11 @@ KernelPointer make_tuned(const Node& node, const KernelOptions& options, Weights
     case Kind::kPool: return make_pooling(node);
     case Kind::kAttention: return make_attention(node);
     case Kind::kMatMul:
-      if (KernelPointer kernel = make_block_matmul(node, weights)) return kernel;
+      if (KernelPointer kernel = make_block_matmul(node, options.precision, weights)) return kernel;
       return make_matmul(node, weights);
     case Kind::kConv:
       if (KernelPointer kernel = make_depthwise(node, weights)) return kernel;
-      if (options.precision == Precision::kStrict) return make_conv(node, weights);
-      if (KernelPointer kernel = make_winograd(node, weights)) return kernel;
+      if (KernelPointer kernel = make_winograd(node, options.precision, weights)) return kernel;
       return make_conv(node, weights);
     default: return nullptr;
   }

@@ -110,8 +110,8 @@ std::optional<Fused> find_requantizing(const Expr& expr, int at, DType type, flo
   const auto left = sum.fn == Fn::kAdd ? find_dequantizing(expr, sum.a) : std::nullopt;
   if (!left) return std::nullopt;
   const int a = left->arguments[0];
-  if (left->integer == DType::kInt32) {
-    return Fused{Form::kRequantize, {a, left->arguments[1], sum.b}, {left->constants[0], 0, 0, 0, scale, zero}, type};
+  if (left->integer == DType::kInt32 && left->constants[0] == 0) {
+    return Fused{Form::kRequantize, {a, left->arguments[1], sum.b}, {0, 0, 0, 0, scale, zero}, type};
   }
   const auto right = find_dequantizing(expr, sum.b);
   if (!right || left->integer != type || right->integer != type) return std::nullopt;
@@ -132,9 +132,11 @@ std::optional<Fused> find_quantizing(const Expr& expr, const Instr& cast) {
   const Instr& ratio = expr[rounded.a];
   const auto scale = float_literal(expr, ratio.b);
   const auto zero = offset ? float_literal(expr, sum.b) : 0.F;
-  if (auto fused = scale && zero ? find_requantizing(expr, ratio.a, cast.type, *scale, *zero) : std::nullopt)
-    return fused;
-  return Fused{offset ? Form::kQuantizeAdd : Form::kQuantize, {ratio.a, ratio.b, offset ? sum.b : -1}, {}, cast.type};
+  if (!zero || *zero != std::floor(*zero) || std::abs(*zero) > 255) {
+    return Fused{Form::kQuantizeAdd, {ratio.a, ratio.b, sum.b}, {}, cast.type};
+  }
+  if (auto fused = scale ? find_requantizing(expr, ratio.a, cast.type, *scale, *zero) : std::nullopt) return fused;
+  return Fused{Form::kQuantize, {ratio.a, ratio.b, -1}, {0, 0, 0, 0, 0, *zero}, cast.type};
 }
 
 }  // namespace

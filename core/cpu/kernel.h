@@ -32,9 +32,9 @@ KernelPointer make_scatter(const Node& node);
 KernelPointer make_pooling(const Node& node);
 KernelPointer make_attention(const Node& node);
 KernelPointer make_matmul(const Node& node, Weights& weights);
-KernelPointer make_block_matmul(const Node& node, Weights& weights);
+KernelPointer make_block_matmul(const Node& node, Precision precision, Weights& weights);
 KernelPointer make_conv(const Node& node, Weights& weights);
-KernelPointer make_winograd(const Node& node, Weights& weights);
+KernelPointer make_winograd(const Node& node, Precision precision, Weights& weights);
 KernelPointer make_depthwise(const Node& node, Weights& weights);
 
 }  // namespace omnifer::cpu

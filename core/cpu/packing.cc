@@ -3,6 +3,7 @@
 
 #include "cpu/map.h"
 #include "cpu/product.h"
+#include "cpu/saturation.h"
 #include "runtime/weights.h"
 
 namespace omnifer::cpu {
@@ -33,29 +34,30 @@ void undo_shift(const RightSide& right, const float* packed, uint32_t* start) {
 
 }  // namespace
 
+WordFormat WordFormat::widened(DType left, DType right) {
+  return {Arithmetic::kShorts, cpu::multiplier(Arithmetic::kShorts), 2, Program::cast(left, DType::kInt16),
+          Program::cast(right, DType::kInt16)};
+}
+
 std::optional<WordFormat> WordFormat::of(DType left, DType right, bool right_is_packed) {
-  WordFormat format;
   if (compute_type(left) == DType::kFloat32) {
-    format.convert_left = Program::conversion(left, DType::kFloat32);
-    format.convert_right = Program::conversion(right, DType::kFloat32);
-  } else if (!is_byte(left) || !is_byte(right)) {
-    return std::nullopt;
-  } else if (cpu::multiplier(Arithmetic::kBytes).run != nullptr && right == DType::kInt8 &&
-             (left == DType::kUint8 || right_is_packed)) {
-    format.arithmetic = Arithmetic::kBytes;
-    format.size = 1;
-    format.shifts_left = left == DType::kInt8;
-    format.convert_left = format.shifts_left ? flip_sign_bit() : Program::conversion(left, left);
-    format.convert_right = Program::conversion(right, right);
-  } else {
-    // Widened, so that no partial sum saturates.
-    format.arithmetic = Arithmetic::kShorts;
-    format.size = 2;
-    format.convert_left = Program::cast(left, DType::kInt16);
-    format.convert_right = Program::cast(right, DType::kInt16);
+    return WordFormat{Arithmetic::kFloats, cpu::multiplier(Arithmetic::kFloats), 4,
+                      Program::conversion(left, DType::kFloat32), Program::conversion(right, DType::kFloat32)};
   }
-  format.multiplier = cpu::multiplier(format.arithmetic);
-  return format;
+  if (!is_byte(left) || !is_byte(right)) return std::nullopt;
+  const bool shifts = left == DType::kInt8;
+  for (const Arithmetic arithmetic : {Arithmetic::kBytes, Arithmetic::kClippedBytes}) {
+    const Multiplier multiplier = cpu::multiplier(arithmetic);
+    const bool needs_packing = shifts || arithmetic == Arithmetic::kClippedBytes;
+    if (multiplier.run == nullptr || right != DType::kInt8 || (needs_packing && !right_is_packed)) continue;
+    return WordFormat{arithmetic,
+                      multiplier,
+                      1,
+                      shifts ? flip_sign_bit() : Program::conversion(left, left),
+                      Program::conversion(right, right),
+                      shifts};
+  }
+  return widened(left, right);
 }
 
 RightSide::RightSide(const Multiplier& multiplier, int64_t group_count, int64_t word_count, int64_t column_count)
@@ -99,16 +101,19 @@ void RightSide::pack(float* to) const {
 }
 
 Memory RightSide::pack(const WordFormat& format, Weights& weights) const {
-  Memory memory = weights.allocate(checked_mul(packed_words() + (format.shifts_left ? groups * columns : 0), 4));
+  Memory memory = weights.allocate(checked_mul(packed_words() + 1 + (format.shifts_left ? groups * columns : 0), 4));
   auto* words = reinterpret_cast<float*>(memory.get());
   pack(words);
-  if (format.shifts_left) undo_shift(*this, words, reinterpret_cast<uint32_t*>(words + packed_words()));
+  const bool clips = format.arithmetic == Arithmetic::kClippedBytes;
+  words[packed_words()] = static_cast<float>(clips ? saturation().largest(words, packed_words()) : 0);
+  if (format.shifts_left) undo_shift(*this, words, reinterpret_cast<uint32_t*>(words + packed_words() + 1));
   return memory;
 }
 
 void RightSide::use_packed(const WordFormat& format, const Memory& memory) {
   packed = reinterpret_cast<const float*>(memory.get());
-  start = format.shifts_left ? packed + packed_words() : nullptr;
+  largest = static_cast<int>(packed[packed_words()]);
+  start = format.shifts_left ? packed + packed_words() + 1 : nullptr;
 }
 
 }  // namespace omnifer::cpu

@@ -5,6 +5,8 @@
 // of the depth, so a result does not depend on how the work was cut.
 #include "cpu/product.h"
 
+#include "cpu/saturation.h"
+
 namespace omnifer::cpu {
 namespace {
 
@@ -19,15 +21,61 @@ constexpr int64_t kManyRows = 512;
 constexpr int64_t kStreamedWords = 24 << 10;
 constexpr int64_t kTasksPerThread = 4;
 
+// Keeps a task's strips exact where the multiplier may saturate.
+class SaturationGuard {
+ public:
+  SaturationGuard(const RightSide& right, int64_t rows, int64_t depth, ScratchPlan& plan)
+      : limit_(INT16_MAX / right.largest),
+        risks_(plan.add<Risk>(most_risks(rows, depth))),
+        offsets_(plan.add<int64_t>(rows)),
+        left_(plan.add<float>(2 * rows * depth + kChunk)),
+        panel_(plan.add<float>(2 * depth * right.width)) {}
+
+  // Looks at a slice of the left side, once for all its panels. Gives the number of risks, or -1 if it widened the
+  // slice.
+  int64_t inspect(const Strip& strip, std::byte* scratch) const {
+    const int64_t risks = kernels_.find(strip, limit_, risks_.in(scratch));
+    if (risks >= 0) return risks;
+    kernels_.widen_left(strip, left_.in(scratch));
+    for (int64_t row = 0; row < strip.rows; ++row) offsets_.in(scratch)[row] = row * strip.segments * strip.depth * 8;
+    return risks;
+  }
+
+  void run(const Multiplier& multiplier, const Strip& strip, int64_t risks, std::byte* scratch) const {
+    if (risks >= 0) {
+      multiplier.run(strip);
+      return kernels_.mend(strip, {risks_.in(scratch), static_cast<size_t>(risks)});
+    }
+    kernels_.widen_panel(strip, panel_.in(scratch));
+    Strip wide = strip;
+    wide.left = reinterpret_cast<const std::byte*>(left_.in(scratch));
+    wide.row_offsets = offsets_.in(scratch);
+    wide.segment_offsets = kWholeRow;
+    wide.segments = 1;
+    wide.depth = 2 * strip.segments * strip.depth;
+    wide.panel = panel_.in(scratch);
+    shorts_.run(wide);
+  }
+
+ private:
+  Saturation kernels_ = saturation();
+  Multiplier shorts_ = multiplier(Arithmetic::kShorts);
+  int limit_;
+  ScratchPlan::Part<Risk> risks_;
+  ScratchPlan::Part<int64_t> offsets_;
+  ScratchPlan::Part<float> left_, panel_;
+};
+
 class Product {
  public:
   Product(const Multiplier& multiplier, const LeftSide& left, const RightSide& right, const Ending& ending, int threads)
       : multiplier_(multiplier), left_(left), right_(right), ending_(ending), batches_(right.batches.count()) {
     rows_ = left.rows.count() / batches_;
-    slice_depth_ = right.blocks == nullptr ? even_part(left.segment_depth, kSliceDepth)
-                                           : even_part(right.depth, kSliceDepth / 2, right.layout.size);
-    slice_segments_ =
-        left.segment_depth > kSliceDepth ? 1 : even_part(std::ssize(left.segments), kSliceDepth / slice_depth_);
+    const bool may_saturate = 2 * 255 * right.largest > INT16_MAX;
+    const int64_t deepest = may_saturate ? kSliceDepth / 2 : kSliceDepth;
+    slice_depth_ = right.layout.words == nullptr ? even_part(left.segment_depth, deepest)
+                                                 : even_part(right.depth, kSliceDepth / 2, right.layout.size);
+    slice_segments_ = left.segment_depth > deepest ? 1 : even_part(std::ssize(left.segments), deepest / slice_depth_);
 
     // Sums that wait for the interpreter should stay in the first-level cache.
     const int64_t row_words = std::max(right.columns * (ending.rest == nullptr ? 1 : 4), right.depth);
@@ -50,6 +98,7 @@ class Product {
     sums_ = plan_.add<float>(sliced || ending.rest != nullptr ? task_rows_ * padded(task_columns_) : 0);
     panel_ = plan_.add<float>(right.packed == nullptr ? slice_segments_ * slice_depth_ * right.width : 0);
     rest_ = plan_.add<std::byte>(ending.scratch_bytes());
+    if (may_saturate) guard_.emplace(right, task_rows_, slice_segments_ * slice_depth_, plan_);
   }
 
   int64_t tasks() const { return batches_ * down_ * right_.groups * across_; }
@@ -68,10 +117,11 @@ class Product {
       for (int64_t done = 0; done == 0 || done < left_.segment_depth; done += slice_depth_) {
         strip.left = left_.data + task.group * left_.group_offset + 4 * done;
         strip.depth = std::min(slice_depth_, left_.segment_depth - done);
+        const int64_t risks = guard_ ? guard_->inspect(strip, scratch) : 0;
         for (int64_t column = task.begin; column < task.end; column += right_.width) {
           strip.columns = static_cast<int>(std::min(right_.width, task.end - column));
           find_panel(strip, task, k, column, scratch);
-          multiply(strip, task, k, column, scratch);
+          multiply(strip, task, k, column, risks, scratch);
         }
         k += strip.segments * strip.depth;
       }
@@ -147,12 +197,10 @@ class Product {
       streams_rows_ ? fetch_next_rows(strip, task, k, column) : fetch_next_slice(strip, task, k, column);
       return;
     }
-    if (right_.blocks != nullptr) {
-      const int64_t end = right_.block_offset(column, k + depth);
-      const float* slice = right_.blocks + right_.block_offset(column, k);
-      right_.block_kernels.expand(right_.layout, slice, depth / right_.layout.size, panel_.in(scratch));
+    if (right_.layout.words != nullptr) {
+      right_.block_kernels.expand(right_.layout, right_.block_number(column, k), depth / right_.layout.size,
+                                  panel_.in(scratch));
       strip.panel = panel_.in(scratch);
-      strip.fetch_meanwhile(right_.blocks + end, right_.blocks + end - slice);
       return;
     }
     Plane plain = right_.plain.from(k, task.group * right_.columns + column, 4);
@@ -166,7 +214,7 @@ class Product {
     }
   }
 
-  void multiply(Strip& strip, const Task& task, int64_t k, int64_t column, std::byte* scratch) const {
+  void multiply(Strip& strip, const Task& task, int64_t k, int64_t column, int64_t risks, std::byte* scratch) const {
     const int64_t row = left_.first_output_row + task.row;
     const int64_t output_column = task.group * right_.columns + column;
     strip.start = strip.out = sums_.in(scratch) + column - task.begin;
@@ -189,7 +237,7 @@ class Product {
         strip.out_stride = ending_.output.rows.stride();
       }
     }
-    multiplier_.run(strip);
+    risks == 0 ? multiplier_.run(strip) : guard_->run(multiplier_, strip, risks, scratch);
   }
 
   const Multiplier& multiplier_;
@@ -206,6 +254,7 @@ class Product {
   ScratchPlan::Part<int64_t> offsets_;
   ScratchPlan::Part<float> sums_, panel_;
   ScratchPlan::Part<std::byte> rest_;
+  std::optional<SaturationGuard> guard_;
 };
 
 }  // namespace

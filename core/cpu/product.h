@@ -17,6 +17,8 @@ namespace omnifer::cpu {
 struct WordFormat {
   // Null for float64 and the wider integers.
   static std::optional<WordFormat> of(DType left, DType right, bool right_is_packed);
+  // For bytes of any signs, as int16.
+  static WordFormat widened(DType left, DType right);
 
   int64_t words(int64_t elements) const { return ceil_div(elements * size, 4); }
 
@@ -37,13 +39,11 @@ struct RightSide {
 
   int64_t panels() const { return ceil_div(columns, width); }  // in each group
   int64_t packed_words() const { return checked_mul(groups * panels() * width, depth); }
-  // In `blocks`, of a panel's first column and a block's first row.
-  int64_t block_offset(int64_t column, int64_t k) const {
-    return (column / width * depth + k) / layout.size * layout.rows() * width;
-  }
+  // In `layout`, the block at a panel's first column and a block's first row.
+  int64_t block_number(int64_t column, int64_t k) const { return (column / width * depth + k) / layout.size; }
   // Packs `plain`, into memory for `packed_words()`.
   void pack(float* to) const;
-  // The same into the session's weights, followed by the sums' start if the format has one.
+  // The same into the session's weights, followed by what the format needs to know of them.
   Memory pack(const WordFormat& format, Weights& weights) const;
   void use_packed(const WordFormat& format, const Memory& memory);
 
@@ -53,10 +53,10 @@ struct RightSide {
   int64_t width = 0;
   const float* packed = nullptr;
   const float* start = nullptr;  // for each column
+  int largest = 0;               // the largest magnitude, for Arithmetic::kClippedBytes, and otherwise 0
   Plane plain{};
   Axes batches;  // of `plain`, in words
   // A third form, for quantised weights.
-  const float* blocks = nullptr;
   BlockLayout layout;
   BlockKernels block_kernels{};
 };

@@ -31,7 +31,17 @@ void weigh_scores(const ScoreRows& rows);
 // to = sums / total, for `count` elements.
 void divide_row(const float* sums, float total, int64_t count, float* to);
 
-// The products of one query with keys that are read in place, `stride` elements apart.
-void dot_keys(const float* query, const float* keys, int64_t stride, int64_t count, int64_t depth, float* scores);
+// Keys or values that are read in place.
+struct Rows {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  int64_t count = 0;
+  int64_t width = 0;
+};
+
+// The products of one query with the keys. It fetches the values meanwhile.
+void dot_keys(const float* query, const Rows& keys, const Rows& values, float* scores);
+// Adds the values times their weights to a padded row of sums.
+void add_weighted(const float* weights, const Rows& values, float* sums);
 
 }  // namespace omnifer::cpu

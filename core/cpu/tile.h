@@ -12,6 +12,8 @@ enum class Arithmetic : uint8_t {
   kFloats,
   kShorts,  // a word is two int16, and sums are int32
   kBytes,   // a word is four uint8 on the left and four int8 on the right, and sums are int32
+  // The same, but each pair of products saturates in int16. saturation.h makes up for that.
+  kClippedBytes,
 };
 
 constexpr int kTileRows = 6;

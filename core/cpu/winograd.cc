@@ -5,9 +5,12 @@
 // transform them all and then share the panels, so that the filter is read once.
 #include "cpu/winograd.h"
 
+#include <cstring>
+
 #include "cpu/kernel.h"
 #include "cpu/map.h"
 #include "cpu/product.h"
+#include "graph/fold.h"
 #include "runtime/weights.h"
 
 namespace omnifer::cpu {
@@ -21,16 +24,19 @@ constexpr int64_t kSharedWords = 1 << 19;
 // An odd number of cache lines, so that the points fall into different sets.
 int64_t point_stride(int64_t words) { return words | kChunk; }
 
+constexpr const char* kNames[2][2] = {{"winograd 2x2", "winograd 4x4"},
+                                      {"integer winograd 2x2", "integer winograd 4x4"}};
+
 class WinogradKernel final : public CpuKernel {
  public:
-  WinogradKernel(const Node& node, int size, Weights& weights)
-      : CpuKernel(size == 2 ? "winograd 2x2" : "winograd 4x4", Denormals::kFlush),
+  WinogradKernel(const Node& node, WordFormat format, int size, Weights& weights)
+      : CpuKernel(kNames[format.size != 4][size != 2], Denormals::kFlush),
+        format_(std::move(format)),
         size_(size),
         points_((size + 2) * (size + 2)),
-        channels_(node.inputs[1].shape[3].constant()),
-        transforms_(winograd(size)),
-        filter_(multiplier_, 1, points_ * channels_, node.inputs[1].shape[0].constant()),
-        widen_(Program::conversion(DType::kFloat32, DType::kFloat32)),
+        channels_(format_.words(node.inputs[1].shape[3].constant())),
+        transforms_(winograd(size, format_.arithmetic)),
+        filter_(format_.multiplier, 1, points_ * channels_, node.inputs[1].shape[0].constant()),
         epilogue_(node, Epilogue::Residual::kInProgram) {
     packed_ = weights.packed(node.inputs[1], cat(name(), ' ', filter_.width),
                              [&](const Tensor& filter) { return pack(filter, weights); });
@@ -41,8 +47,8 @@ class WinogradKernel final : public CpuKernel {
 
   void run(const Call& call, Team& team) const override {
     const Ints& shape = call.outputs[0].shape;
-    const Images images{call, float_operand(widen_, call.inputs[0], team.left, team), epilogue_.bind(call, team),
-                        ceil_div(shape[1], size_), ceil_div(shape[2], size_)};
+    const Images images{call, words_of(call.inputs[0], team), epilogue_.bind(call, team), ceil_div(shape[1], size_),
+                        ceil_div(shape[2], size_)};
     const int64_t tiles = shape[0] * images.down * images.across;
     const int threads = team.threads_for(static_cast<double>(tiles) * static_cast<double>(filter_.packed_words()) / 32);
     const int64_t tile_words = points_ * padded(channels_);
@@ -74,7 +80,7 @@ class WinogradKernel final : public CpuKernel {
         : stride(point_stride(tiles * padded(kernel.filter_.width))),
           offsets(add<int64_t>(tiles)),
           products(add<float>(kernel.points_ * stride)),
-          pixels(add<float>(kernel.size_ * kernel.size_ * kMaxPanelWidth)),
+          pixels(add<float>(ending.rest == nullptr ? 0 : kernel.size_ * kernel.size_ * stride)),
           rest(add<std::byte>(ending.scratch_bytes())) {}
     int64_t stride;
     Part<int64_t> offsets;
@@ -82,7 +88,27 @@ class WinogradKernel final : public CpuKernel {
     Part<std::byte> rest;
   };
 
-  Memory pack(const Tensor& filter, Weights& weights) const {
+  // Where an odd number of channels leaves half a word unwritten, the filter has a zero.
+  FloatOperand words_of(const Operand& input, Team& team) const {
+    if (format_.size == 4) return float_operand(format_.convert_left, input, team.left, team);
+    const Strides dense(input.shape, 2 * channels_);
+    auto* words = team.left.hold<float>(dense.count / 2);
+    convert_into(format_.convert_left, input, reinterpret_cast<std::byte*>(words), 2, dense, team);
+    return {words, {dense.of_axis[0] / 2, dense.of_axis[1] / 2, dense.of_axis[2] / 2}};
+  }
+
+  Tensor words_of(const Tensor& filter) const {
+    if (format_.size == 4) return filter;
+    Tensor words = Tensor::allocate(DType::kFloat32, {filter_.columns, 3, 3, channels_});
+    std::memset(words.data(), 0, words.bytes());
+    Team alone(1);
+    convert_into(format_.convert_right, Operand::of(filter), words.data(), 2, Strides(filter.shape, 2 * channels_),
+                 alone);
+    return words;
+  }
+
+  Memory pack(const Tensor& given, Weights& weights) const {
+    const Tensor filter = words_of(given);
     const Ints& strides = filter.strides;
     const Tensor planes =
         filter.view({filter_.columns, channels_, 3, 3}, {strides[0], strides[3], strides[1], strides[2]}).contiguous();
@@ -160,7 +186,7 @@ class WinogradKernel final : public CpuKernel {
                 .segment_offsets = kWholeRow,
                 .depth = channels_,
                 .panel_stride = filter_.width,
-                .columns = static_cast<int>(round_up(columns, multiplier_.lanes)),
+                .columns = static_cast<int>(round_up(columns, format_.multiplier.lanes)),
                 .out_stride = padded(filter_.width)};
     for (int64_t point = 0; point < points_; ++point) {
       const int64_t number = panel * points_ + point;
@@ -169,37 +195,45 @@ class WinogradKernel final : public CpuKernel {
       strip.fetch_meanwhile((number + 1) * words == filter_.packed_words() ? filter_.packed : strip.panel + words,
                             words);
       strip.out = plan.products.in(scratch) + point * plan.stride;
-      multiplier_.run(strip);
+      format_.multiplier.run(strip);
     }
+    transform_outputs(images, tiles, column, columns, plan, scratch);
+  }
 
+  void transform_outputs(const Images& images, const Tiles& tiles, int64_t column, int64_t columns, const Scratch& plan,
+                         std::byte* scratch) const {
     const Ints& shape = images.call.outputs[0].shape;
     const Ending& ending = images.ending;
     const float* bias = ending.bias == nullptr ? nullptr : ending.bias + column;
-    for (int64_t i = 0; i < tiles.count; ++i) {
+    const int64_t pitch = padded(filter_.width);
+    // The tiles that lie side by side go to the interpreter together.
+    for (int64_t i = 0, count = 0; i < tiles.count; i += count) {
       const Corner corner = corner_of(images, tiles.first + i);
       const int64_t pixel = (corner.image * shape[1] + corner.y) * shape[2] + corner.x;
-      const auto height = static_cast<int>(std::min(size_, shape[1] - corner.y));
-      const auto width = static_cast<int>(std::min(size_, shape[2] - corner.x));
-      const Patch patch =
-          ending.rest == nullptr
-              ? Patch{ending.output_at(pixel, column), shape[2] * shape[3], shape[3], 0, height, 0, width}
-              : Patch{plan.pixels.in(scratch), size_ * kMaxPanelWidth, kMaxPanelWidth, 0, height, 0, width};
-      transforms_.output(plan.products.in(scratch) + i * strip.out_stride, plan.stride, columns, bias, ending.finish,
-                         patch);
-      for (int y = 0; ending.rest != nullptr && y < height; ++y) {
-        ending.run_rest({pixel + y * shape[2], width, column, columns}, patch.corner + y * patch.row_stride,
-                        kMaxPanelWidth, plan.rest.in(scratch));
+      const int64_t width = std::min((tiles.count - i) * size_, shape[2] - corner.x);
+      count = ceil_div(width, size_);
+      Patch patch = ending.rest == nullptr ? Patch{ending.output_at(pixel, column), shape[2] * shape[3], shape[3]}
+                                           : Patch{plan.pixels.in(scratch), width * pitch, pitch};
+      patch.bottom = static_cast<int>(std::min(size_, shape[1] - corner.y));
+      for (int64_t tile = 0; tile < count; ++tile, patch.corner += size_ * patch.pixel_stride) {
+        patch.right = static_cast<int>(std::min(size_, width - tile * size_));
+        transforms_.output(plan.products.in(scratch) + (i + tile) * pitch, plan.stride, columns, bias, ending.finish,
+                           patch);
+      }
+      const int64_t together = width == shape[2] ? patch.bottom : 1;
+      for (int64_t y = 0; ending.rest != nullptr && y < patch.bottom; y += together) {
+        ending.run_rest({pixel + y * shape[2], together * width, column, columns},
+                        plan.pixels.in(scratch) + y * patch.row_stride, pitch, plan.rest.in(scratch));
       }
     }
   }
 
+  WordFormat format_;
   int64_t size_;  // of a tile's side
   int64_t points_;
-  int64_t channels_;
-  Multiplier multiplier_ = multiplier(Arithmetic::kFloats);
+  int64_t channels_;  // of the input, in words
   Winograd transforms_;
   RightSide filter_;
-  Program widen_;
   Epilogue epilogue_;
   Memory packed_;
 };
@@ -212,18 +246,38 @@ int choose_tile_size(const Shape& output, int64_t filter_elements) {
   return pixels.constant() >= 400 ? 4 : pixels.constant() >= 100 ? 2 : 0;
 }
 
+// Whether no bytes at all can give an output that tiles of this size would get wrong.
+bool is_exact(const Value& filter, int size) {
+  const int64_t most = exact_limit(size) / 255;  // for the sum of an output channel's magnitudes
+  const int64_t terms = 9 * filter.shape[3].constant();
+  if (terms * 255 < most) return true;
+  const Tensor bytes = view_of(filter.constant()->load(), filter).contiguous();
+  const int lowest = is_signed(bytes.dtype) ? 128 : 0;
+  for (const auto* taps = bytes.data<uint8_t>(); taps < bytes.data<uint8_t>() + bytes.count(); taps += terms) {
+    int64_t sum = 0;
+    for (int64_t i = 0; i < terms; ++i) sum += std::abs((taps[i] ^ lowest) - lowest);
+    if (sum >= most) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-KernelPointer make_winograd(const Node& node, Weights& weights) {
+KernelPointer make_winograd(const Node& node, Precision precision, Weights& weights) {
   const auto& conv = node.primitive->as<Conv>();
   const Value& filter = node.inputs[1];
   if (conv.groups != 1 || conv.window.strides != Ints{1, 1} || conv.window.dilations != Ints{1, 1}) return nullptr;
-  if (filter.dtype() != DType::kFloat32 || !is_fixed_weight(filter)) return nullptr;
+  auto format = WordFormat::of(node.inputs[0].dtype(), filter.dtype(), true);
+  const bool integers = format && format->size < 4 && format->arithmetic != Arithmetic::kBytes;
+  if (integers) format = WordFormat::widened(node.inputs[0].dtype(), filter.dtype());
+  const bool floats = filter.dtype() == DType::kFloat32 && precision != Precision::kStrict;
+  if (!(integers || floats) || !is_fixed_weight(filter)) return nullptr;
   const Ints shape = *fixed_sizes(filter.shape);
   if (shape[1] != 3 || shape[2] != 3 || std::min(shape[0], shape[3]) < kMinChannels || shape[3] > kMaxChannels)
     return nullptr;
-  const int size = choose_tile_size(node.outputs[0].shape, count_of(shape));
-  return size == 0 ? nullptr : std::make_unique<WinogradKernel>(node, size, weights);
+  int size = choose_tile_size(node.outputs[0].shape, count_of(shape));
+  while (integers && size > 0 && !is_exact(filter, size)) size -= 2;
+  return size == 0 ? nullptr : std::make_unique<WinogradKernel>(node, std::move(*format), size, weights);
 }
 
 }  // namespace omnifer::cpu

@@ -1,5 +1,8 @@
 // The transforms of Winograd's 3x3 convolution, with vectors across the channels. A tile of m x m output pixels comes
 // from (m + 2)^2 "points", each of which is a plain product over the channels.
+//
+// With Arithmetic::kShorts the input and the filter are bytes widened to int16, a "channel" of theirs is a word of two,
+// and the output is int32. It is exact as long as its magnitude is under `exact_limit`.
 #pragma once
 
 #include "cpu/tile.h"
@@ -24,6 +27,9 @@ struct Winograd {
                  const Patch& patch);
 };
 
-Winograd winograd(int tile_size);  // 2 or 4
+Winograd winograd(int tile_size, Arithmetic arithmetic);  // 2 or 4; floats or shorts
+
+// The integer transforms give 4 or 9 * 64 times the output, modulo 2^32.
+constexpr int64_t exact_limit(int tile_size) { return int64_t{1} << (tile_size == 2 ? 29 : 25); }
 
 }  // namespace omnifer::cpu

@@ -1,6 +1,10 @@
 // A product's weight that is still quantised.
 #include "graph/block_weight.h"
 
+#include "graph/build.h"
+#include "graph/fold.h"
+#include "graph/views.h"
+
 namespace omnifer {
 
 const BlockWeight* BlockWeight::under(const Value& right) {
@@ -11,6 +15,23 @@ const BlockWeight* BlockWeight::under(const Value& right) {
   const bool whole = right.shape == Shape{shape[1], shape[0]} && right.strides == Shape{1, shape[1]};
   return whole && right.offset == 0 ? weight : nullptr;
 }
+
+Value TurnedMatrix::of(const Value& matrix) {
+  Value copy = whole(transpose(matrix, {1, 0}));
+  if (copy.constant() == nullptr || copy.node == matrix.node || copy.constant()->shape != fixed_sizes(copy.shape))
+    return copy;
+  auto constant = std::make_shared<Constant>(*copy.constant());
+  constant->load = TurnedMatrix{constant->load,
+                                [source = matrix.node->constant, matrix] { return view_of(source->load(), matrix); }};
+  return matrix.graph().constant(constant);
+}
+
+Value tolerating_bytes(Value product) {
+  if (product.node->kind() == Kind::kMatMul) product.node->sizes = {8};
+  return product;
+}
+
+bool tolerates_bytes(const Node& product) { return !product.sizes.empty(); }
 
 Tensor BlockWeight::operator()() const {
   const Tensor fields = values().contiguous();

@@ -24,4 +24,20 @@ struct BlockWeight {
   DType expanded = DType::kFloat32;  // the constant's type, which may also be float16 or bfloat16
 };
 
+// The `load` of a constant that is a transposed copy of a matrix. A reader that would only turn it back can skip both.
+struct TurnedMatrix {
+  // The matrix, a fixed view of a constant, as a transposed constant of this kind.
+  static Value of(const Value& matrix);
+
+  Tensor operator()() const { return turned(); }
+
+  std::function<Tensor()> turned;
+  std::function<Tensor()> original;  // with any strides
+};
+
+// Says of a product, as `matmul` gives it, that the model lets its left side be rounded to 8 bits, with a scale for
+// each short stretch of a row. No device has to. The mark is the node's `sizes`, which a MatMul has no other use for.
+Value tolerating_bytes(Value product);
+bool tolerates_bytes(const Node& product);
+
 }  // namespace omnifer

@@ -1,4 +1,6 @@
 // A map that only dequantises constants for a MatMul becomes a BlockWeight, so that no run has to expand it.
+#include <algorithm>
+
 #include "graph/block_weight.h"
 #include "graph/build.h"
 #include "graph/fold.h"
@@ -35,6 +37,23 @@ std::optional<Parts> parts_of(const Node& map) {
   return type == DType::kUint8 || type == DType::kInt8 ? std::optional(parts) : std::nullopt;
 }
 
+// If the view's first axis runs along the rows of a TurnedMatrix: the same elements from the original.
+std::function<Tensor()> unturned(const Value& view) {
+  const auto* matrix = view.constant()->load.target<TurnedMatrix>();
+  if (matrix == nullptr) return nullptr;
+  const int64_t width = view.constant()->shape[1];
+  const Ints strides = *fixed_sizes(view.strides);
+  const auto runs_down = [&](int64_t stride) { return stride % width == 0; };
+  if (view.offset != 0 || view.shape[0] != width || strides[0] != 1) return nullptr;
+  if (!std::all_of(strides.begin() + 1, strides.end(), runs_down)) return nullptr;
+  return [load = matrix->original, shape = *fixed_sizes(view.shape), strides, width] {
+    const Tensor original = load();
+    Ints steps = {original.strides[0]};
+    for (size_t axis = 1; axis < strides.size(); ++axis) steps.push_back(strides[axis] / width * original.strides[1]);
+    return original.view(shape, steps);
+  };
+}
+
 class Blocking {
  public:
   // `blocks` is the map's result as [N, blocks, block size].
@@ -62,6 +81,7 @@ class Blocking {
     if (!view || !is_fixed(*view) || (per_block && !is_constant_along(*view, 2))) return nullptr;
     if (per_block) view = pick(*view, 2, 0);
     key_ += cat(' ', view->constant()->id, view->strides, view->offset);
+    if (auto load = unturned(*view)) return load;
     return [constant = view->node->constant, where = *view] { return view_of(constant->load(), where); };
   }
 

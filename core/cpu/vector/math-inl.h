@@ -48,6 +48,20 @@ HWY_INLINE void advance(T*& pointer, int64_t count) {
   asm("" : "+r"(pointer));
 }
 
+// For vectors of integers. In place and in order: g++ would copy the sums, or regroup them and spill the terms.
+template <class V>
+HWY_INLINE void add_to(V& sum, V term) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if constexpr (sizeof(hn::TFromV<V>) == 2) {
+    asm("vpaddw %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
+  } else {
+    asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));
+  }
+#else
+  sum += term;
+#endif
+}
+
 // A NaN in x stays. x86 gives its second operand if either is NaN.
 HWY_INLINE F at_least(F x, F low) { return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x); }
 HWY_INLINE F at_most(F x, F high) { return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x); }

@@ -11,32 +11,86 @@ HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr int kVectors = kChunk / kLanes;
+
 template <class T>
 HWY_INLINE F real_of(const T* integers, F zero, F scale) {
   return rounded_product(hn::ConvertTo(kF, load_integers(integers)) - zero, scale);
 }
 
+// Stores a chunk of nearest(steps) + zero, cut to the byte's range. NaN gives 0.
+template <class T>
+class Quantizer {
+ public:
+  explicit Quantizer(float zero)
+      : low_(splat(Limits::min() - zero)),
+        high_(splat(Limits::max() - zero)),
+        of_nan_(splat(-zero)),
+        offset_(hn::BitCast(kI, splat(kMagic - zero))) {}
+
+  HWY_INLINE void store_chunk(const F (&steps)[kVectors], T* to) const {
+    if constexpr (kVectors == 1) {
+      const hn::Rebind<T, Floats> bytes;
+      hn::StoreU(hn::DemoteTo(bytes, whole(steps[0])), bytes, to);
+    } else {
+      const hn::Repartition<int16_t, Floats> shorts;
+      const hn::Rebind<T, decltype(shorts)> bytes;
+      OMNIFER_EACH(i, kVectors / 2) {
+        const auto both = hn::OrderedDemote2To(shorts, whole(steps[2 * i]), whole(steps[2 * i + 1]));
+        hn::StoreU(hn::DemoteTo(bytes, both), bytes, to + 2 * i * kLanes);
+      }
+    }
+  }
+
+ private:
+  using Limits = std::numeric_limits<T>;
+  static constexpr float kMagic = 0x1.8p23F;  // adding it rounds to a whole number, which is left in the low bits
+
+  HWY_INLINE hn::Vec<Ints32> whole(F x) const {
+    // x86 gives its second operand if either is NaN.
+    const F raised =
+        HWY_ARCH_X86 && Limits::min() == 0 ? hn::Max(x, low_) : hn::IfThenElse(hn::IsNaN(x), of_nan_, hn::Max(x, low_));
+    return hn::BitCast(kI, hn::Min(raised, high_) + splat(kMagic)) - offset_;
+  }
+
+  F low_, high_, of_nan_;
+  hn::Vec<Ints32> offset_;
+};
+
 template <Form kForm, class T>
 void each(const Block& given) {
   const Block block = given;
-  F k[6];
-  OMNIFER_EACH(i, 6) k[i] = splat(block.data->constants[i]);
-  const int64_t columns = padded(block.columns);
+  F k[5];
+  OMNIFER_EACH(i, 5) k[i] = splat(block.data->constants[i]);
+  const Quantizer<hwy::If<sizeof(T) == 1, T, int8_t>> quantizer(block.data->constants[5]);
   for (int64_t row = 0; row < block.rows; ++row) {
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      const auto floats = [&](const Register& x) HWY_ATTR { return load(x.at<float>(row, i)); };
-      if constexpr (kForm == Form::kDequantize || kForm == Form::kDequantizeAdd) {
-        const F real = real_of(block.a.at<T>(row, i), k[0], floats(block.b));
-        store(kForm == Form::kDequantize ? real : real + floats(block.c), block.out.at<float>(row, 0) + i);
-      } else if constexpr (kForm == Form::kQuantize || kForm == Form::kQuantizeAdd) {
-        const F steps = hn::Round(floats(block.a) / floats(block.b));
-        store_saturated(kForm == Form::kQuantize ? steps : steps + floats(block.c), block.out.at<T>(row, 0) + i);
-      } else {
-        const F real = kForm == Form::kRequantize
-                           ? real_of(block.a.at<int32_t>(row, i), k[0], floats(block.b)) + floats(block.c)
-                           : real_of(block.a.at<T>(row, i), k[0], k[1]) + real_of(block.b.at<T>(row, i), k[2], k[3]);
-        store_saturated(hn::Round(real / k[4]) + k[5], block.out.at<T>(row, 0) + i);
+    Register a = block.a.row(row), b = block.b.row(row), c = block.c.row(row);
+    for (int64_t column = 0; column < block.columns; column += kChunk) {
+      F steps[kVectors];
+      OMNIFER_EACH(v, kVectors) {
+        const int i = v * kLanes;
+        const auto floats = [&](const Register& x) HWY_ATTR { return load(x.at<float>(0, 0) + i); };
+        if constexpr (kForm == Form::kDequantize || kForm == Form::kDequantizeAdd) {
+          const F real = real_of(a.at<T>(0, 0) + i, k[0], floats(b));
+          store(kForm == Form::kDequantize ? real : real + floats(c), block.out.at<float>(row, 0) + column + i);
+        } else if constexpr (kForm == Form::kQuantizeAdd) {
+          store_saturated(hn::Round(floats(a) / floats(b)) + floats(c), block.out.at<T>(row, 0) + column + i);
+        } else if constexpr (kForm == Form::kQuantize) {
+          steps[v] = floats(a) / floats(b);
+        } else if constexpr (kForm == Form::kRequantize) {
+          steps[v] =
+              (rounded_product(hn::ConvertTo(kF, load_integers(a.at<int32_t>(0, 0) + i)), floats(b)) + floats(c)) /
+              k[4];
+        } else {
+          steps[v] = (real_of(a.at<T>(0, 0) + i, k[0], k[1]) + real_of(b.at<T>(0, 0) + i, k[2], k[3])) / k[4];
+        }
       }
+      if constexpr (kForm == Form::kQuantize || kForm == Form::kRequantize || kForm == Form::kAddQuantized) {
+        quantizer.store_chunk(steps, block.out.at<T>(row, 0) + column);
+      }
+      a.data += kChunk * a.size;
+      b.data += kChunk * b.size;
+      c.data += kChunk * c.size;
     }
   }
 }

@@ -31,6 +31,18 @@ HWY_INLINE float mask_row(float* scores, const float* mask, int64_t keys, F scal
   return hn::ReduceMax(kF, top);
 }
 
+template <int kVectors>
+HWY_INLINE void add_columns(const float* weights, const Rows& values, int64_t first, int64_t lanes, float* sums) {
+  F parts[kVectors];
+  OMNIFER_EACH(v, kVectors) parts[v] = load(sums + first + v * kLanes);
+  const float* row = values.data + first;
+  for (int64_t key = 0; key < values.count; ++key, row += values.stride) {
+    const F weight = splat(weights[key]);
+    OMNIFER_EACH(v, kVectors) parts[v] = hn::MulAdd(weight, load_some(row + v * kLanes, lanes), parts[v]);
+  }
+  OMNIFER_EACH(v, kVectors) store(parts[v], sums + first + v * kLanes);
+}
+
 }  // namespace
 
 // In two passes over all rows, so that one row's reduction does not hold up the next.
@@ -70,14 +82,34 @@ void run_divide_row(const float* sums, float total, int64_t count, float* to) {
   for (int64_t i = 0; i < count; i += kLanes) store_some(load(sums + i) * scale, to + i, count - i);
 }
 
-void run_dot_keys(const float* query, const float* keys, int64_t stride, int64_t count, int64_t depth, float* scores) {
-  for (int64_t key = 0; key < count; ++key, keys += stride) {
-    F sum = zeros();
-    int64_t i = 0;
-    for (; i + kLanes <= depth; i += kLanes) sum = hn::MulAdd(load(query + i), load(keys + i), sum);
-    if (i < depth) sum = hn::MulAdd(load_some(query + i, depth - i), load_some(keys + i, depth - i), sum);
-    scores[key] = hn::ReduceSum(kF, sum);
+void run_dot_keys(const float* query, const Rows& given, const Rows& values, float* scores) {
+  constexpr int kKeys = 4;
+  constexpr int kKeysAhead = 8;
+  const Rows keys = given;
+  for (int64_t first = 0; first < keys.count; first += kKeys) {
+    const float* rows[kKeys];
+    F sums[kKeys];
+    OMNIFER_EACH(j, kKeys) {
+      rows[j] = keys.data + HWY_MIN(first + j, keys.count - 1) * keys.stride;
+      sums[j] = zeros();
+      for (int64_t i = 0; i < keys.width; i += 16) __builtin_prefetch(rows[j] + kKeysAhead * keys.stride + i);
+      for (int64_t i = 0; i < values.width; i += 16)
+        __builtin_prefetch(values.data + (first + j) * values.stride + i, 0, 2);
+    }
+    for (int64_t i = 0; i < keys.width; i += kLanes) {
+      const F part = load_some(query + i, keys.width - i);
+      OMNIFER_EACH(j, kKeys) sums[j] = hn::MulAdd(part, load_some(rows[j] + i, keys.width - i), sums[j]);
+    }
+    // The scores are padded.
+    OMNIFER_EACH(j, kKeys) scores[first + j] = hn::ReduceSum(kF, sums[j]);
   }
+}
+
+void run_add_weighted(const float* weights, const Rows& values, float* sums) {
+  int64_t i = 0;
+  for (; i + 8 * kLanes <= values.width; i += 8 * kLanes) add_columns<8>(weights, values, i, kLanes, sums);
+  for (; i + 4 * kLanes <= values.width; i += 4 * kLanes) add_columns<4>(weights, values, i, kLanes, sums);
+  for (; i < values.width; i += kLanes) add_columns<1>(weights, values, i, values.width - i, sums);
 }
 
 }  // namespace omnifer::cpu::HWY_NAMESPACE
@@ -89,13 +121,17 @@ namespace omnifer::cpu {
 HWY_EXPORT(run_weigh_scores);
 HWY_EXPORT(run_divide_row);
 HWY_EXPORT(run_dot_keys);
+HWY_EXPORT(run_add_weighted);
 
 void weigh_scores(const ScoreRows& rows) { HWY_DYNAMIC_DISPATCH(run_weigh_scores)(rows); }
 void divide_row(const float* sums, float total, int64_t count, float* to) {
   HWY_DYNAMIC_DISPATCH(run_divide_row)(sums, total, count, to);
 }
-void dot_keys(const float* query, const float* keys, int64_t stride, int64_t count, int64_t depth, float* scores) {
-  HWY_DYNAMIC_DISPATCH(run_dot_keys)(query, keys, stride, count, depth, scores);
+void dot_keys(const float* query, const Rows& keys, const Rows& values, float* scores) {
+  HWY_DYNAMIC_DISPATCH(run_dot_keys)(query, keys, values, scores);
+}
+void add_weighted(const float* weights, const Rows& values, float* sums) {
+  HWY_DYNAMIC_DISPATCH(run_add_weighted)(weights, values, sums);
 }
 
 }  // namespace omnifer::cpu

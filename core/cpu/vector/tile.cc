@@ -30,13 +30,14 @@ HWY_INLINE V add_product(V left, V right, V sum) {
     return hn::MulAdd(left, right, sum);
   } else if constexpr (kArithmetic == Arithmetic::kShorts) {
     const hn::Repartition<int16_t, Floats> shorts;
-    V product = hn::WidenMulPairwiseAdd(kI, hn::BitCast(shorts, left), hn::BitCast(shorts, right));
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-    asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(product.raw));  // in place: g++ would spill the sums
+    add_to(sum, hn::WidenMulPairwiseAdd(kI, hn::BitCast(shorts, left), hn::BitCast(shorts, right)));
     return sum;
-#else
-    return sum + product;
-#endif
+  } else if constexpr (kArithmetic == Arithmetic::kClippedBytes) {
+    const hn::Repartition<int16_t, Floats> shorts;
+    const auto pairs = hn::SatWidenMulPairwiseAdd(shorts, hn::BitCast(hn::Repartition<uint8_t, Floats>(), left),
+                                                  hn::BitCast(hn::Repartition<int8_t, Floats>(), right));
+    add_to(sum, hn::WidenMulPairwiseAdd(kI, pairs, hn::Set(shorts, 1)));
+    return sum;
   } else {
 #if HWY_ARCH_X86
     // In assembly, so that this one instruction needs no instruction set of its own.
@@ -179,7 +180,9 @@ void run_strip(const Strip& strip) {
   static constexpr const Tile* kByVectors[] = {kTiles<kArithmetic, 1>, kTiles<kArithmetic, 2>, kTiles<kArithmetic, 3>,
                                                kTiles<kArithmetic, 4>};
   const Tile* tiles = kByVectors[(strip.columns - 1) / kLanes];
-  int64_t count = (strip.rows + kTileRows - 1) / kTileRows;
+  // Widening the pairs takes a register.
+  constexpr int kRows = kArithmetic == Arithmetic::kClippedBytes && !kIsAvx512 ? kTileRows - 1 : kTileRows;
+  int64_t count = (strip.rows + kRows - 1) / kRows;
   const int64_t steps = count * strip.segments * (strip.depth / kStepRows);
   Fetch fetch;
   for (int i = 0; i < 2; ++i) {
@@ -190,7 +193,7 @@ void run_strip(const Strip& strip) {
   for (int64_t row = 0; count > 0; --count) {
     // The last tiles share what is left evenly, since a thin tile cannot keep the multipliers busy.
     const int64_t left = strip.rows - row;
-    const int64_t rows = count > 3 ? kTileRows : count == 3 ? (left + 2) / 3 : count == 2 ? (left + 1) / 2 : left;
+    const int64_t rows = count > 3 ? kRows : count == 3 ? (left + 2) / 3 : count == 2 ? (left + 1) / 2 : left;
     tiles[rows - 1](strip, row, fetch);
     row += rows;
   }
@@ -202,6 +205,9 @@ Multiplier find_multiplier(Arithmetic arithmetic) {
   Multiplier found{nullptr, kLanes, kTileVectors * kLanes};
   if (arithmetic == Arithmetic::kFloats) found.run = run_strip<Arithmetic::kFloats>;
   if (arithmetic == Arithmetic::kShorts) found.run = run_strip<Arithmetic::kShorts>;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if (arithmetic == Arithmetic::kClippedBytes) found.run = run_strip<Arithmetic::kClippedBytes>;
+#endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   if (arithmetic == Arithmetic::kBytes && has_avx512_vnni()) found.run = run_strip<Arithmetic::kBytes>;
 #endif

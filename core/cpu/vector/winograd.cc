@@ -1,4 +1,5 @@
 // Winograd's transforms. F(2, 3) interpolates at 0, 1, -1 and infinity. F(4, 3) does at 0, a, -a, b, -b and infinity.
+// In integers a is 1 and b is 2, and the filter is scaled so that nothing is divided until the end.
 #include "cpu/winograd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,6 +19,21 @@ constexpr float kAA = kA * kA;
 constexpr float kBB = kB * kB;
 
 HWY_INLINE F add_scaled(F sum, float scale, F x) { return hn::MulAdd(splat(scale), x, sum); }
+
+using Shorts = hn::Vec<hn::Repartition<int16_t, Floats>>;
+using Sums = hn::Vec<hn::RebindToUnsigned<Floats>>;  // unsigned, since they wrap
+template <class V>
+constexpr bool kIsFloat = hwy::IsFloat<hn::TFromV<V>>();
+
+template <int kFactor, class V>
+HWY_INLINE V times(V x) {
+  return kFactor == 2 ? x + x : hn::ShiftLeft<2>(x);
+}
+
+template <class V>
+HWY_INLINE V as(F words) {
+  return hn::BitCast(hn::DFromV<V>(), words);
+}
 
 // Each of these transforms one line, whose elements are `step` vectors apart, into a dense one.
 
@@ -39,14 +55,43 @@ HWY_INLINE void filter_line(const F* g, int step, F* out) {
   }
 }
 
+// A point is at most 7 * 7 * 255.
 template <int kTile>
-HWY_INLINE void input_line(const F* d, int step, F* out) {
-  const F d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step];
+HWY_INLINE void filter_line(const Shorts* g, int step, Shorts* out) {
+  const Shorts first = g[0], middle = g[step], last = g[2 * step];
+  if constexpr (kTile == 2) {
+    out[0] = times<2>(first);
+    out[1] = first + last + middle;
+    out[2] = first + last - middle;
+    out[3] = times<2>(last);
+  } else {
+    out[0] = times<4>(first) + times<2>(first);
+    out[1] = hn::Neg(first + last + middle);
+    out[2] = middle - first - last;
+    out[3] = first + times<4>(last) + times<2>(middle);
+    out[4] = first + times<4>(last) - times<2>(middle);
+    out[5] = times<4>(last) + times<2>(last);
+  }
+}
+
+// In integers a point is at most 10 * 10 * 255.
+template <int kTile, class V>
+HWY_INLINE void input_line(const V* d, int step, V* out) {
+  const V d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step];
   if constexpr (kTile == 2) {
     out[0] = d0 - d2;
     out[1] = d1 + d2;
     out[2] = d2 - d1;
     out[3] = d3 - d1;
+  } else if constexpr (!kIsFloat<V>) {
+    const V even_a = d[4 * step] - times<4>(d2), odd_a = d3 - times<4>(d1);
+    const V even_b = d[4 * step] - d2, odd_b = times<2>(d3 - d1);
+    out[0] = times<4>(d0 - d2) + even_b;
+    out[1] = even_a + odd_a;
+    out[2] = even_a - odd_a;
+    out[3] = even_b + odd_b;
+    out[4] = even_b - odd_b;
+    out[5] = d[5 * step] - d3 - times<2>(odd_b);
   } else {
     const F d4 = d[4 * step];
     const F even_a = add_scaled(d4, -kBB, d2), odd_a = add_scaled(d3, -kBB, d1);
@@ -60,12 +105,19 @@ HWY_INLINE void input_line(const F* d, int step, F* out) {
   }
 }
 
-template <int kTile>
-HWY_INLINE void output_line(const F* m, int step, F* out) {
-  const F sum_a = m[step] + m[2 * step], difference_a = m[step] - m[2 * step];
+template <int kTile, class V>
+HWY_INLINE void output_line(const V* m, int step, V* out) {
+  const V sum_a = m[step] + m[2 * step], difference_a = m[step] - m[2 * step];
   if constexpr (kTile == 2) {
     out[0] = m[0] + sum_a;
     out[1] = difference_a + m[3 * step];
+  } else if constexpr (!kIsFloat<V>) {
+    // The filter's points 1, 2 and 5 lack a factor of 4, for which int16 has no room.
+    const V sum_b = m[3 * step] + m[4 * step], difference_b = times<2>(m[3 * step] - m[4 * step]);
+    out[0] = m[0] + times<4>(sum_a) + sum_b;
+    out[1] = times<4>(difference_a) + difference_b;
+    out[2] = times<4>(sum_a + sum_b);
+    out[3] = times<4>(difference_a + difference_b + m[5 * step]);
   } else {
     const F sum_b = m[3 * step] + m[4 * step], difference_b = m[3 * step] - m[4 * step];
     out[0] = m[0] + sum_a + sum_b;
@@ -77,60 +129,60 @@ HWY_INLINE void output_line(const F* m, int step, F* out) {
 
 // Point (i, j), for vertical i and horizontal j, is number j * kSide + i.
 
-template <int kTile, int kSide = kTile + 2>
+template <class V, int kTile, int kSide = kTile + 2>
 void transform_filter(const float* taps, int64_t channels, int64_t width, float* points) {
   const int64_t stride = channels * width;
   for (int64_t channel = 0; channel < channels; ++channel) {
     for (int64_t column = 0; column < width; column += kLanes) {
-      F half[3][kSide];
+      V half[3][kSide];
       OMNIFER_EACH(i, 3) {
-        F line[3];
-        OMNIFER_EACH(j, 3) line[j] = load(taps + (channel * 9 + i * 3 + j) * width + column);
+        V line[3];
+        OMNIFER_EACH(j, 3) line[j] = as<V>(load(taps + (channel * 9 + i * 3 + j) * width + column));
         filter_line<kTile>(line, 1, half[i]);
       }
       float* to = points + channel * width + column;
       OMNIFER_EACH(j, kSide) {
-        F line[kSide];
+        V line[kSide];
         filter_line<kTile>(&half[0][0] + j, kSide, line);
-        OMNIFER_EACH(i, kSide) store(line[i], to + (j * kSide + i) * stride);
+        OMNIFER_EACH(i, kSide) store(hn::BitCast(kF, line[i]), to + (j * kSide + i) * stride);
       }
     }
   }
 }
 
-template <int kTile, bool kWhole, int kSide = kTile + 2>
+template <class V, int kTile, bool kWhole, int kSide = kTile + 2>
 HWY_INLINE void input_vector(const Patch& patch, int64_t channel, int64_t count, float* to, int64_t stride) {
-  F half[kSide][kSide];
+  V half[kSide][kSide];
   const float* row = patch.corner + channel;
   for (int i = 0; i < kSide; ++i, advance(row, patch.row_stride)) {
-    F line[kSide];
+    V line[kSide];
     OMNIFER_EACH(j, kSide) {
       const bool inside = kWhole || (i >= patch.top && i < patch.bottom && j >= patch.left && j < patch.right);
-      line[j] = inside ? load_some(row + j * patch.pixel_stride, count) : zeros();
+      line[j] = as<V>(inside ? load_some(row + j * patch.pixel_stride, count) : zeros());
     }
     input_line<kTile>(line, 1, half[i]);
   }
   for (int j = 0; j < kSide; ++j) {
-    F line[kSide];
+    V line[kSide];
     input_line<kTile>(&half[0][0] + j, kSide, line);
     OMNIFER_EACH(i, kSide) {
-      store(line[i], to);
+      store(hn::BitCast(kF, line[i]), to);
       advance(to, stride);
     }
   }
 }
 
-template <int kTile>
+template <class V, int kTile>
 void transform_input(const Patch& given, int64_t channels, float* points, int64_t stride) {
   const Patch patch = given;
   int64_t c = 0;
   if (patch.top <= 0 && patch.left <= 0 && patch.bottom >= kTile + 2 && patch.right >= kTile + 2) {
-    for (; c + kLanes <= channels; c += kLanes) input_vector<kTile, true>(patch, c, kLanes, points + c, stride);
+    for (; c + kLanes <= channels; c += kLanes) input_vector<V, kTile, true>(patch, c, kLanes, points + c, stride);
   }
-  for (; c < channels; c += kLanes) input_vector<kTile, false>(patch, c, channels - c, points + c, stride);
+  for (; c < channels; c += kLanes) input_vector<V, kTile, false>(patch, c, channels - c, points + c, stride);
 }
 
-template <int kTile, int kSide = kTile + 2>
+template <class V, int kTile, int kSide = kTile + 2>
 void transform_output(const float* points, int64_t stride, int64_t channels, const float* bias, const Finish& finish,
                       const Patch& given) {
   const Patch patch = given;
@@ -139,32 +191,43 @@ void transform_output(const float* points, int64_t stride, int64_t channels, con
   for (int64_t channel = 0; channel < channels; channel += kLanes) {
     const int64_t count = channels - channel;
     const F start = bias == nullptr ? zeros() : load_some(bias + channel, count);
-    F half[kSide][kTile];
+    V half[kSide][kTile];
     const float* from = points + channel;
     for (int j = 0; j < kSide; ++j) {
-      F line[kSide];
+      V line[kSide];
       OMNIFER_EACH(i, kSide) {
-        line[i] = load(from);
+        line[i] = as<V>(load(from));
         advance(from, stride);
       }
       output_line<kTile>(line, 1, half[j]);
     }
     for (int i = 0; i < patch.bottom; ++i) {
-      F line[kTile];
+      V line[kTile];
       output_line<kTile>(&half[0][0] + i, kTile, line);
       float* to = patch.corner + i * patch.row_stride + channel;
       OMNIFER_EACH(j, kTile) {
-        if (j < patch.right) store_some(clamp(line[j] + start, low, high), to + j * patch.pixel_stride, count);
+        if (j >= patch.right) continue;
+        if constexpr (kIsFloat<V>) {
+          store_some(clamp(line[j] + start, low, high), to + j * patch.pixel_stride, count);
+        } else {
+          constexpr uint32_t kNinth = 0x38E38E39;  // modulo 2^32
+          const auto scaled = hn::BitCast(kI, kTile == 2 ? line[j] : line[j] * hn::Set(hn::DFromV<V>(), kNinth));
+          store_some(hn::BitCast(kF, hn::ShiftRight<kTile == 2 ? 2 : 6>(scaled)), to + j * patch.pixel_stride, count);
+        }
       }
     }
   }
 }
 
+template <class Operands, class Results, int kTile>
+constexpr Winograd kTransforms = {transform_filter<Operands, kTile>, transform_input<Operands, kTile>,
+                                  transform_output<Results, kTile>};
+
 }  // namespace
 
-Winograd find_winograd(int tile_size) {
-  return tile_size == 2 ? Winograd{transform_filter<2>, transform_input<2>, transform_output<2>}
-                        : Winograd{transform_filter<4>, transform_input<4>, transform_output<4>};
+Winograd find_winograd(int tile_size, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::kFloats) return tile_size == 2 ? kTransforms<F, F, 2> : kTransforms<F, F, 4>;
+  return tile_size == 2 ? kTransforms<Shorts, Sums, 2> : kTransforms<Shorts, Sums, 4>;
 }
 
 }  // namespace omnifer::cpu::HWY_NAMESPACE
@@ -174,7 +237,9 @@ HWY_AFTER_NAMESPACE();
 namespace omnifer::cpu {
 
 HWY_EXPORT(find_winograd);
-Winograd winograd(int tile_size) { return HWY_DYNAMIC_DISPATCH(find_winograd)(tile_size); }
+Winograd winograd(int tile_size, Arithmetic arithmetic) {
+  return HWY_DYNAMIC_DISPATCH(find_winograd)(tile_size, arithmetic);
+}
 
 }  // namespace omnifer::cpu
 #endif

@@ -1,4 +1,5 @@
 // Weights of a few bits, packed in bytes and scaled block by block.
+#include "graph/block_weight.h"
 #include "graph/views.h"
 #include "ops/arguments.h"
 #include "ops/arrays.h"
@@ -60,8 +61,7 @@ Value matmul_n_bits(Op& op) {
   const Value scales = reshape(float_input(op, 2), {n, blocks});
   // Constants are turned once, so that dequantising runs along whole rows of N, as the product then does.
   const auto turned = [](const Value& x) {
-    const Value view = transpose(x, {1, 0});
-    return x.constant() != nullptr && x.constant()->count() > 1 ? whole(view) : view;
+    return x.constant() != nullptr && x.constant()->count() > 1 ? TurnedMatrix::of(x) : transpose(x, {1, 0});
   };
   const Quantized x = {turned(slice(reshape(fields, {n, blocks * block_size}), 1, 0, k)), turned(scales),
                        turned(zero_points(op.optional_input(3), scales, bits))};
@@ -70,8 +70,9 @@ Value matmul_n_bits(Op& op) {
   const auto by_row = [&](const Value& rows) {
     return take(rows, 0, slice(expect_rank(op.input(4), 1, "g_idx"), 0, 0, k));
   };
-  const Value y = matmul(
+  Value y = matmul(
       a, op.has_input(4) ? weights({x.values, by_row(x.scale), by_row(x.zero)}) : by_blocks(x, 0, block_size, weights));
+  if (op.get_int("accuracy_level", 0) == 4) y = tolerating_bytes(y);
   return op.has_input(5) ? y + expect_shape(op.input(5), {n}, "the bias") : y;
 }
 

@@ -74,6 +74,33 @@ void deep_bytes(Scene& scene, DType left) {
   }
 }
 
+// Left bytes whose pairs are never, seldom and always large enough to saturate, under weights of 8 and of 7 bits.
+void large_pairs(Scene& scene, DType left) {
+  const int lowest = is_signed(left) ? -128 : 0;
+  const Fill small = whole_numbers(lowest, lowest + 90);
+  for (const Fill& bytes : {small, sprinkled(small, 0.02, {lowest + 255., lowest + 200.}), cycle({lowest + 255.})}) {
+    const Fill extreme = sprinkled(ordinary(), 0.7, {127, -128});
+    const Value a = scene.input(left, {scene.size({23, 1}), 1103}, bytes);
+    add_matmul(a, scene.weight(kInt8, {1103, 37}, extreme));
+    add_matmul(a, scene.weight(kInt8, {1103, 5}, whole_numbers(-64, 64)), dequantize(scene, 5));
+    add_conv(scene.input(left, {1, 7, 6, 74}, bytes), scene.weight(kInt8, {18, 2, 3, 37}, extreme), kSame);
+  }
+}
+
+// The last filters have the largest sums that tiles of each size can hold, and larger ones.
+void three_by_three_bytes(Scene& scene, DType left) {
+  for (const DType right : {kInt8, kUint8}) {
+    const Value x = scene.input(left, {scene.size({1, 2}), scene.size({39, 3}), scene.size({41, 6}), 17});
+    add_conv(x, scene.weight(right, {19, 3, 3, 17}), kSame, dequantize(scene, 19));
+    add_conv(scene.input(left, {1, 9, 13, 35}), scene.weight(right, {17, 3, 3, 35}), kSame);
+  }
+  for (const int64_t channels : {57, 58}) {
+    const Fill largest = cycle({is_signed(left) ? -128. : 255.});
+    add_conv(scene.input(left, {1, 20, 20, channels}, largest),
+             scene.weight(kUint8, {16, 3, 3, channels}, cycle({255})), kSame);
+  }
+}
+
 Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros, DType expanded = kFloat32) {
   const auto part = [&](DType type, const Ints& shape, const Fill& fill) {
     return scene.weight(type, shape, fill).constant()->load;
@@ -110,11 +137,30 @@ void block_tiles(Scene& scene, DType dtype) {
   add_matmul(reversed_axes(scene.input(dtype, {40, few})), block_weight(scene, kUint8, {9, 5, 8}, true, dtype));
 }
 
+// Each stretch of a row is whole multiples of a 127th of its largest magnitude, so rounding to bytes loses nothing.
+void rounded_left(Scene& scene, DType dtype) {
+  const Fill exact = [](const Tensor& tensor, Random& random) {
+    whole_numbers(-127, 127)(tensor, random);
+    for (float* stretch = tensor.data<float>(); stretch < tensor.data<float>() + tensor.count(); stretch += 32) {
+      stretch[random() % 32] = random() % 2 == 0 ? 127 : -127;
+      const float step = random() % 9 == 0 ? 0 : std::ldexp(1.F, -7 - static_cast<int>(random() % 3));
+      std::for_each(stretch, stretch + 32, [&](float& x) { x *= step; });
+    }
+  };
+  const Dim rows = scene.size({1, 7, 37});
+  const Value a = scene.input(kFloat32, {rows, 480}, exact);
+  tolerating_bytes(add_matmul(a, block_weight(scene, dtype, {70, 15, 32}, false),
+                              bias_residual(scene, scene.input(kFloat32, {rows, 70}))));
+  tolerating_bytes(add_matmul(a, block_weight(scene, dtype, {5, 3, 160}, true), bias_gelu(scene, kFloat32, 5)));
+  const Value spoilt = scene.input(kFloat32, {3, 64}, sprinkled(cycle({0}), 0.02, {NAN}));
+  tolerating_bytes(add_matmul(spoilt, block_weight(scene, dtype, {1100, 1, 64}, true)));
+}
+
 // Scales are powers of two, so that no rounding error can move a tie.
 void requantizing(Scene& scene, DType dtype) {
   const Value x = scene.input(kFloat32, {3, 37}, sprinkled(whole_numbers(-700, 700), 0.1, {NAN, HUGE_VAL, -1e20}));
   const Value scale = scene.input(kFloat32, {3, 1}, cycle({2, 4, 0.5}));
-  for (const double zero : {0, 9}) {
+  for (const double zero : {0., 9., -100., 0.5}) {
     Formula f(scene.graph, x.shape);
     const Reg s = f.load(scale);
     const Reg steps = (f.load(x) / s)(Fn::kNearest);
@@ -185,6 +231,9 @@ void add_blocking_cases(Cases& cases) {
   for_types(cases, "products_deep_bytes", {kUint8, kInt8}, deep_bytes);
   for_types(cases, "matmul_block_weights", {kUint4, kInt4, kInt2, kUint8, kInt8}, block_weights);
   for_types(cases, "matmul_block_tiles", common_floats(), block_tiles);
+  for_types(cases, "matmul_rounded_left", {kUint4, kInt4, kInt2}, rounded_left);
+  for_types(cases, "products_large_pairs", {kUint8, kInt8}, large_pairs);
+  for_types(cases, "conv_three_by_three", {kUint8, kInt8}, three_by_three_bytes);
   for_types(cases, "map_requantizing", {kUint8, kInt8}, requantizing);
   cases.push_back({"attention_long", long_attention});
   cases.push_back({"map_near_gates", near_gates});
