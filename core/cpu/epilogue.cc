@@ -51,11 +51,12 @@ Epilogue::Epilogue(const Node& node, Residual residual) : residual_(residual), w
   }
   int at = static_cast<int>(std::ranges::find_if(expr, is_sum) - expr.begin());
   const DType type = expr[at].type;
-  const size_t most_addends = type != DType::kFloat32 ? 0 : residual == Residual::kInKernel ? 2 : 1;
+  if (type != DType::kFloat32) residual_ = Residual::kInProgram;
+  const size_t most_addends = residual_ == Residual::kInKernel ? 2 : 1;
   for (int user = sole_user(expr, uses, at); user >= 0 && expr[user].fn == Fn::kAdd && addends_.size() < most_addends;
        user = sole_user(expr, uses, at)) {
     const Instr& other = expr[expr[user].a == at ? expr[user].b : expr[user].a];
-    if (other.fn != Fn::kLoad || node.inputs[other.integer].dtype() != DType::kFloat32) break;
+    if (other.fn != Fn::kLoad || node.inputs[other.integer].dtype() != type) break;
     addends_.push_back(static_cast<int>(other.integer));
     at = user;
   }

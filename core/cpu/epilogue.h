@@ -11,7 +11,7 @@ namespace omnifer::cpu {
 
 // An epilogue for one call. The output is a matrix whose columns are its last axis.
 struct Ending {
-  const float* bias = nullptr;    // one for each column
+  const float* bias = nullptr;    // one for each column, of the sums' type
   Finish finish;                  // for the whole output
   const Program* rest = nullptr;  // if null, the inner kernel writes the output itself
   std::span<const View> inputs;

@@ -139,6 +139,25 @@ std::optional<Fused> find_quantizing(const Expr& expr, const Instr& cast) {
   return Fused{Form::kQuantize, {ratio.a, ratio.b, -1}, {0, 0, 0, 0, 0, *zero}, cast.type};
 }
 
+// A requantised sum that is at once made a float again, with or without a zero point and a scale.
+std::optional<Fused> find_round_trip(const Expr& expr, int at) {
+  const auto peel = [&](Fn fn, float otherwise) {
+    const auto literal = expr[at].fn == fn ? float_literal(expr, expr[at].b) : std::nullopt;
+    if (literal) at = expr[at].a;
+    return literal.value_or(otherwise);
+  };
+  const float scale = peel(Fn::kMul, 1);
+  const float zero = peel(Fn::kSub, 0);
+  if (expr[at].fn != Fn::kCast) return std::nullopt;
+  const Instr& byte = expr[expr[at].a];
+  auto fused = byte.fn == Fn::kCast && is_byte(byte.type) ? find_quantizing(expr, byte) : std::nullopt;
+  if (!fused || fused->form != Form::kRequantize) return std::nullopt;
+  fused->form = Form::kRoundTrip;
+  fused->constants[0] = zero;
+  fused->constants[1] = scale;
+  return fused;
+}
+
 }  // namespace
 
 std::vector<int> count_uses(const Expr& expr) {
@@ -170,6 +189,7 @@ std::optional<Fused> find_form(const Expr& expr, const std::vector<int>& uses, i
   const Instr& instr = expr[at];
   if (instr.fn == Fn::kCast && is_byte(instr.type)) return find_quantizing(expr, instr);
   if (instr.type != DType::kFloat32) return std::nullopt;
+  if (const auto round_trip = find_round_trip(expr, at)) return round_trip;
   if (const auto dequantizing = find_dequantizing(expr, at)) return dequantizing;
   switch (instr.fn) {
     case Fn::kMul:

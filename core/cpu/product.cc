@@ -5,12 +5,14 @@
 // of the depth, so a result does not depend on how the work was cut.
 #include "cpu/product.h"
 
-#include "cpu/saturation.h"
+#include <cstring>
+
+#include "cpu/saturation_guard.h"
 
 namespace omnifer::cpu {
 namespace {
 
-constexpr int64_t kSliceDepth = 512;
+constexpr int64_t kSliceDepth = 512;  // twice that for narrow panels, and half for one that is expanded
 constexpr int64_t kBlockRows = 216;
 constexpr int64_t kMinRows = 24;
 constexpr int64_t kTaskColumns = 64;
@@ -21,58 +23,25 @@ constexpr int64_t kManyRows = 512;
 constexpr int64_t kStreamedWords = 24 << 10;
 constexpr int64_t kTasksPerThread = 4;
 
-// Keeps a task's strips exact where the multiplier may saturate.
-class SaturationGuard {
- public:
-  SaturationGuard(const RightSide& right, int64_t rows, int64_t depth, ScratchPlan& plan)
-      : limit_(INT16_MAX / right.largest),
-        risks_(plan.add<Risk>(most_risks(rows, depth))),
-        offsets_(plan.add<int64_t>(rows)),
-        left_(plan.add<float>(2 * rows * depth + kChunk)),
-        panel_(plan.add<float>(2 * depth * right.width)) {}
-
-  // Looks at a slice of the left side, once for all its panels. Gives the number of risks, or -1 if it widened the
-  // slice.
-  int64_t inspect(const Strip& strip, std::byte* scratch) const {
-    const int64_t risks = kernels_.find(strip, limit_, risks_.in(scratch));
-    if (risks >= 0) return risks;
-    kernels_.widen_left(strip, left_.in(scratch));
-    for (int64_t row = 0; row < strip.rows; ++row) offsets_.in(scratch)[row] = row * strip.segments * strip.depth * 8;
-    return risks;
+// Of words that hold int32, which wrap.
+void add_integers(float* sums, const float* terms, int count) {
+  for (int i = 0; i < count; ++i) {
+    uint32_t sum = 0;
+    uint32_t term = 0;
+    std::memcpy(&sum, sums + i, 4);
+    std::memcpy(&term, terms + i, 4);
+    sum += term;
+    std::memcpy(sums + i, &sum, 4);
   }
-
-  void run(const Multiplier& multiplier, const Strip& strip, int64_t risks, std::byte* scratch) const {
-    if (risks >= 0) {
-      multiplier.run(strip);
-      return kernels_.mend(strip, {risks_.in(scratch), static_cast<size_t>(risks)});
-    }
-    kernels_.widen_panel(strip, panel_.in(scratch));
-    Strip wide = strip;
-    wide.left = reinterpret_cast<const std::byte*>(left_.in(scratch));
-    wide.row_offsets = offsets_.in(scratch);
-    wide.segment_offsets = kWholeRow;
-    wide.segments = 1;
-    wide.depth = 2 * strip.segments * strip.depth;
-    wide.panel = panel_.in(scratch);
-    shorts_.run(wide);
-  }
-
- private:
-  Saturation kernels_ = saturation();
-  Multiplier shorts_ = multiplier(Arithmetic::kShorts);
-  int limit_;
-  ScratchPlan::Part<Risk> risks_;
-  ScratchPlan::Part<int64_t> offsets_;
-  ScratchPlan::Part<float> left_, panel_;
-};
+}
 
 class Product {
  public:
   Product(const Multiplier& multiplier, const LeftSide& left, const RightSide& right, const Ending& ending, int threads)
       : multiplier_(multiplier), left_(left), right_(right), ending_(ending), batches_(right.batches.count()) {
     rows_ = left.rows.count() / batches_;
-    const bool may_saturate = 2 * 255 * right.largest > INT16_MAX;
-    const int64_t deepest = may_saturate ? kSliceDepth / 2 : kSliceDepth;
+    const bool may_saturate = SaturationGuard::is_needed(right.largest);
+    const int64_t deepest = may_saturate || multiplier.widest == kMaxPanelWidth ? kSliceDepth : 2 * kSliceDepth;
     slice_depth_ = right.layout.words == nullptr ? even_part(left.segment_depth, deepest)
                                                  : even_part(right.depth, kSliceDepth / 2, right.layout.size);
     slice_segments_ = left.segment_depth > deepest ? 1 : even_part(std::ssize(left.segments), deepest / slice_depth_);
@@ -94,11 +63,11 @@ class Product {
     down_ = ceil_div(rows_, task_rows_);
 
     const bool sliced = slice_segments_ * slice_depth_ < right.depth;
+    if (may_saturate) guard_.emplace(right.largest, task_rows_, slice_segments_ * slice_depth_, right.width, plan_);
     offsets_ = plan_.add<int64_t>(task_rows_);
     sums_ = plan_.add<float>(sliced || ending.rest != nullptr ? task_rows_ * padded(task_columns_) : 0);
     panel_ = plan_.add<float>(right.packed == nullptr ? slice_segments_ * slice_depth_ * right.width : 0);
     rest_ = plan_.add<std::byte>(ending.scratch_bytes());
-    if (may_saturate) guard_.emplace(right, task_rows_, slice_segments_ * slice_depth_, plan_);
   }
 
   int64_t tasks() const { return batches_ * down_ * right_.groups * across_; }
@@ -117,11 +86,11 @@ class Product {
       for (int64_t done = 0; done == 0 || done < left_.segment_depth; done += slice_depth_) {
         strip.left = left_.data + task.group * left_.group_offset + 4 * done;
         strip.depth = std::min(slice_depth_, left_.segment_depth - done);
-        const int64_t risks = guard_ ? guard_->inspect(strip, scratch) : 0;
+        if (guard_) guard_->inspect(strip, number / across_ * right_.depth + k, scratch);
         for (int64_t column = task.begin; column < task.end; column += right_.width) {
           strip.columns = static_cast<int>(std::min(right_.width, task.end - column));
           find_panel(strip, task, k, column, scratch);
-          multiply(strip, task, k, column, risks, scratch);
+          multiply(strip, task, k, column, scratch);
         }
         k += strip.segments * strip.depth;
       }
@@ -214,20 +183,21 @@ class Product {
     }
   }
 
-  void multiply(Strip& strip, const Task& task, int64_t k, int64_t column, int64_t risks, std::byte* scratch) const {
+  void multiply(Strip& strip, const Task& task, int64_t k, int64_t column, std::byte* scratch) const {
     const int64_t row = left_.first_output_row + task.row;
     const int64_t output_column = task.group * right_.columns + column;
     strip.start = strip.out = sums_.in(scratch) + column - task.begin;
     strip.start_stride = strip.out_stride = padded(task_columns_);
-    float ragged_start[kMaxPanelWidth];
+    float own_start[kMaxPanelWidth];
     if (k == 0) {
       const float* start = ending_.bias != nullptr ? ending_.bias : right_.start;
+      const bool has_both = ending_.bias != nullptr && right_.start != nullptr;
       strip.start = start == nullptr ? nullptr : start + output_column;
       strip.start_stride = 0;
-      if (start != nullptr && strip.columns % multiplier_.lanes != 0) {
-        pack_panel({reinterpret_cast<const std::byte*>(strip.start), 0, 1}, 1, strip.columns, ragged_start,
-                   right_.width);
-        strip.start = ragged_start;
+      if (has_both || (start != nullptr && strip.columns % multiplier_.lanes != 0)) {
+        pack_panel({reinterpret_cast<const std::byte*>(strip.start), 0, 1}, 1, strip.columns, own_start, right_.width);
+        if (has_both) add_integers(own_start, right_.start + output_column, strip.columns);
+        strip.start = own_start;
       }
     }
     if (k + strip.segments * strip.depth == right_.depth) {
@@ -237,7 +207,7 @@ class Product {
         strip.out_stride = ending_.output.rows.stride();
       }
     }
-    risks == 0 ? multiplier_.run(strip) : guard_->run(multiplier_, strip, risks, scratch);
+    guard_ ? guard_->run(strip, scratch) : multiplier_.run(strip);
   }
 
   const Multiplier& multiplier_;

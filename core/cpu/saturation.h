@@ -27,9 +27,9 @@ struct Saturation {
   int64_t (*find)(const Strip& strip, int limit, Risk* risks);
   // After the strip has run.
   void (*mend)(const Strip& strip, std::span<const Risk> risks);
-  // For Arithmetic::kShorts, at twice the depth: first each word's even bytes, and then its odd ones. A left row is
-  // written in whole vectors, so the last needs room for one more.
-  void (*widen_left)(const Strip& strip, float* to);
+  // For Arithmetic::kShorts, at twice the depth: first each word's even bytes, and then its odd ones. The left side's
+  // two halves are written apart, and in whole vectors, so each needs room for one more.
+  void (*widen_left)(const Strip& strip, float* even, float* odd);
   void (*widen_panel)(const Strip& strip, float* to);
 };
 

@@ -48,6 +48,7 @@ void Team::run_erased(int64_t tasks, int threads, int64_t scratch_bytes, const v
   scratch_start_ = scratch_.hold(checked_mul(scratch_stride_, seats_));
   if (seats_ == 1) {
     const FloatMode mode(denormals);
+    clear_scratch(0);
     run_tasks(0, tasks, 0);
     return;
   }
@@ -65,6 +66,10 @@ void Team::run_erased(int64_t tasks, int threads, int64_t scratch_bytes, const v
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
+void Team::clear_scratch(int seat) {
+  if (scratch_stride_ > 0) std::fill_n(scratch_start_ + seat * scratch_stride_, 8, std::byte{0});
+}
+
 void Team::run_tasks(int64_t begin, int64_t end, int seat) {
   for (int64_t task = begin; task < end; ++task) {
     if (seat == 0 && interrupt != nullptr && task % kTasksPerPoll == kTasksPerPoll - 1) interrupt->poll();
@@ -74,6 +79,7 @@ void Team::run_tasks(int64_t begin, int64_t end, int seat) {
 
 void Team::work(int seat) noexcept {
   const FloatMode mode(denormals);
+  clear_scratch(seat);
   try {
     for (int turn = 0; turn < seats_; ++turn) {
       std::atomic<uint64_t>& ends = stretches_[(seat + turn) % seats_].ends;

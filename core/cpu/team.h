@@ -64,6 +64,7 @@ class Team final : private Job {
 
   // Calls `body(task, scratch)` for each task in [0, tasks), on up to `threads` threads, and rethrows what it throws.
   // Each thread starts on its own stretch of tasks, in order, and then takes what is left from the ends of the others.
+  // Its scratch memory lasts from task to task, and the first 8 bytes start as zero.
   template <class Body>
   void run(int64_t tasks, int threads, int64_t scratch_bytes, const Body& body) {
     run_erased(tasks, threads, scratch_bytes, &body, [](const void* erased, int64_t task, std::byte* scratch) {
@@ -88,6 +89,7 @@ class Team final : private Job {
 
   void run_erased(int64_t tasks, int threads, int64_t scratch_bytes, const void* body, Erased call);
   void work(int seat) noexcept override;
+  void clear_scratch(int seat);
   void run_tasks(int64_t begin, int64_t end, int seat);
 
   int wanted_;

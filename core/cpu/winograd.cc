@@ -239,11 +239,11 @@ class WinogradKernel final : public CpuKernel {
 };
 
 // 0 for none. The transformed filter is 4 or 16/9 times as large, which pays only if enough tiles share its reading.
-int choose_tile_size(const Shape& output, int64_t filter_elements) {
+int choose_tile_size(const Shape& output, int64_t filter_elements, bool integers) {
   const Dim pixels = output[1] * output[2];
   if (output[1] == Dim(1) || output[2] == Dim(1)) return 0;
   if (!pixels.is_constant()) return filter_elements <= 9 * 192 * 192 ? 4 : 2;
-  return pixels.constant() >= 400 ? 4 : pixels.constant() >= 100 ? 2 : 0;
+  return pixels.constant() >= (integers ? 150 : 400) ? 4 : pixels.constant() >= 100 ? 2 : 0;
 }
 
 // Whether no bytes at all can give an output that tiles of this size would get wrong.
@@ -275,7 +275,7 @@ KernelPointer make_winograd(const Node& node, Precision precision, Weights& weig
   const Ints shape = *fixed_sizes(filter.shape);
   if (shape[1] != 3 || shape[2] != 3 || std::min(shape[0], shape[3]) < kMinChannels || shape[3] > kMaxChannels)
     return nullptr;
-  int size = choose_tile_size(node.outputs[0].shape, count_of(shape));
+  int size = choose_tile_size(node.outputs[0].shape, count_of(shape), integers);
   while (integers && size > 0 && !is_exact(filter, size)) size -= 2;
   return size == 0 ? nullptr : std::make_unique<WinogradKernel>(node, std::move(*format), size, weights);
 }

@@ -40,9 +40,9 @@ Value integer_matmul(const Value& a, const Value& a_zero, const Value& b, const 
   const Dim terms = b.dim(-2);
   // The corrections come first, so that they are there when the product's epilogue needs them.
   const Value row_sums = q ? matmul(a, ones(graph, {terms, 1})) : Value{};
-  const Value column_term = p ? p * less_offsets(matmul(ones(graph, {1, terms}), b), q, terms) : Value{};
+  const Value column_term = p ? -p * less_offsets(matmul(ones(graph, {1, terms}), b), q, terms) : Value{};
   Value y = matmul(a, b);
-  if (p) y = y - broadcast_to(column_term, y.shape);
+  if (p) y = y + broadcast_to(column_term, y.shape);
   return q ? y - broadcast_to(q, y.shape) * row_sums : y;
 }
 
@@ -76,10 +76,10 @@ Value integer_conv(const Value& x, const Value& x_zero, const Value& filter, con
   if (p) {
     const Dim terms = product(window);
     const Value sums = matmul(reshape(filter, {filter.dim(0), terms}), ones(graph, {terms, 1}));
-    filter_term = p * less_offsets(reshape(sums, by_channel), q, terms);
+    filter_term = -p * less_offsets(reshape(sums, by_channel), q, terms);
   }
   Value y = conv(input, filter, inner, groups);
-  if (p) y = y - filter_term;
+  if (p) y = y + filter_term;
   return q ? y - q * window_sums : y;
 }
 

@@ -94,7 +94,14 @@ std::optional<Linear> factor(const Value& operand, int begin, int end) {
   return zero ? std::optional(Linear{x->bytes, *zero, *scale}) : std::nullopt;
 }
 
-Value scaled(const Value& sums, const Value& scale) { return cast(sums, DType::kFloat32) * scale; }
+Value scaled(const Value& sums, const Value& scale) {
+  // A depthwise sum is made in floats, times a power of two, and need not go through int32.
+  const auto whole = Elementary::match(sums.node, Fn::kCast);
+  const auto floats =
+      whole && whole->input(0) != nullptr ? Elementary::match(whole->input(0)->node, Fn::kMul) : std::nullopt;
+  if (!floats || floats->input(0) == nullptr || !floats->literal(1)) return cast(sums, DType::kFloat32) * scale;
+  return carried(sums, carried(*whole->input(0), *floats->input(0))) * (scale * *floats->literal(1));
+}
 
 Value integer_form_of_matmul(const Node& node) {
   const int rank = node.inputs[0].rank();

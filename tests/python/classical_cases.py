@@ -20,7 +20,7 @@ def texts(*words):
 TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 # Many features lie exactly on a threshold.
-FEATURES = RANDOM.choice(np.array([-np.inf, -1, -0.5, 0, 0.3, 0.5, 1, np.inf, np.nan], np.float32), (300, 5))
+FEATURES = RANDOM.choice(np.array([-np.inf, -1, -0.5, -0.0, 0, 0.3, 0.5, 1, np.inf, np.nan], np.float32), (300, 5))
 ROWS = x(20, 4)
 
 
@@ -73,6 +73,14 @@ PREDICTORS = [
         base_values=floats(3),
         aggregate_function=("SUM", "AVERAGE", "MIN", "MAX"),
         **forest("target", 3, trees=43),
+    ),
+    # So many trees that a few rows share them among threads, and so many targets that weights are listed by leaf.
+    *ml(
+        "TreeEnsembleRegressor",
+        FEATURES[:3],
+        n_targets=9,
+        aggregate_function=("AVERAGE", "MIN"),
+        **forest("target", 9, trees=203),
     ),
     *ml("TreeEnsembleRegressor", FEATURES, n_targets=1, post_transform="PROBIT", **forest("target", 1, low=0.6)),
     *ml(

@@ -8,7 +8,7 @@ import quantized_cases
 import samples
 from classical_cases import FEATURES, ROWS, WORDS, forest, ml, texts
 from contrib_cases import i32
-from operator_cases import case, x
+from operator_cases import Weight, case, x
 from quantized_cases import contrib, i8, scales, u8
 from test_operators import assert_same, oracle
 
@@ -36,6 +36,20 @@ def test_packed_operands_of_attention_match_separate_ones():
     expected = run(*contrib("MultiHeadAttention", q, k, v, num_heads=2)).values()
     for inputs in ((packed,), (q, packed[:, :, :, 1:])):
         assert_same(run(*contrib("MultiHeadAttention", *inputs, num_heads=2)), expected)
+
+
+def test_four_bit_products_round_their_activations_only_where_the_model_and_the_precision_allow():
+    inputs = x(5, 96), Weight(u8(37, 3, 16)), scales(37, 3)
+
+    def result(level, precision):
+        (row,) = contrib("MatMulNBits", *inputs, K=96, N=37, block_size=32, accuracy_level=level)
+        model, feed = row.build()
+        return omnifer.Session(model, device="cpu", precision=precision).run(feed)["y0"]
+
+    expected = result(0, "model")
+    np.testing.assert_array_equal(result(4, "strict"), expected)
+    # Steps of a 127th of the largest value leave an error of about 0.5%.
+    assert 1e-3 < np.linalg.norm(result(4, "model") - expected) / np.linalg.norm(expected) < 1e-2
 
 
 def test_a_binary_forest_without_negative_weights_gives_probabilities():

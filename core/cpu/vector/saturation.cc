@@ -72,16 +72,15 @@ void mend(const Strip& strip, std::span<const Risk> risks) {
   }
 }
 
-void widen_left(const Strip& given, float* to) {
+void widen_left(const Strip& given, float* even, float* odd) {
   const Strip strip = given;
   for (int64_t row = 0; row < strip.rows; ++row) {
-    OMNIFER_EACH(odd, 2) {
-      for (int64_t segment = 0; segment < strip.segments; ++segment, to += strip.depth) {
-        const float* run = run_of(strip, row, segment);
-        for (int64_t k = 0; k < strip.depth; k += kLanes) {
-          const auto pairs = hn::BitCast(kPairs, load_some(run + k, strip.depth - k));
-          store(hn::BitCast(kF, odd == 0 ? hn::And(pairs, hn::Set(kPairs, 0xFF)) : hn::ShiftRight<8>(pairs)), to + k);
-        }
+    for (int64_t segment = 0; segment < strip.segments; ++segment, even += strip.depth, odd += strip.depth) {
+      const float* run = run_of(strip, row, segment);
+      for (int64_t k = 0; k < strip.depth; k += kLanes) {
+        const auto pairs = hn::BitCast(kPairs, load_some(run + k, strip.depth - k));
+        store(hn::BitCast(kF, hn::And(pairs, hn::Set(kPairs, 0xFF))), even + k);
+        store(hn::BitCast(kF, hn::ShiftRight<8>(pairs)), odd + k);
       }
     }
   }

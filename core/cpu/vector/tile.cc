@@ -28,10 +28,6 @@ template <Arithmetic kArithmetic, class V>
 HWY_INLINE V add_product(V left, V right, V sum) {
   if constexpr (kArithmetic == Arithmetic::kFloats) {
     return hn::MulAdd(left, right, sum);
-  } else if constexpr (kArithmetic == Arithmetic::kShorts) {
-    const hn::Repartition<int16_t, Floats> shorts;
-    add_to(sum, hn::WidenMulPairwiseAdd(kI, hn::BitCast(shorts, left), hn::BitCast(shorts, right)));
-    return sum;
   } else if constexpr (kArithmetic == Arithmetic::kClippedBytes) {
     const hn::Repartition<int16_t, Floats> shorts;
     const auto pairs = hn::SatWidenMulPairwiseAdd(shorts, hn::BitCast(hn::Repartition<uint8_t, Floats>(), left),
@@ -47,6 +43,19 @@ HWY_INLINE V add_product(V left, V right, V sum) {
   }
 }
 
+template <class V, int kVectors>
+HWY_INLINE void add_shorts(V (&sums)[kVectors], V left, const V (&right)[kVectors]) {
+  const hn::Repartition<int16_t, Floats> shorts;
+  V products[kVectors];
+  OMNIFER_EACH(v, kVectors)
+  products[v] = hn::WidenMulPairwiseAdd(kI, hn::BitCast(shorts, left), hn::BitCast(shorts, right[v]));
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  // Both products before either sum, which the processor's ports take a twentieth faster.
+  if constexpr (kVectors == 2) asm("" : "+v"(products[0].raw), "+v"(products[1].raw));
+#endif
+  OMNIFER_EACH(v, kVectors) add_to(sums[v], products[v]);
+}
+
 template <Arithmetic kArithmetic, class V, int kRows, int kVectors>
 HWY_INLINE void add_row(V (&sums)[kRows][kVectors], const std::byte* (&left)[kRows], int64_t k, const float* panel) {
   constexpr SumTag<kArithmetic> kTag;
@@ -56,7 +65,11 @@ HWY_INLINE void add_row(V (&sums)[kRows][kVectors], const std::byte* (&left)[kRo
     hn::TFromV<V> word;
     std::memcpy(&word, left[r] + 4 * k, 4);
     const V all = hn::Set(kTag, word);
-    OMNIFER_EACH(v, kVectors) sums[r][v] = add_product<kArithmetic>(all, right[v], sums[r][v]);
+    if constexpr (kArithmetic == Arithmetic::kShorts) {
+      add_shorts(sums[r], all, right);
+    } else {
+      OMNIFER_EACH(v, kVectors) sums[r][v] = add_product<kArithmetic>(all, right[v], sums[r][v]);
+    }
   }
 }
 

@@ -212,7 +212,8 @@ void transform_output(const float* points, int64_t stride, int64_t channels, con
         } else {
           constexpr uint32_t kNinth = 0x38E38E39;  // modulo 2^32
           const auto scaled = hn::BitCast(kI, kTile == 2 ? line[j] : line[j] * hn::Set(hn::DFromV<V>(), kNinth));
-          store_some(hn::BitCast(kF, hn::ShiftRight<kTile == 2 ? 2 : 6>(scaled)), to + j * patch.pixel_stride, count);
+          const auto sum = hn::ShiftRight<kTile == 2 ? 2 : 6>(scaled) + hn::BitCast(kI, start);
+          store_some(hn::BitCast(kF, sum), to + j * patch.pixel_stride, count);
         }
       }
     }

@@ -3,7 +3,7 @@
 // A walk down one tree is a chain of dependent loads with unpredictable turns. So a row walks eight trees at once, with
 // no branch. The row's features become unsigned keys in the same order, every ordering test becomes `key <= limit`, a
 // node's two children lie side by side, and a leaf leads to itself. Those eight trees then stay in cache for a block of
-// rows. Threads take blocks, and a row's sum has one order however many there are.
+// rows. Threads take blocks, or for few rows parts of the forest, and a sum has one order however many there are.
 #include "ops/ml/forest.h"
 
 #include <algorithm>
@@ -22,7 +22,8 @@ namespace {
 constexpr size_t kTreesAtOnce = 8;
 constexpr int64_t kMostBlockRows = 256;
 constexpr int64_t kBlockKeys = 1 << 15;
-constexpr int64_t kLeastBlockWalks = 2048;  // what is worth handing to another thread
+constexpr int64_t kLeastWalks = 256;  // what is worth handing to another thread
+constexpr int64_t kManyTasks = 32;
 
 void check_place(int64_t place, size_t count, const char* what) {
   if (place < 0 || place >= static_cast<int64_t>(count))
@@ -85,16 +86,31 @@ class Trees {
   Tensor predict(Executor& executor, const Tensor& x) const {
     const int64_t rows = x.shape[0];
     Tensor scores = Tensor::allocate(DType::kFloat64, {rows, targets_});
-    const int64_t worthwhile = ceil_div(kLeastBlockWalks, tree_count_ + 1);
-    const int64_t most = std::max<int64_t>(1, kBlockKeys / std::ssize(columns_));
-    const int64_t block = std::min(std::max(std::min(rows / 32, kMostBlockRows), worthwhile), most);
-    const auto predict_one = [&](int64_t index) {
-      const int64_t first = index * block;
+    const int64_t most = std::clamp<int64_t>(kBlockKeys / std::ssize(columns_), 1, kMostBlockRows);
+    const int64_t block = std::min(std::max(rows / kManyTasks, ceil_div(kLeastWalks, tree_count_ + 1)), most);
+    const int64_t blocks = ceil_div(rows, block);
+    // Each part makes the keys again, and has scores of its own.
+    const int64_t least = std::max({kLeastWalks / block, std::ssize(columns_) / 4, targets_});
+    const int64_t parts = std::max<int64_t>(1, std::min(ceil_div(tree_count_, least), kManyTasks / (blocks + 1)));
+    const int64_t groups = ceil_div(std::ssize(heights_), parts);
+    const int64_t count = scores.count();
+    const int64_t pitch = count + 16;  // so that threads share no cache line
+    std::vector<double> others((parts - 1) * pitch);
+    const auto predict_one = [&](int64_t task) {
+      const int64_t part = task / blocks;
+      const int64_t first = task % blocks * block;
+      double* to = part == 0 ? scores.data<double>() : others.data() + part * pitch - count - 8;
       const auto run = sets_.empty() ? &Trees::predict_block<false> : &Trees::predict_block<true>;
-      (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first),
-                   scores.data<double>() + first * targets_);
+      (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first), part * groups,
+                   std::min((part + 1) * groups, std::ssize(heights_)), to + first * targets_);
     };
-    executor.parallel_for(ceil_div(rows, block), std::ref(predict_one));
+    executor.parallel_for(blocks * parts, std::ref(predict_one));
+    for (int64_t i = 0; i < count; ++i) {
+      double& score = scores.data<double>()[i];
+      for (int64_t part = 1; part < parts; ++part) score = combined(score, others[part * pitch - count - 8 + i]);
+      if (aggregate_ == Aggregate::kAverage && tree_count_ > 0) score /= static_cast<double>(tree_count_);
+      if (aggregate_ > Aggregate::kSum && std::isnan(score)) score = 0;
+    }
     return scores;
   }
 
@@ -107,7 +123,7 @@ class Trees {
     Key missing = 0;
   };
   struct Node {
-    Key limit;  // of a leaf, its number
+    Key limit;  // of a leaf, its weights' place
     uint32_t column;
     uint32_t next;  // if the test passes. The one after it is for a failure.
   };
@@ -124,17 +140,19 @@ class Trees {
     return bits ^ ((Key{0} - (bits >> (8 * sizeof(T) - 1))) | kSign);
   }
 
-  // Keeps the weights by leaf, and gives each node's number as a leaf. Number 0 has no weights.
+  // Keeps the weights by leaf, and gives each node's place in `dense_` or `first_weight_`. Place 0 has none.
   std::vector<uint32_t> number_leaves(const Forest& forest) {
     std::vector<uint32_t> numbers(forest.nodes.size());
     int64_t count = 1;
     for (const Forest::Weight& weight : forest.weights) {
       if (numbers[weight.leaf] == 0) numbers[weight.leaf] = static_cast<uint32_t>(count++);
     }
-    if (aggregate_ <= Aggregate::kSum && targets_ <= 4 * (std::ssize(forest.weights) + 1) / count) {
+    if (aggregate_ <= Aggregate::kSum &&
+        targets_ <= std::min<int64_t>(4 * (std::ssize(forest.weights) + 1), INT32_MAX) / count) {
       dense_.resize(count * targets_);
       for (const Forest::Weight& weight : forest.weights)
         dense_[numbers[weight.leaf] * targets_ + weight.target] += weight.value;
+      for (uint32_t& number : numbers) number *= targets_;
       return numbers;
     }
     first_weight_.resize(count + 2);
@@ -207,7 +225,7 @@ class Trees {
     return ~Key{0};
   }
 
-  // Gives the numbers of the leaves.
+  // Gives the places of the leaves' weights.
   template <bool kHasSets>
   Group walk(size_t group, const Key* keys) const {
     const Node* nodes = nodes_.data();
@@ -231,18 +249,27 @@ class Trees {
     return at;
   }
 
-  void add_weights(size_t leaf, double* scores) const {
-    for (uint32_t i = first_weight_[leaf]; i < first_weight_[leaf + 1]; ++i) {
-      double& score = scores[weights_[i].target];
-      const double value = weights_[i].value;
-      score = aggregate_ <= Aggregate::kSum   ? score + value
-              : aggregate_ == Aggregate::kMin ? std::fmin(score, value)
-                                              : std::fmax(score, value);
+  double combined(double score, double value) const {
+    return aggregate_ <= Aggregate::kSum   ? score + value
+           : aggregate_ == Aggregate::kMin ? std::fmin(score, value)
+                                           : std::fmax(score, value);
+  }
+
+  void add_weights(const Group& leaves, double* scores) const {
+    for (int64_t target = 0; !dense_.empty() && target < targets_; ++target) {
+      const auto two = [&](size_t i) { return dense_[leaves[i] + target] + dense_[leaves[i + 1] + target]; };
+      scores[target] += (two(0) + two(2)) + (two(4) + two(6));
+    }
+    for (size_t tree = 0; dense_.empty() && tree < kTreesAtOnce; ++tree) {
+      for (uint32_t i = first_weight_[leaves[tree]]; i < first_weight_[leaves[tree] + 1]; ++i) {
+        scores[weights_[i].target] = combined(scores[weights_[i].target], weights_[i].value);
+      }
     }
   }
 
   template <bool kHasSets>
-  void predict_block(const T* x, int64_t width, int64_t rows, double* scores) const {
+  void predict_block(const T* x, int64_t width, int64_t rows, int64_t first_group, int64_t end_group,
+                     double* scores) const {
     const size_t pitch = columns_.size();
     std::vector<Key> keys(rows * pitch);
     for (int64_t row = 0; row < rows; ++row) {
@@ -251,27 +278,11 @@ class Trees {
         keys[row * pitch + i] = std::isnan(number) ? columns_[i].missing : key_of(number);
       }
     }
-    const bool adds = aggregate_ <= Aggregate::kSum;
-    std::fill_n(scores, rows * targets_, adds ? 0 : NAN);
-    for (size_t group = 0; group < heights_.size(); ++group) {
+    std::fill_n(scores, rows * targets_, aggregate_ <= Aggregate::kSum ? 0 : NAN);
+    for (int64_t group = first_group; group < end_group; ++group) {
       for (int64_t row = 0; row < rows; ++row) {
-        const Group leaves = walk<kHasSets>(group, &keys[row * pitch]);
-        double* own = scores + row * targets_;
-        if (dense_.empty()) {
-          for (const size_t leaf : leaves) add_weights(leaf, own);
-          continue;
-        }
-        for (int64_t target = 0; target < targets_; ++target) {
-          double sum = 0;
-#pragma GCC unroll 8
-          for (const size_t leaf : leaves) sum += dense_[leaf * targets_ + target];
-          own[target] += sum;
-        }
+        add_weights(walk<kHasSets>(group, &keys[row * pitch]), scores + row * targets_);
       }
-    }
-    for (double* score = scores; score < scores + rows * targets_; ++score) {
-      if (aggregate_ == Aggregate::kAverage && tree_count_ > 0) *score /= static_cast<double>(tree_count_);
-      if (!adds && std::isnan(*score)) *score = 0;
     }
   }
 

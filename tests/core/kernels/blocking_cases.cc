@@ -74,6 +74,10 @@ void deep_bytes(Scene& scene, DType left) {
   }
 }
 
+Epilogue integer_addend(Scene& scene, const Shape& shape) {
+  return [addend = scene.input(kInt32, shape)](Formula& f, Reg sum) { return sum + f.load(addend); };
+}
+
 // Left bytes whose pairs are never, seldom and always large enough to saturate, under weights of 8 and of 7 bits.
 void large_pairs(Scene& scene, DType left) {
   const int lowest = is_signed(left) ? -128 : 0;
@@ -81,7 +85,8 @@ void large_pairs(Scene& scene, DType left) {
   for (const Fill& bytes : {small, sprinkled(small, 0.02, {lowest + 255., lowest + 200.}), cycle({lowest + 255.})}) {
     const Fill extreme = sprinkled(ordinary(), 0.7, {127, -128});
     const Value a = scene.input(left, {scene.size({23, 1}), 1103}, bytes);
-    add_matmul(a, scene.weight(kInt8, {1103, 37}, extreme));
+    add_matmul(a, scene.weight(kInt8, {1103, 37}, extreme), integer_addend(scene, {37}));
+    add_matmul(a, scene.weight(kInt8, {1103, 80}, extreme), integer_addend(scene, {a.dim(0), 80}));
     add_matmul(a, scene.weight(kInt8, {1103, 5}, whole_numbers(-64, 64)), dequantize(scene, 5));
     add_conv(scene.input(left, {1, 7, 6, 74}, bytes), scene.weight(kInt8, {18, 2, 3, 37}, extreme), kSame);
   }
@@ -92,7 +97,8 @@ void three_by_three_bytes(Scene& scene, DType left) {
   for (const DType right : {kInt8, kUint8}) {
     const Value x = scene.input(left, {scene.size({1, 2}), scene.size({39, 3}), scene.size({41, 6}), 17});
     add_conv(x, scene.weight(right, {19, 3, 3, 17}), kSame, dequantize(scene, 19));
-    add_conv(scene.input(left, {1, 9, 13, 35}), scene.weight(right, {17, 3, 3, 35}), kSame);
+    add_conv(scene.input(left, {1, 9, 13, 35}), scene.weight(right, {17, 3, 3, 35}), kSame,
+             integer_addend(scene, {17}));
   }
   for (const int64_t channels : {57, 58}) {
     const Fill largest = cycle({is_signed(left) ? -128. : 255.});
@@ -166,6 +172,14 @@ void requantizing(Scene& scene, DType dtype) {
     const Reg steps = (f.load(x) / s)(Fn::kNearest);
     const Reg real = ((zero == 0 ? steps : steps + zero).cast(dtype).cast(kFloat32) - zero) * s;
     f.finish(real + f.load(scene.input(dtype, {37})).cast(kFloat32) * 0.25);
+  }
+  // A product's sums are quantised, and at once made floats again.
+  for (const bool bare : {false, true}) {
+    Formula f(scene.graph, x.shape);
+    const Reg sums = f.load(scene.input(kInt32, x.shape, whole_numbers(-300, 300))).cast(kFloat32);
+    const Reg scaled = sums * f.load(scale);
+    const Reg real = (((scaled + f.load(x)) / 8.0)(Fn::kNearest) + 9.0).cast(dtype).cast(kFloat32);
+    f.finish(bare ? real : (real - 7.0) * 0.25);
   }
   // A product's sums are quantised, and added to other bytes.
   for (const DType other : {kUint8, kInt8}) {
