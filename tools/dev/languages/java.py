@@ -10,10 +10,10 @@ from pathlib import Path
 from dev import install, native, snippets, tidy
 from dev.language import Language
 from dev.languages import python, rust, shared
-from dev.release import maven, trial, wine
+from dev.release import maven, toolchains, trial, wine
 from dev.release.manifest import Promise, Release
 from dev.release.payload import HOST, LOCAL, NOTICES, Payload, notices, payloads
-from dev.release.platforms import WINDOWS, Platform
+from dev.release.platforms import MAC, WINDOWS, Platform
 from dev.shell import BUILD, CACHE, DIST, ROOT, Word, output, run, source_files, version
 
 SOURCES = ROOT / "bindings" / "java"
@@ -91,13 +91,23 @@ def _raw_layer() -> Path:
     return code
 
 
+def _parsing_flags() -> list[str]:
+    folders = (_raw_layer().parent, SOURCES / "jni", ROOT / "capi" / "include", *_jni_headers())
+    return ["-Wall", "-Wextra", "-Werror", *(f"-I{folder}" for folder in folders)]
+
+
+def _compile_for_other_systems() -> None:
+    """The one file of the wrapper that differs between them. Linking it is left to a release."""
+    for platform in (WINDOWS, MAC):
+        output(*toolchains.c_compiler(platform), *_parsing_flags(), "-c", SOURCES / "jni/library.c", "-o", "/dev/null")
+
+
 def _wrapper(payload: Payload, folder: Path) -> Path:
     """Builds the raw layer's native half."""
     library = folder / payload.platform.name / payload.platform.library_file("omnifer_jni")
     if _is_stale(library, _raw_layer(), *(word for word in payload.compiler if isinstance(word, Path))):
         library.parent.mkdir(parents=True, exist_ok=True)
-        folders = (STAGE, SOURCES / "jni", ROOT / "capi" / "include", *_jni_headers())
-        flags = ("-O2", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror", *(f"-I{at}" for at in folders))
+        flags = ("-O2", "-fPIC", "-fvisibility=hidden", *_parsing_flags())
         own = {
             "linux": ("-Wl,-z,defs", "-ldl"),
             "windows": ("-DJNIEXPORT=__declspec(dllexport)",),
@@ -240,6 +250,7 @@ class Java(Language):
         install.pip("jpype1")
         for first in ("python", "java", "rust"):
             python.run_staged("tests/java/one_runtime.py", first, jdk(), JAR, roll, shared.cases())
+        _compile_for_other_systems()
         _pack(LOCAL)
         for snippet in snippets.runnable("java"):
             _try_package(LOCAL, snippet)
