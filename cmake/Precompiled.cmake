@@ -33,7 +33,8 @@ endfunction()
 # A release builds the library four times, and half of each goes into reading these.
 set(OMNIFER_STANDARD_HEADERS "")
 if(CMAKE_CROSSCOMPILING)
-  set(OMNIFER_PRECOMPILE_FLAGS -DNDEBUG -fvisibility=hidden -fvisibility-inlines-hidden ${OMNIFER_PLATFORM_FLAGS})
+  set(OMNIFER_PRECOMPILE_FLAGS -DNDEBUG -fvisibility=hidden -fvisibility-inlines-hidden ${OMNIFER_PLATFORM_FLAGS}
+      ${CMAKE_THREAD_LIBS_INIT})
   omnifer_precompile(OMNIFER_STANDARD_HEADERS standard FLAGS -O2 ${OMNIFER_PRECOMPILE_FLAGS} HEADERS algorithm array atomic
                      bit charconv chrono cmath cstring filesystem functional map memory mutex numeric optional set span
                      string unordered_map variant vector)

@@ -33,13 +33,12 @@ target_include_directories(python_extension SYSTEM PRIVATE ${includes})
 target_compile_definitions(python_extension PRIVATE Py_LIMITED_API=0x03080000 PY_SSIZE_T_CLEAN)
 target_compile_options(python_extension PRIVATE ${OMNIFER_WARNINGS} -O2)
 target_link_libraries(python_extension PRIVATE omnifer ${python_abi})
-# No run path: omnifer/_library.py chooses the copy of libomnifer, and loads it first.
-set_target_properties(python_extension PROPERTIES OUTPUT_NAME _raw PREFIX "" SUFFIX .abi3.so SKIP_BUILD_RPATH ON)
+set_target_properties(python_extension PROPERTIES OUTPUT_NAME _raw PREFIX "" SUFFIX .abi3.so BUILD_WITH_INSTALL_RPATH ON)
 if(WIN32)
   set_target_properties(python_extension PROPERTIES SUFFIX .pyd)
-elseif(APPLE)
-  # dyld takes a loaded copy of that name first, and wants a run path all the same.
-  target_link_options(python_extension PRIVATE LINKER:-rpath,@loader_path)
+else()
+  # omnifer/_library.py chooses the copy of libomnifer, and loads it first. The run path shows auditwheel the bundled one.
+  set_target_properties(python_extension PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
 endif()
 
 install(TARGETS python_extension omnifer LIBRARY DESTINATION omnifer COMPONENT python EXCLUDE_FROM_ALL

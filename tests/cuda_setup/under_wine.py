@@ -23,12 +23,17 @@ def dlls(tmp_path_factory):
     return WindowsStandIns(tmp_path_factory.mktemp("dlls"), os.environ["OMNIFER_TEST_COMPILER"])
 
 
+def share(source, target):
+    """Wine rewrites its registry in place."""
+    return shutil.copy2(source, target) if source.endswith(".reg") else os.link(source, target)
+
+
 @pytest.fixture(scope="session")
 def prefix():
     """A Windows of the tests' own, since a driver is installed into it. It shares its files with the usual one."""
     usual = Path(os.environ["WINEPREFIX"])
     with tempfile.TemporaryDirectory(dir=usual.parent) as folder:
-        copy = shutil.copytree(usual, Path(folder, "wine"), symlinks=True, copy_function=os.link)
+        copy = shutil.copytree(usual, Path(folder, "wine"), symlinks=True, copy_function=share)
         yield copy
         subprocess.run([WINE.with_name("wineserver"), "--wait"], env={**os.environ, "WINEPREFIX": copy}, check=True)
 

@@ -48,7 +48,7 @@ def wheels(folder: Path, *arguments: str) -> Path:
     done = folder / "installed.txt"
     if not done.exists() or done.read_text().split() != list(arguments):
         shutil.rmtree(folder, ignore_errors=True)
-        run(PYTHON, "-m", "pip", "install", *_QUIET, "--target", folder, *arguments)
+        run(PYTHON, "-m", "pip", "install", *_QUIET, "--no-warn-conflicts", "--target", folder, *arguments)
         done.write_text(" ".join(arguments))
     return folder
 

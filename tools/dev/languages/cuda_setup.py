@@ -54,6 +54,7 @@ class CudaSetup(Language):
         wine.set_up()
         variables: dict[str, Word] = {
             **wine.VARIABLES,
+            **wine.PYTHON_VARIABLES,
             "OMNIFER_LIBRARY": libraries.library(WINDOWS),
             "OMNIFER_TEST_WINE": wine.WINE,
             "OMNIFER_TEST_COMPILER": toolchains.c_compiler(WINDOWS)[0],

@@ -15,8 +15,8 @@ from dev.shell import DIST, Failure, Word, output, version
 MOST_LIBRARY_BYTES = 8_000_000
 # NVIDIA's compiler is not installed for these platforms. The plain kernels run anyway, as the others' oracle.
 LEFT_OUT = ("Compiler.*", "*GpuSources*", "cuda*", "reference.*")
-# qemu itself aborts when a forked child starts a thread.
-LEFT_OUT_OF_QEMU = ("Threads.WorkInAForkedChild",)
+# qemu itself aborts when a forked child starts a thread. The kernels take it minutes, so they run on one thread only.
+LEFT_OUT_OF_QEMU = ("Threads.WorkInAForkedChild", "cpu_*_threads_3.*")
 DOCUMENTS = "share/doc/omnifer"
 
 

@@ -40,7 +40,8 @@ def wheel(platform: Platform) -> Promise:
     licences = libraries.licences(platform)
     top = f"omnifer-{version()}"
     with tempfile.TemporaryDirectory() as folder:
-        output(PYTHON, "-m", "build", "--wheel", "--no-isolation", "-Cwheel.cmake=false", "--outdir", folder)
+        settings = ["-Cwheel.cmake=false", "-Cwheel.platlib=true"]
+        output(PYTHON, "-m", "build", "--wheel", "--no-isolation", *settings, "--outdir", folder)
         output(PYTHON, "-m", "wheel", "unpack", "--dest", folder, *Path(folder).glob("*.whl"))
         tree, facts = Path(folder, top), Path(folder, top, f"{top}.dist-info")
         for binary in binaries:
@@ -48,7 +49,6 @@ def wheel(platform: Platform) -> Promise:
         for licence in licences:
             shutil.copy(licence, facts / "licenses")
         _replace_field(facts / "METADATA", "License-File", [licence.name for licence in licences])
-        _replace_field(facts / "WHEEL", "Root-Is-Purelib", ["false"])
         _replace_field(facts / "WHEEL", "Tag", [f"cp38-abi3-{platform.wheel_tag}"])
         output(PYTHON, "-m", "wheel", "pack", "--dest-dir", DIST, tree)
     members = ["omnifer/__init__.py", "omnifer/py.typed"]
@@ -115,5 +115,7 @@ def try_out(platform: Platform) -> None:
 
 def _run(platform: Platform, python: str, folders: list[Path], *arguments: Word) -> str:
     search = ";".join(map(wine.path, folders)) if platform == WINDOWS else ":".join(map(str, folders))
-    variables = {"PYTHONPATH": search, "PYTHONDONTWRITEBYTECODE": "1", "OMNIFER_LIBRARY": ""}
+    variables = {"PYTHONPATH": search, "PYTHONDONTWRITEBYTECODE": "1", "OMNIFER_LIBRARY": "", **wine.PYTHON_VARIABLES}
+    if platform == LINUX_ARM:
+        variables["OMNIFER_TEST_SHARD"] = "0/8"  # qemu would take a quarter of an hour over them all.
     return emulators.output(platform, interpreter(platform, python), "-s", *arguments, cwd=ROOT, env=variables)

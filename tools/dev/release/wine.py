@@ -15,6 +15,9 @@ VARIABLES = {
     "WINEDLLOVERRIDES": "mshtml,winedbg.exe=",
     "LC_ALL": "C.UTF-8",
 }
+# conda-forge puts Microsoft's C library beside Python. Wine's own lacks functions that NumPy calls, and its WMI
+# some that `platform` does, which can do without.
+PYTHON_VARIABLES = {"WINEDLLOVERRIDES": VARIABLES["WINEDLLOVERRIDES"] + ";ucrtbase=n,b;wbemprox="}
 
 
 def set_up() -> None:
