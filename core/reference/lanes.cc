@@ -95,7 +95,7 @@ Reader Reader::of_offsets(Ints shape, Ints strides) {
 void Reader::read(Span to) {
   Axis& last = axes_.back();
   while (!to.empty()) {
-    const Span run = to.first(std::min(std::ssize(to), last.size - last.at));
+    const Span run = to.first(std::min<int64_t>(std::ssize(to), last.size - last.at));
     if (is_index_) {
       for (size_t i = 0; i < run.size(); ++i) run[i].integer = static_cast<int64_t>(offset_ + i * last.stride);
     } else {

@@ -90,7 +90,7 @@ class Trees {
     const int64_t block = std::min(std::max(rows / kManyTasks, ceil_div(kLeastWalks, tree_count_ + 1)), most);
     const int64_t blocks = ceil_div(rows, block);
     // Each part makes the keys again, and has scores of its own.
-    const int64_t least = std::max({kLeastWalks / block, std::ssize(columns_) / 4, targets_});
+    const int64_t least = std::max<int64_t>({kLeastWalks / block, std::ssize(columns_) / 4, targets_});
     const int64_t parts = std::max<int64_t>(1, std::min(ceil_div(tree_count_, least), kManyTasks / (blocks + 1)));
     const int64_t groups = ceil_div(std::ssize(heights_), parts);
     const int64_t count = scores.count();
@@ -102,7 +102,7 @@ class Trees {
       double* to = part == 0 ? scores.data<double>() : others.data() + part * pitch - count - 8;
       const auto run = sets_.empty() ? &Trees::predict_block<false> : &Trees::predict_block<true>;
       (this->*run)(x.data<T>() + first * x.shape[1], x.shape[1], std::min(block, rows - first), part * groups,
-                   std::min((part + 1) * groups, std::ssize(heights_)), to + first * targets_);
+                   std::min<int64_t>((part + 1) * groups, std::ssize(heights_)), to + first * targets_);
     };
     executor.parallel_for(blocks * parts, std::ref(predict_one));
     for (int64_t i = 0; i < count; ++i) {
