@@ -22,6 +22,8 @@ constexpr int64_t kSmallWords = 1 << 16;
 constexpr int64_t kManyRows = 512;
 constexpr int64_t kStreamedWords = 24 << 10;
 constexpr int64_t kTasksPerThread = 4;
+constexpr int64_t kDeep = 128;
+constexpr int64_t kDeepTasksPerThread = 8;
 
 // Of words that hold int32, which wrap.
 void add_integers(float* sums, const float* terms, int count) {
@@ -52,9 +54,14 @@ class Product {
     streams_rows_ = right.packed != nullptr && right.depth > 0 && right.groups == 1 &&
                     right.packed_words() <= kSmallWords && rows_ >= kManyRows && right.columns <= 1024;
     task_columns_ = right.width * (streams_rows_ ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));
+    int64_t blocks = ceil_div(rows_, streams_rows_ ? whole_rows : kBlockRows);
+    // A thread idles for about half a task at the end, and a deep task loses nothing by being narrow.
+    while (threads > 1 && !streams_rows_ && right.depth >= kDeep && task_columns_ >= 2 * right.width &&
+           batches_ * right.groups * blocks * right.columns < kDeepTasksPerThread * threads * task_columns_) {
+      task_columns_ = task_columns_ / right.width / 2 * right.width;
+    }
     across_ = ceil_div(right.columns, task_columns_);
     const int64_t others = batches_ * right.groups * across_;
-    int64_t blocks = ceil_div(rows_, streams_rows_ ? whole_rows : kBlockRows);
     if (threads > 1) {
       const int64_t wanted = ceil_div(kTasksPerThread * threads, others);
       blocks = std::max(blocks, std::min(wanted, std::max(rows_ / kMinRows, ceil_div(threads, others))));
