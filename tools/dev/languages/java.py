@@ -99,7 +99,14 @@ def _parsing_flags() -> list[str]:
 def _compile_for_other_systems() -> None:
     """The one file of the wrapper that differs between them. Linking it is left to a release."""
     for platform in (WINDOWS, MAC):
-        output(*toolchains.c_compiler(platform), *_parsing_flags(), "-c", SOURCES / "jni/library.c", "-o", "/dev/null")
+        output(
+            *toolchains.c_compiler(platform),
+            *_parsing_flags(),
+            "-c",
+            SOURCES / "jni/library.c",
+            "-o",
+            STAGE / "other.o",
+        )
 
 
 def _wrapper(payload: Payload, folder: Path) -> Path:
