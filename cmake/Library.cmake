@@ -14,7 +14,7 @@ target_link_libraries(omnifer PRIVATE omnifer_cpu omnifer_cuda)
 
 # The interface only grows, so the soname has no number: it is plain libomnifer.so in every package.
 if(APPLE)
-  target_link_options(omnifer PRIVATE "LINKER:-exported_symbol,_omf_*" LINKER:-dead_strip)
+  target_link_options(omnifer PRIVATE LINKER:-dead_strip)
 elseif(WIN32)
   set_target_properties(omnifer PROPERTIES PREFIX "" IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
   target_link_options(omnifer PRIVATE -static LINKER:--gc-sections)

@@ -6,7 +6,8 @@ from typing import Any
 
 import lief
 
-_LINKERS_OWN = ("___dso_handle", "__mh_dylib_header")
+# On macOS: the linker's marks, and operators new and delete, of which a process is meant to share one weak copy.
+_ALWAYS_EXPORTED = ("___dso_handle", "__mh_dylib_header", "__Znw", "__Zna", "__Zdl", "__Zda")
 
 
 def _elf(binary: Any) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def _mach_o(binary: Any) -> dict[str, Any]:
         "needs": [library.name for library in binary.libraries if library.command.name != "ID_DYLIB"],
         "run_paths": [command.path for command in binary.rpaths],
         "oldest_system": list(binary.build_version.minos[:2]) if binary.has_build_version else [],
-        "exports": [name[1:] for symbol in binary.exported_symbols if (name := symbol.name) not in _LINKERS_OWN],
+        "exports": [one.name[1:] for one in binary.exported_symbols if not one.name.startswith(_ALWAYS_EXPORTED)],
     }
 
 

@@ -96,6 +96,11 @@ def cmake_options(platform: Platform) -> list[str]:
     if platform == MAC:
         # CMake asks for it, though nothing is changed on installing.
         variables["INSTALL_NAME_TOOL"] = "/bin/false"
+        # It learns of @rpath only by asking a Mac for its version.
+        variables["PROJECT_INCLUDE"] = _write(
+            MAC, "rpath.cmake", 'set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG "-Wl,-rpath,")\n'
+        )
+        variables["MODULE_LINKER_FLAGS"] = "-s -shared"  # Zig cannot make a bundle, and Python loads either.
     return [f"-DCMAKE_{name}={value}" for name, value in variables.items()]
 
 
