@@ -64,7 +64,8 @@ struct Fields {
         asm("sub.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
         return a;
       };
-      const u32 values = subtract(pick(step, half, number, 0, 0x10001 * kField, 0x64006400), 0x10001 * (0x6400 + kZero));
+      const u32 values =
+          subtract(pick(step, half, number, 0, 0x10001 * kField, 0x64006400), 0x10001 * (0x6400 + kZero));
       return kHasZeros ? subtract(values, narrow_pair<f16>(zero(step, half), zero(step, half))) : values;
     } else {
       return narrow_pair<T>(centred(step, half, 2 * number), centred(step, half, 2 * number + 1));
