@@ -8,7 +8,7 @@ public enum Precision
 {
     /// <summary>The model's own types, with TF32 for float32 products on a GPU.</summary>
     Model,
-    /// <summary>The model's own types, with no TF32 and no Winograd convolution.</summary>
+    /// <summary>Nothing narrower than float32, for a 16-bit model too, and no TF32 or Winograd.</summary>
     Strict,
     /// <summary>float16, but for sums, softmax and normalisation.</summary>
     Fp16,

@@ -4,7 +4,7 @@ package omnifer;
 public enum Precision {
   /** The model's own types, with TF32 for products on a GPU. */
   MODEL,
-  /** No TF32 and no Winograd. */
+  /** Nothing narrower than float32, for a 16-bit model too, and no TF32 or Winograd. */
   STRICT,
   /** float16, with sums and normalisations in float32. */
   FP16,

@@ -17,7 +17,7 @@ pub enum Precision {
     /// The model's own types, with TF32 for products on a GPU.
     #[default]
     Model,
-    /// No TF32 and no Winograd.
+    /// Nothing narrower than float32, for a 16-bit model too, and no TF32 or Winograd.
     Strict,
     /// float16, with sums and normalisations in float32.
     Fp16,
