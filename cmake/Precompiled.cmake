@@ -30,11 +30,12 @@ function(omnifer_precompile result name)
   set(${result} "SHELL:-include ${header}" ${use} PARENT_SCOPE)
 endfunction()
 
-# A release builds the library four times, and half of each goes into reading these.
+# A release builds the library four times and the sanitizers three, and much of each goes into reading these. The
+# development build does without, so that a missing include is noticed.
 set(OMNIFER_STANDARD_HEADERS "")
-if(CMAKE_CROSSCOMPILING)
+if(CMAKE_CROSSCOMPILING OR OMNIFER_SANITIZE)
   set(OMNIFER_PRECOMPILE_FLAGS -DNDEBUG -fvisibility=hidden -fvisibility-inlines-hidden ${OMNIFER_PLATFORM_FLAGS}
-      ${CMAKE_THREAD_LIBS_INIT})
+      ${OMNIFER_SANITIZER_FLAGS} ${CMAKE_THREAD_LIBS_INIT})
   omnifer_precompile(OMNIFER_STANDARD_HEADERS standard FLAGS -O2 ${OMNIFER_PRECOMPILE_FLAGS} HEADERS algorithm array atomic
                      bit charconv chrono cmath cstring filesystem functional map memory mutex numeric optional set span
                      string unordered_map variant vector)

@@ -66,4 +66,8 @@ add_custom_command(OUTPUT "${schema_folder}/onnx-ml.pb.cc" "${schema_folder}/onn
 add_library(onnx_schema STATIC EXCLUDE_FROM_ALL "${schema_folder}/onnx-ml.pb.cc")
 target_include_directories(onnx_schema SYSTEM PUBLIC "${schema_folder}")
 target_compile_options(onnx_schema PRIVATE -O1 -w ${OMNIFER_STANDARD_HEADERS})
+if(OMNIFER_SANITIZE MATCHES undefined)
+  # For an empty packed field, protobuf copies no bytes to a null pointer, which it then does not use.
+  target_compile_options(onnx_schema PRIVATE -fno-sanitize=nonnull-attribute)
+endif()
 target_link_libraries(onnx_schema PUBLIC protobuf_lite)

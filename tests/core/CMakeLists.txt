@@ -38,8 +38,9 @@ set(headers gtest/gtest.h algorithm cmath filesystem fstream functional map opti
 if(OMNIFER_GTEST_SOURCES)
   omnifer_precompile(precompiled tests HEADERS ${headers}
                      FLAGS -O0 ${OMNIFER_PRECOMPILE_FLAGS} -isystem "${OMNIFER_GTEST_SOURCES}/include")
-elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT OMNIFER_SANITIZE)
-  omnifer_precompile(precompiled tests HEADERS ${headers} FLAGS -O0 -DNDEBUG -DGTEST_HAS_PTHREAD=1)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  omnifer_precompile(precompiled tests HEADERS ${headers}
+                     FLAGS -O0 -DNDEBUG -DGTEST_HAS_PTHREAD=1 ${OMNIFER_SANITIZER_FLAGS})
 endif()
 target_compile_options(test_settings INTERFACE ${precompiled})
 
