@@ -52,7 +52,8 @@ Dim divide_by_number(const Dim& a, int64_t divisor) {
   const Dim inside = a - outside * divisor;
   if (inside.lower() >= 0 && inside.upper() < divisor) return outside;
   const Atom* inner = lone_atom(inside);
-  if (inner != nullptr && inner->form == kFloorDiv && inner->b.is_constant() && inner->b.constant() > 0) {
+  if (inner != nullptr && inner->form == kFloorDiv && inner->b.is_constant() && inner->b.constant() > 0 &&
+      inner->b.constant() <= INT32_MAX / divisor) {
     return outside + floor_div(inner->a + inner->b * inside.constant(), inner->b * divisor);
   }
   Interval bounds = bounds_of(inside);

@@ -11,8 +11,10 @@ namespace {
 
 using AtomPtr = std::shared_ptr<const Atom>;
 
-// Keeps a damaged model from making expressions that take forever to evaluate.
+// These keep a damaged model from making expressions that take forever, or the whole stack, to evaluate.
 constexpr int64_t kMaxLength = 20000;
+constexpr int kMaxDepth = 500;
+constexpr size_t kMaxDegree = 256;
 
 uint64_t mix(uint64_t hash, uint64_t part) {
   hash = (hash ^ part) * 0x9E3779B97F4A7C15;
@@ -75,12 +77,14 @@ int compare(const Dim& a, const Dim& b) {
 bool before(const AtomPtr& a, const AtomPtr& b) { return compare(*a, *b) < 0; }
 
 int64_t length_of(const Dim& dim) { return dim.is_constant() ? 1 : dim.rest()->summary.length; }
+int depth_of(const Dim& dim) { return dim.is_constant() ? 0 : dim.rest()->summary.depth; }
 
 [[noreturn]] void fail_too_long() { fail(Code::kUnsupported, "a size is too long an expression of the inputs' sizes"); }
 
 Summary summarise(const std::vector<Monomial>& terms) {
   Summary summary{{0, 0}};
   for (const Monomial& term : terms) {
+    if (term.factors.size() > kMaxDegree) fail_too_long();
     Interval bounds{term.coefficient, term.coefficient};
     summary.hash = mix(summary.hash, term.coefficient);
     for (const AtomPtr& atom : term.factors) {
@@ -88,10 +92,11 @@ Summary summarise(const std::vector<Monomial>& terms) {
       summary.hash = mix(summary.hash, atom->summary.hash);
       summary.last_symbol = std::max(summary.last_symbol, atom->summary.last_symbol);
       summary.length += atom->summary.length;
+      summary.depth = std::max(summary.depth, atom->summary.depth);
     }
     summary.bounds = summary.bounds + bounds;
   }
-  if (summary.length > kMaxLength) fail_too_long();
+  if (summary.length > kMaxLength || summary.depth > kMaxDepth) fail_too_long();
   return summary;
 }
 
@@ -125,7 +130,8 @@ Dim Dim::symbol(int number, bool may_be_negative) {
 
 Dim make_atom(Atom::Form form, const Dim& a, const Dim& b, Interval bounds) {
   const Summary summary{bounds, mix(mix(mix(2, static_cast<uint64_t>(form)), a.hash()), b.hash()),
-                        std::max(a.last_symbol(), b.last_symbol()), length_of(a) + length_of(b)};
+                        std::max(a.last_symbol(), b.last_symbol()), length_of(a) + length_of(b),
+                        1 + std::max(depth_of(a), depth_of(b))};
   return dim_of({form, -1, a, b, summary});
 }
 

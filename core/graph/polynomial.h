@@ -27,6 +27,7 @@ struct Summary {
   uint64_t hash = 0;
   int last_symbol = -1;
   int64_t length = 1;  // written out in full
+  int depth = 0;       // of atoms inside atoms
 };
 
 // What a polynomial treats as a variable.

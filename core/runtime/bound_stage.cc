@@ -69,7 +69,9 @@ bool BoundStage::set_sizes(const Ints& symbols) {
     for (const Operand& input : step.call.inputs) input.count();  // a broadcast may be too large to count
   }
   const bool planned = stage_.plans.update(plan_, stage_.buffers, sizes_);
-  symbols_ = symbols;
+  // A program has a stage for each size that its runs read, so these copies could grow with the square of its length.
+  constexpr size_t kMostRemembered = 1024;
+  if (symbols.size() <= kMostRemembered) symbols_ = symbols;
   sized_ = true;
   return planned;
 }

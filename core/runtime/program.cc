@@ -244,6 +244,21 @@ bool Program::guards_hold(Symbols symbols) const {
                      [&](const Dim& guard) { return guard.evaluate(symbols) != 0; });
 }
 
+// Postponements make a chain of any length, in which each program owns the next. The outermost destructor ends them all
+// in a loop, where each in turn would need the stack.
+Program::~Program() {
+  thread_local std::list<Specializations::Entry>* outermost = nullptr;
+  std::list<Specializations::Entry> orphans;
+  if (outermost == nullptr) outermost = &orphans;
+  for (auto& [callee, known] : callees_) outermost->splice(outermost->end(), known.entries);
+  if (outermost != &orphans) return;
+  while (!orphans.empty()) {
+    const std::shared_ptr<const Program> next = std::move(orphans.front().program);
+    orphans.pop_front();
+  }
+  outermost = nullptr;
+}
+
 Specializations& Program::specializations_of(const Function& callee) const {
   const std::scoped_lock lock(mutex_);
   return callees_[&callee];

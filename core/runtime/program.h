@@ -83,6 +83,7 @@ class Program {
  public:
   // `graph` has been through the passes.
   Program(std::unique_ptr<Graph> graph, Device& device, const KernelOptions& options, Weights& weights);
+  ~Program();
 
   // Whether the arguments have the inputs' forms, types and sizes. `symbols` comes with the inherited ones, and leaves
   // with a place for each of the graph's.

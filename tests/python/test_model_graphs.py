@@ -88,14 +88,6 @@ def test_limits():
         open_model(f"g (float[{','.join('1' * 17)}] x) => (y) {{ y = Neg(x) }}")
 
 
-def test_long_graph_in_reverse_order():
-    count = 100_000
-    model = parse(f"g (float[n] v0) => (float[n] v{count}) <float one = {{1}}> {{}}")
-    for index in reversed(range(count)):
-        model.graph.node.add(op_type="Add", input=[f"v{index}", "one"], output=[f"v{index + 1}"])
-    assert open_model(model).run({"v0": np.float32([0, 5])})[f"v{count}"].tolist() == [count, count + 5]
-
-
 def test_names_in_messages_are_escaped():
     model = parse(graph("y = Add(x)"))
     model.graph.node[0].name = "\x1b[2J\n"

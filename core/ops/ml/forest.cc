@@ -217,7 +217,8 @@ class Trees {
   // Gives the limit that marks a test for equality.
   Key add_set(const Forest::Node& node, uint32_t next) {
     sets_.resize(nodes_.size() / 2);
-    std::vector<Key>& keys = sets_[next / 2] = {0};
+    std::vector<Key>& keys = sets_[next / 2];
+    keys.assign(1, 0);
     for (const double member : node.test == Test::kMember ? node.members : std::vector{node.threshold}) {
       if (static_cast<T>(member) == member) keys.push_back(key_of(static_cast<T>(member)));
     }
