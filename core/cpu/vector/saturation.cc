@@ -24,8 +24,14 @@ int largest(const float* words, int64_t count) {
   return hn::ReduceMax(kUnsigned, top);
 }
 
-const float* run_of(const Strip& strip, int64_t row, int64_t segment) {
-  return reinterpret_cast<const float*>(strip.left + strip.row_offsets[row] + strip.segment_offsets[segment]);
+const uint8_t* run_of(const Strip& strip, int64_t row, int64_t segment) {
+  return reinterpret_cast<const uint8_t*>(strip.left + strip.row_offsets[row] + strip.segment_offsets[segment]);
+}
+
+// A run starts at any byte, so it cannot be read as floats.
+HWY_INLINE auto words_from(const uint8_t* run, int64_t k, int64_t depth) {
+  if (HWY_LIKELY(depth - k >= kLanes)) return hn::LoadU(kUnsigned, run + 4 * k);
+  return hn::LoadN(kUnsigned, run + 4 * k, 4 * (depth - k));
 }
 
 int64_t find(const Strip& given, int limit, Risk* risks) {
@@ -34,10 +40,10 @@ int64_t find(const Strip& given, int limit, Risk* risks) {
   int64_t count = 0;
   for (int64_t row = 0; row < strip.rows; ++row) {
     for (int64_t segment = 0; segment < strip.segments; ++segment) {
-      const float* run = run_of(strip, row, segment);
+      const uint8_t* run = run_of(strip, row, segment);
       for (int64_t k = 0; k < strip.depth; k += kLanes) {
-        const F words = load_some(run + k, strip.depth - k);
-        const auto sums = hn::SatWidenMulPairwiseAdd(kShorts, hn::BitCast(kUnsigned, words), hn::Set(kSigned, 1));
+        const auto words = words_from(run, k, strip.depth);
+        const auto sums = hn::SatWidenMulPairwiseAdd(kShorts, words, hn::Set(kSigned, 1));
         if (HWY_LIKELY(hn::AllFalse(kShorts, hn::Gt(sums, most)))) continue;
         int32_t lanes[kLanes], over[kLanes];
         hn::StoreU(hn::BitCast(kI, words), kI, lanes);
@@ -76,9 +82,9 @@ void widen_left(const Strip& given, float* even, float* odd) {
   const Strip strip = given;
   for (int64_t row = 0; row < strip.rows; ++row) {
     for (int64_t segment = 0; segment < strip.segments; ++segment, even += strip.depth, odd += strip.depth) {
-      const float* run = run_of(strip, row, segment);
+      const uint8_t* run = run_of(strip, row, segment);
       for (int64_t k = 0; k < strip.depth; k += kLanes) {
-        const auto pairs = hn::BitCast(kPairs, load_some(run + k, strip.depth - k));
+        const auto pairs = hn::BitCast(kPairs, words_from(run, k, strip.depth));
         store(hn::BitCast(kF, hn::And(pairs, hn::Set(kPairs, 0xFF))), even + k);
         store(hn::BitCast(kF, hn::ShiftRight<8>(pairs)), odd + k);
       }
