@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/allowance.h"
 #include "base/error.h"
 #include "base/narrow_float.h"
 #include "base/tensor.h"
@@ -89,7 +90,10 @@ void Tensor::set_int(int64_t index, int64_t value) const {
   }
 }
 
-void Tensor::set_string(int64_t index, std::string value) const { *data<std::string*>()[index] = std::move(value); }
+void Tensor::set_string(int64_t index, std::string value) const {
+  Allowance::spend_text(std::ssize(value));
+  *data<std::string*>()[index] = std::move(value);
+}
 
 Tensor Tensor::of_ints(DType dtype, Ints shape, const Ints& values) {
   Tensor tensor = allocate_for(dtype, std::move(shape), values.size());

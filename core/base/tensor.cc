@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "base/allowance.h"
 #include "base/error.h"
 
 namespace omnifer {
@@ -44,8 +45,13 @@ Tensor Tensor::over(DType dtype, Ints shape, Memory memory, Place place) {
 
 Tensor Tensor::allocate(DType dtype, Ints shape) {
   const int64_t count = count_of(shape);
-  if (is_boxed(dtype)) return boxed(dtype, std::move(shape), std::vector(count, std::string(bits_of(dtype) / 8, '\0')));
-  return over(dtype, std::move(shape), allocate_host(checked_mul(count, size_of(dtype))));
+  if (is_boxed(dtype)) {
+    Allowance::require_strings(count);
+    return boxed(dtype, std::move(shape), std::vector(count, std::string(bits_of(dtype) / 8, '\0')));
+  }
+  const int64_t bytes = checked_mul(count, size_of(dtype));
+  Allowance::require(bytes);
+  return over(dtype, std::move(shape), allocate_host(bytes));
 }
 
 Tensor Tensor::zeros(DType dtype, Ints shape) {
@@ -66,8 +72,12 @@ Tensor Tensor::reshaped(Ints new_shape) const { return over(dtype, std::move(new
 
 Tensor Tensor::clone() const {
   if (is_boxed(dtype)) {
+    Allowance::require_strings(count());
     std::vector<const std::string*> pointers(count());
     copy_to_dense(*this, reinterpret_cast<std::byte*>(pointers.data()));
+    int64_t characters = 0;
+    for (const std::string* text : pointers) characters = checked_add(characters, std::ssize(*text));
+    Allowance::require_strings(count(), characters);
     std::vector<std::string> strings;
     strings.reserve(pointers.size());
     for (const std::string* text : pointers) strings.push_back(*text);

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/allowance.h"
+
 namespace omnifer {
 namespace {
 
@@ -80,6 +82,11 @@ bool expands(const Constant& result) {
 bool is_affordable(const Recipe& recipe, const Constant& result) {
   const int64_t most = 64 * (result.source_count + kSmall * 16);
   const bool gathers = recipe.primitive->kind == Kind::kGather;
+  // Each step of a chain may grow a little. What the limit forbids is left to the run, which refuses it at no cost.
+  const auto is_smaller = [&](const auto& source) { return source == nullptr || source->count() < result.count(); };
+  if (std::ranges::all_of(recipe.sources, is_smaller) && !Allowance::covers(result.count() * size_of(result.dtype))) {
+    return false;
+  }
   for (size_t i = 0; i < recipe.sources.size(); ++i) {
     if (!gathers && recipe.call.inputs[i].count() > most) return false;
   }

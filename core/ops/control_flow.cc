@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/allowance.h"
 #include "ops/op.h"
 #include "ops/registry.h"
 #include "ops/run_time.h"
@@ -53,6 +54,11 @@ class Body {
 };
 
 // Inputs of any form, which must all be there.
+void push(std::vector<Tensor>& stack, const Datum& scan_output) {
+  Allowance::require_tensors(std::ssize(stack) + 1);
+  stack.push_back(tensor_in(scan_output, "a scan output"));
+}
+
 Values any_inputs(Op& op, int from) {
   Values values;
   for (int index = from; index < op.input_count(); ++index) {
@@ -101,7 +107,7 @@ Values loop(Op& op) {
       if (trip >= most_trips || read_integer(executor, state[1], "the condition") == 0) break;
       Data results = body.call(executor, std::exchange(state, Data(2 + carried)), data);
       std::move(results.begin(), results.begin() + 1 + carried, state.begin() + 1);
-      for (int i = 0; i < stacked; ++i) stacks[i].push_back(tensor_in(results[1 + carried + i], "a scan output"));
+      for (int i = 0; i < stacked; ++i) push(stacks[i], results[1 + carried + i]);
     }
     Data outputs(state.begin() + 2, state.end());
     for (int i = 0; i < stacked; ++i) {
@@ -132,7 +138,7 @@ struct Scanner {
       }
       Data results = body.call(executor, std::move(arguments), data);
       std::move(results.begin(), results.begin() + carried, own.begin());
-      for (int i = 0; i < stacked; ++i) stacks[i].push_back(tensor_in(results[carried + i], "a scan output"));
+      for (int i = 0; i < stacked; ++i) push(stacks[i], results[carried + i]);
     }
     return stacks;
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/allowance.h"
 #include "ops/op.h"
 #include "ops/registry.h"
 #include "ops/run_time.h"
@@ -102,6 +103,7 @@ Value sequence_insert(Op& op) {
     Data items = take_items(data[0]);
     if (!items.empty()) check_same_type(tensor_in(items[0], "an item").dtype, data[1].tensor.dtype);
     const int64_t position = data.size() > 2 ? read_integer(executor, data[2], "the position") : std::ssize(items);
+    Allowance::require_tensors(std::ssize(items) + 1);
     items.insert(items.begin() + checked_position(position, items.size(), 1), data[1]);
     return items;
   });
@@ -127,6 +129,7 @@ Ints part_sizes(const Tensor& split, int64_t total) {
   if (split.rank() == 0) {
     const int64_t size = sizes[0];
     if (size < 1) fail(Code::kInvalidArgument, "cannot split into parts of size ", size);
+    Allowance::require_tensors(total / size);
     sizes.assign(total / size, size);
     if (total % size != 0) sizes.push_back(total % size);
   }

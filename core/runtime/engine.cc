@@ -1,6 +1,7 @@
 // The making and finding of programs.
 #include "runtime/engine.h"
 
+#include "base/allowance.h"
 #include "base/log.h"
 #include "passes/passes.h"
 #include "reference/reference.h"
@@ -76,8 +77,11 @@ void Engine::build_ahead(const Function& function, Specializations& known) {
 std::shared_ptr<const Program> Engine::build(const Function& function, Specializations& known,
                                              std::span<const Datum> arguments, Symbols inherited) {
   auto graph = std::make_unique<Graph>(reference::run, inherited);
+  const Allowance lowering(options.memory_limit);
   function.build(*graph, arguments);
   passes::optimize(*graph, pass_options(device, options));
+  // The budget counts weights as the device keeps them, which may be smaller than they are loaded.
+  const Allowance packing(0);
   if (log_enabled(LogLevel::kDebug)) write_log(LogLevel::kDebug, "a program:\n" + describe(*graph));
   auto program = std::make_shared<const Program>(std::move(graph), device, options.kernels, weights_);
   ++programs;

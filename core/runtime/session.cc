@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/allowance.h"
 #include "runtime/destinations.h"
 #include "runtime/execution.h"
 #include "runtime/lane.h"
@@ -128,6 +129,7 @@ std::vector<Datum> Session::run(const Request& request, Interrupt& interrupt) {
   check_apart(request.destinations);
   const std::shared_ptr<Entry> entry = entry_for(request.outputs);
   interrupt.start();
+  const Allowance allowance(engine_.options.memory_limit);
   const Loan loan(*this, interrupt);
   Stream& stream = loan.lane->stream();
   const RunMode mode = request.warm_up           ? RunMode::kWarmUp

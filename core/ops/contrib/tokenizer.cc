@@ -1,4 +1,5 @@
 // Tokenizer, with which scikit-learn's text vectorisers are exported.
+#include "base/allowance.h"
 #include "ops/arguments.h"
 #include "ops/registry.h"
 #include "ops/run_time.h"
@@ -47,6 +48,7 @@ Value tokenizer(Op& op) {
     const Tensor& texts = inputs[0].tensor;
     std::vector<std::vector<std::string>> rows(texts.count());
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      Allowance::spend_text(std::ssize(texts.string_at(i)));
       const std::u32string text = decode_utf8(texts.string_at(i));
       Pieces pieces = {text};
       for (const Regex& regex : regexes) pieces = cut(pieces, regex, keep_matches, least);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/allowance.h"
 #include "ops/arguments.h"
 #include "ops/ml/scores.h"
 #include "ops/registry.h"
@@ -72,6 +73,7 @@ Value zip_map(Op& op) {
   const Value rows = feature_rows(op);
   auto body = [labels](Executor&, const Data& inputs) {
     const Tensor scores = inputs[0].tensor.clone();
+    Allowance::require_tensors(scores.shape[0]);
     Data maps;
     for (int64_t row = 0; row < scores.shape[0]; ++row) maps.push_back(Datum::map(labels, row_of(scores, row)));
     return Data{Datum::sequence(std::move(maps))};

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/allowance.h"
 #include "ops/arguments.h"
 #include "ops/registry.h"
 #include "ops/run_time.h"
@@ -66,6 +67,7 @@ Values string_split(Op& op) {
     std::vector<std::vector<std::string>> rows;
     Ints lengths;
     for (int64_t i = 0, count = texts.count(); i < count; ++i) {
+      Allowance::spend_text(std::ssize(texts.string_at(i)));
       lengths.push_back(std::ssize(rows.emplace_back(split(texts.string_at(i), delimiter, splits))));
     }
     return Data{padded_rows(texts.shape, rows, ""), Tensor::of_ints(DType::kInt64, texts.shape, lengths)};
@@ -99,6 +101,7 @@ Value string_normalizer(Op& op) {
     const Tensor& words = inputs[0].tensor;
     std::vector<std::string> kept;
     for (int64_t i = 0, count = words.count(); i < count; ++i) {
+      Allowance::spend_text(std::ssize(words.string_at(i)));
       if (!stopwords.contains(recased(words.string_at(i), compared)))
         kept.push_back(recased(words.string_at(i), change));
     }
@@ -127,6 +130,8 @@ Value string_input(Op& op, int index) {
 Tensor padded_rows(Ints shape, const std::vector<std::vector<std::string>>& rows, const std::string& padding) {
   size_t longest = 0;
   for (const auto& row : rows) longest = std::max(longest, row.size());
+  const int64_t count = checked_mul(std::ssize(rows), static_cast<int64_t>(longest));
+  Allowance::require_strings(count, checked_mul(count, std::ssize(padding)));
   std::vector<std::string> words;
   for (const auto& row : rows) {
     words.insert(words.end(), row.begin(), row.end());
