@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -40,8 +41,8 @@ def _concerns(path: Path, platform: Platform) -> bool:
 class Platforms(Language):
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         commands = list(_commands())
-        with ThreadPoolExecutor(JOBS) as pool:
-            list(pool.map(lambda command: output(*command), commands))
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(JOBS) as pool:
+            list(pool.map(lambda command: output(*command, cwd=Path(scratch)), commands))
         print(f"{len(commands)} files compile for other platforms", flush=True)
         install.pip("pytest", manifest.LIEF)
         run(PYTHON, "-B", "-m", "pytest", "-q", "tests/release", *arguments, env={"PYTHONPATH": ROOT / "tools"})

@@ -74,7 +74,7 @@ def c_compiler(platform: Platform) -> list[Word]:
 
 
 def syntax_checker(platform: Platform) -> list[Word]:
-    """Reads C++ as the platform's compiler does, and builds neither code nor any of Zig's libraries."""
+    """Reads C++ as the platform's compiler does, with no optimiser. It leaves an object in the working folder."""
     macros = ["-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"] if platform == WINDOWS else ["-DHWY_COMPILE_ONLY_STATIC"]
     # Zig takes -fsyntax-only for a failure, since it finds no object.
     return [_compiler(platform, cxx=True), *macros, "-O0", "-c", "-Xclang", "-disable-llvm-passes", "-o", "/dev/null"]
