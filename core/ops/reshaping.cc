@@ -38,7 +38,7 @@ Value reshape_op(Op& op) {
   const Dim count = product(x.shape);
   if (free_axis >= 0) {
     const Dim others = product(shape);
-    if (others == 0) invalid("the -1 in ", graph.shown(given), " could be any size");
+    if (others == 0) fail(Code::kInvalidArgument, "the -1 in ", graph.shown(given), " could be any size");
     shape[free_axis] = exact_div(count, others).value_or(floor_div(count, others));
   }
   graph.require(is_equal(product(shape), count), "cannot reshape ", x.shape, " to ", given);

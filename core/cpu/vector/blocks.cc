@@ -63,6 +63,11 @@ void expand(const BlockLayout& given, int64_t first, int64_t blocks, float* to) 
   }
 }
 
+// A row meets a weight's zero point once a block, as the product with its sum. With a zero point near 128 that would
+// cancel two digits, so 8-bit fields have theirs taken off one by one.
+template <int kBits>
+constexpr bool kCentresFields = kBits == 8;
+
 // Each block is followed by its sum.
 template <int kBits>
 void prepare_row(const BlockLayout& layout, const float* row, int64_t blocks, float* to) {
@@ -72,7 +77,7 @@ void prepare_row(const BlockLayout& layout, const float* row, int64_t blocks, fl
       float eight[8];
       OMNIFER_EACH(i, 8) eight[i] = row[i];
       OMNIFER_EACH(i, 8) sums[i] += eight[i];
-      OMNIFER_EACH(i, 8) to[i] = eight[i] * inverse_weight<kBits>(i);
+      OMNIFER_EACH(i, 8) to[i] = kCentresFields<kBits> ? eight[i] : eight[i] * inverse_weight<kBits>(i);
     }
     *to++ = ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
   }
@@ -85,6 +90,11 @@ void add_row(const BlockLayout& given, const float* left, int64_t first, int64_t
   OMNIFER_EACH(v, kTileVectors) totals[v] = load(sums + v * kLanes);
   for (int64_t block = first; block < first + blocks; ++block) {
     const float* panel = layout.block(block);
+    const float* scales = panel + layout.value_rows() * kWidth;
+    F zero_points[kTileVectors];
+    if constexpr (kCentresFields<kBits>) {
+      OMNIFER_EACH(v, kTileVectors) zero_points[v] = zeros_of(layout, scales + v * kLanes);
+    }
     F parts[kTileVectors][2];
     OMNIFER_EACH(v, kTileVectors) parts[v][0] = parts[v][1] = zeros();
     for (int64_t row = layout.value_rows(); row > 0; --row, panel += kWidth, left += kFields) {
@@ -93,13 +103,19 @@ void add_row(const BlockLayout& given, const float* left, int64_t first, int64_t
       OMNIFER_EACH(v, kTileVectors) words[v] = hn::BitCast(kI, load(panel + v * kLanes));
       OMNIFER_EACH(i, kFields) {
         const F x = splat(left[i]);
-        OMNIFER_EACH(v, kTileVectors) parts[v][i % 2] = hn::MulAdd(field_of<kBits>(words[v], i), x, parts[v][i % 2]);
+        OMNIFER_EACH(v, kTileVectors) {
+          F field = field_of<kBits>(words[v], i);
+          if constexpr (kCentresFields<kBits>)
+            field = hn::MulSub(field, splat(inverse_weight<kBits>(i)), zero_points[v]);
+          parts[v][i % 2] = hn::MulAdd(field, x, parts[v][i % 2]);
+        }
       }
     }
     const F sum = splat(*left++);
     OMNIFER_EACH(v, kTileVectors) {
-      const F steps = hn::NegMulAdd(zeros_of(layout, panel + v * kLanes), sum, parts[v][0] + parts[v][1]);
-      totals[v] = hn::MulAdd(steps, load(panel + v * kLanes), totals[v]);
+      F steps = parts[v][0] + parts[v][1];
+      if constexpr (!kCentresFields<kBits>) steps = hn::NegMulAdd(zeros_of(layout, scales + v * kLanes), sum, steps);
+      totals[v] = hn::MulAdd(steps, load(scales + v * kLanes), totals[v]);
     }
     for (int64_t row = layout.has_zeros ? 2 : 1; row > 0; --row, panel += kWidth) fetch_row(panel);
   }
