@@ -64,14 +64,18 @@ def attention(b, x):
         scores = (
             b.node("Div", scores, 1 / factor) if b.chance(0.5) else b.node("Mul", scores, b.choose([factor, -factor]))
         )
+    filler = 0.0
     for change in b.random.choice(8, b.between(0, 2)):
         if change < 4:
-            scores = b.node(["Add", "Add", "Sub", "Mul"][change], *[scores, b.partner(shape)][:: b.choose([1, -1])])
+            # A multiple of the lowest float overflows, and ONNX leaves open what a later Max makes of NaN.
+            operator = ["Add", "Add", "Sub", "Mul" if filler > -1e38 else "Add"][change]
+            scores = b.node(operator, *[scores, b.partner(shape)][:: b.choose([1, -1])])
         elif change < 6:
             keep = b.input(
                 [batch, ONE, b.choose([ONE, length]), shape[3]], lambda sizes, _: b.random.random(sizes) < 0.7
             )
-            scores = b.node("Where", keep, scores, b.choose([-1e4, -3.4e38, 0.0]))
+            filler = b.choose([-1e4, -3.4e38, 0.0])
+            scores = b.node("Where", keep, scores, filler)
         elif change == 6:
             scores = b.node("Tanh", scores)
     weights = b.node("Softmax", scores, axis=b.choose([-1, -1, -1, 3, 3, 2, 1]))
@@ -131,7 +135,12 @@ def pool(b, x):
             return Value(b.node("GlobalAveragePool", x), (*x.shape[:2], *[ONE] * (x.rank - 2)), x.scale)
         operator = b.choose(["MaxPool", "AveragePool"])
         extra = {"count_include_pad": b.between(0, 1)} if operator == "AveragePool" else {}
-        return Value(b.node(operator, x, **attributes, **extra), (*x.shape[:2], *sizes), x.scale)
+        result = b.node(operator, x, **attributes, **extra)
+        # Over an empty axis these have a window of padding alone, whose maximum is the lowest float. Sums would overflow.
+        paddings = np.reshape(attributes["pads"], (2, -1)).sum(0)
+        if operator == "MaxPool" and any(paddings >= attributes["kernel_shape"]):
+            result = b.node("Max", result, -10.0 * x.scale)
+        return Value(result, (*x.shape[:2], *sizes), x.scale)
 
 
 # ---- What only a run tells

@@ -17,9 +17,11 @@ from random_moves import MOVES
 import omnifer
 
 SEEDS = range(300 * int(os.environ.get("OMNIFER_TEST_SCALE", "1")))
+# What only the larger runs reach: long sums over 8-bit weights, and a Reshape that the empty axis leaves undecided.
+RARE, RARE_IF_EMPTY = (1950, 11630, 27288), (1278, 18747)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE}))
 def test_random_graph(device, seed):
     model, feeds = generate(seed, MOVES + LAYERS)
     print(onnx.printer.to_text(model.graph))
@@ -43,7 +45,7 @@ def outcome(session, feed):
         return None
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("seed", sorted({*SEEDS[::3], *RARE_IF_EMPTY}))
 def test_random_graph_with_an_empty_axis(device, seed):
     """The graph may not be valid then, but must be so both optimised and not."""
     model, feeds = generate(seed, MOVES + LAYERS)
