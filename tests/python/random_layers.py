@@ -136,7 +136,7 @@ def pool(b, x):
         operator = b.choose(["MaxPool", "AveragePool"])
         extra = {"count_include_pad": b.between(0, 1)} if operator == "AveragePool" else {}
         result = b.node(operator, x, **attributes, **extra)
-        # Over an empty axis these have a window of padding alone, whose maximum is the lowest float. Sums would overflow.
+        # Over an empty axis these have a window of padding alone. Its maximum, the lowest float, overflows sums.
         paddings = np.reshape(attributes["pads"], (2, -1)).sum(0)
         if operator == "MaxPool" and any(paddings >= attributes["kernel_shape"]):
             result = b.node("Max", result, -10.0 * x.scale)

@@ -188,6 +188,18 @@ def test_install_redirects_imports(real_one_hidden):
     assert done.returncode == 0, done.stderr
 
 
+def test_what_optimum_imports_is_there_without_the_real_package():
+    done = samples.python("""
+import ml_dtypes, numpy, omnifer.ort, sys
+sys.path = [entry for entry in sys.path if "site-packages" not in entry]
+omnifer.ort.install()
+from onnxruntime.transformers.io_binding_helper import TypeHelper
+found = [TypeHelper.ort_type_to_numpy_type(f"tensor({name})") for name in ("float", "int64", "bool", "bfloat16")]
+assert found == [numpy.float32, numpy.int64, numpy.bool_, ml_dtypes.bfloat16], found
+""")
+    assert done.returncode == 0, done.stderr
+
+
 def test_install_comes_too_late_after_the_real_import():
     with pytest.raises(RuntimeError, match="already been imported"):
         ort.install()

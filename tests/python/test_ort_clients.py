@@ -34,7 +34,7 @@ result, session = chunk.audio_float_array, voice.session
 """,
     "optimum-onnx": """
 import torch
-from optimum.onnxruntime import ORTModelForFeatureExtraction
+from optimum.onnxruntime import ORTModelForCausalLM, ORTModelForFeatureExtraction, ORTModelForSeq2SeqLM
 name = "Xenova/all-MiniLM-L6-v2"
 folder = os.path.dirname(hf_hub_download(name, "config.json"))
 hf_hub_download(name, "onnx/model.onnx")

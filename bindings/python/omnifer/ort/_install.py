@@ -39,6 +39,7 @@ def install() -> None:
     # Where the real package is installed, its tools written in Python (onnxruntime.quantization) stay importable.
     if real := importlib.util.find_spec("onnxruntime"):
         ort.__path__.extend(real.submodule_search_locations or ())
+    ort.__path__.append(str(Path(__file__).with_name("_stand_ins")))
     for suffix in ("", ".capi", ".capi.onnxruntime_pybind11_state"):
         sys.modules[f"onnxruntime{suffix}"] = sys.modules[f"omnifer.ort{suffix}"]
     sys.meta_path.append(_Finder())
