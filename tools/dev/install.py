@@ -48,6 +48,7 @@ def wheels(folder: Path, *arguments: str) -> Path:
     done = folder / "installed.txt"
     if not done.exists() or done.read_text().split() != list(arguments):
         shutil.rmtree(folder, ignore_errors=True)
+        pip("pip==25.*")  # That of Python 3.11 holds dependencies to its own version, despite --python-version.
         run(PYTHON, "-m", "pip", "install", *_QUIET, "--no-warn-conflicts", "--target", folder, *arguments)
         done.write_text(" ".join(arguments))
     return folder

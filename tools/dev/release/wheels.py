@@ -76,7 +76,9 @@ def audit(platform: Platform) -> None:
 
 
 def interpreter(platform: Platform, python: str) -> Path:
-    prefix = install.conda(f"python-{python}-{platform.name}", f"--platform={platform.conda_name}", f"python={python}")
+    # NumPy needs a C++ library, and this machine's own needs a newer glibc than the one that the trial runs on.
+    specs = [f"--platform={platform.conda_name}", f"python={python}", *(["libstdcxx"] if platform == LINUX else [])]
+    prefix = install.conda(f"python-{python}-{platform.name}", *specs)
     if platform != WINDOWS:
         return prefix / f"bin/python{python}"
     # micromamba puts pip there, where Wine would look for what is in Lib.
