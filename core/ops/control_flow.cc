@@ -53,12 +53,12 @@ class Body {
   std::vector<Type> declared_;
 };
 
-// Inputs of any form, which must all be there.
 void push(std::vector<Tensor>& stack, const Datum& scan_output) {
   Allowance::require_tensors(std::ssize(stack) + 1);
   stack.push_back(tensor_in(scan_output, "a scan output"));
 }
 
+// Inputs of any form, which must all be there.
 Values any_inputs(Op& op, int from) {
   Values values;
   for (int index = from; index < op.input_count(); ++index) {

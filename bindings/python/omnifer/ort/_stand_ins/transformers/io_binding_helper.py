@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+from omnifer import _arrays
 
 _SAME = ("bool", "float16", "bfloat16", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 _NAMES = {"tensor(float)": "float32", "tensor(double)": "float64", **{f"tensor({name})": name for name in _SAME}}
@@ -19,9 +19,7 @@ def _name(ort_type: str) -> str:
 class TypeHelper:
     @staticmethod
     def ort_type_to_numpy_type(ort_type: str) -> Any:
-        import ml_dtypes  # noqa: F401  It teaches NumPy "bfloat16".
-
-        return np.dtype(_name(ort_type)).type
+        return _arrays.numpy_dtype(_name(ort_type)).type
 
     @staticmethod
     def ort_type_to_torch_type(ort_type: str) -> Any:
