@@ -12,6 +12,8 @@ import cpu
 import cpu_cases
 import generation
 import gpu
+import gpu_engines
+import gpu_parts
 import gpu_serving
 import sweep.race
 
@@ -25,6 +27,8 @@ SUITES = {
     "cpu-generation": generation.measures,
     "overhead": cpu.overhead,
     "gpu": gpu.models,
+    "gpu-architectures": gpu.other_architectures,
+    "gpu-parts": gpu_parts.measures,
     "gpu-serving": gpu_serving.measures,
 }
 
@@ -58,10 +62,9 @@ def main() -> int:
     add(
         "--architectures",
         nargs="+",
-        default=list(architectures.catalog.INPUTS),
         choices=architectures.catalog.INPUTS,
         metavar="NAME",
-        help="of cpu-architectures: %(choices)s",
+        help="of cpu-architectures and gpu-architectures: %(choices)s",
     )
     add("--operators", default="", metavar="PATTERN", help="of cpu-operators: the cases whose names match it")
     add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")
@@ -75,8 +78,13 @@ def main() -> int:
         choices=["onnxruntime", "openvino"],
         help="on the CPU",
     )
-    add("--precision", default="fp16", choices=gpu.PRECISIONS, help="on the GPU")
-    add("--no-peer", action="store_true", help="on the GPU: check against PyTorch, but do not compile or time it")
+    add("--precision", default="fp16", choices=gpu_engines.PRECISIONS, help="on the GPU")
+    add(
+        "--gpu-peer",
+        default="pytorch",
+        choices=["pytorch", "onnxruntime", "none"],
+        help="what is timed beside Omnifer on the GPU; eager PyTorch always checks the answers",
+    )
     add("--chart", type=Path, metavar="FILE", help="on the GPU: draw the ratios here, as SVG")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     arguments = parser.parse_args()

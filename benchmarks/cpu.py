@@ -10,6 +10,7 @@ from typing import Any
 import catalog
 import export
 import numpy as np
+from architectures.catalog import HEAVY, INPUTS
 from architectures.catalog import ensure as ensure_architectures
 from architectures.catalog import inputs as architecture_inputs
 from cpu_engines import AS_ONNXRUNTIME, CpuEngine
@@ -93,11 +94,12 @@ def models(arguments: Namespace) -> Iterator[Table]:
 
 
 def architectures(arguments: Namespace) -> Iterator[Table]:
-    ensure_architectures(arguments.architectures)
+    names = arguments.architectures or [name for name in INPUTS if name not in HEAVY]
+    ensure_architectures(names)
     for threads in arguments.threads:
         title = f"CPU, fp32, {threads} threads: ms a call. x is how many times faster Omnifer is."
         table = Table(title, columns(arguments.peers, ".2f") | {"x the faster": ".2f", "difference": ".1e"})
-        for name in arguments.architectures:
+        for name in names:
             _compare(table, name, architecture_inputs(name), threads, arguments)
         table.print_mean("x the faster")
         yield table

@@ -20,3 +20,10 @@ omf_error* omf_doctor(const char* language, omf_text** out) {
 omf_error* omf_intake_stream(const char* device, uint64_t* out) {
   return guarded([&] { *required(out, "out") = devices::intake_stream(parse_place(device)); });
 }
+
+omf_error* omf_intake_wait(const char* device, uint64_t stream) {
+  return guarded([&] {
+    const Place place = parse_place(device);
+    devices::kind_of(place).intake_wait(place, stream);
+  });
+}

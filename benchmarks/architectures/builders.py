@@ -50,6 +50,9 @@ BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "yolo": networks.Yolo,
     "ranker": networks.Ranker,
     "stylizer": networks.stylizer,
+    "vae_decoder": networks.vae_decoder,
+    "unet3d": networks.unet3d,
+    "audio_codec": networks.audio_codec,
     "inception_v3": lambda: torchvision.models.inception_v3(aux_logits=False, init_weights=False),
 }
 

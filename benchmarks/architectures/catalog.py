@@ -37,7 +37,12 @@ INPUTS: dict[str, list[tuple[int, ...]]] = {
     "swin_t": [IMAGE],
     "inception_v3": [(1, 3, 299, 299)],
     "stylizer": [(1, 3, 256, 256)],
+    "vae_decoder": [(1, 4, 64, 64)],
+    "unet3d": [(1, 1, 64, 64, 64)],
+    "audio_codec": [(1, 1, 122880)],
 }
+# Work that people give to GPUs. A CPU is measured on them only when they are named.
+HEAVY = ("vae_decoder", "unet3d", "audio_codec")
 TEXT = ("deberta", "bert_512", "llama_prefill")
 
 
@@ -77,5 +82,5 @@ def _export(name: str) -> None:
 def ensure(names: Sequence[str]) -> None:
     if missing := [name for name in names if not export.is_current(name, *SOURCES)]:
         catalog.FOLDER.mkdir(parents=True, exist_ok=True)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with ProcessPoolExecutor(max(1, (os.cpu_count() or 1) // 2), multiprocessing.get_context("spawn")) as pool:
             list(pool.map(_export, missing))

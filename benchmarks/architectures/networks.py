@@ -13,13 +13,15 @@ class Residual(nn.Sequential):
 
 
 class PixelAttention(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, heads: int = 8) -> None:
         super().__init__()
+        self.heads = heads
         self.norm, self.qkv, self.out = nn.GroupNorm(32, width), nn.Linear(width, 3 * width), nn.Linear(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         batch, channels, height, width = x.shape
-        joined = self.qkv(self.norm(x).flatten(2).transpose(1, 2)).view(batch, height * width, 3, 8, channels // 8)
+        joined = self.qkv(self.norm(x).flatten(2).transpose(1, 2))
+        joined = joined.view(batch, height * width, 3, self.heads, channels // self.heads)
         mixed = functional.scaled_dot_product_attention(*joined.permute(2, 0, 3, 1, 4))
         tokens = mixed.transpose(1, 2).reshape(batch, height * width, channels)
         return x + self.out(tokens).transpose(1, 2).view(batch, channels, height, width)
@@ -156,3 +158,50 @@ class Ranker(nn.Module):
         x = self.bottom(dense)
         fields = torch.stack([x, *(table(ids[:, i]) for i, table in enumerate(self.tables))], 1)
         return self.top(torch.cat([x, (fields @ fields.transpose(1, 2)).flatten(1)], 1)).sigmoid()
+
+
+def vae_decoder() -> nn.Module:
+    """As a diffusion model's: one wide head of attention, and then large maps."""
+    layers = [nn.Conv2d(4, 512, 3, padding=1), _block(512), PixelAttention(512, heads=1), _block(512)]
+    for inputs, outputs in pairwise((512, 512, 256, 128)):
+        layers += [nn.Upsample(scale_factor=2), nn.Conv2d(inputs, outputs, 3, padding=1), _block(outputs)]
+    return nn.Sequential(*layers, *_normed(128, 3))
+
+
+def _volume_pair(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+    convs = (nn.Conv3d(inputs, outputs, 3, stride, 1), nn.Conv3d(outputs, outputs, 3, padding=1))
+    return nn.Sequential(
+        *(layer for conv in convs for layer in (conv, nn.InstanceNorm3d(outputs, affine=True), nn.LeakyReLU()))
+    )
+
+
+class VolumeLevel(nn.Module):
+    def __init__(self, width: int, depth: int) -> None:
+        super().__init__()
+        deeper = [VolumeLevel(2 * width, depth - 1)] if depth > 1 else []
+        up = nn.ConvTranspose3d(2 * width, width, 2, 2)
+        self.inner = nn.Sequential(_volume_pair(width, 2 * width, stride=2), *deeper, up)
+        self.join = _volume_pair(2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.join(torch.cat([self.inner(x), x], 1))
+
+
+def unet3d() -> nn.Module:
+    """As those that segment medical scans."""
+    return nn.Sequential(_volume_pair(1, 32), VolumeLevel(32, 3), nn.Conv3d(32, 3, 1))
+
+
+def audio_codec() -> nn.Module:
+    """Dilated units between strided convolutions, down to a code and up again."""
+
+    def units(width: int) -> list[nn.Module]:
+        dilated = (nn.Conv1d(width, width, 7, padding=3 * apart, dilation=apart) for apart in (1, 3, 9))
+        return [Residual(nn.ELU(), conv, nn.ELU(), nn.Conv1d(width, width, 1)) for conv in dilated]
+
+    down: list[nn.Module] = [nn.Conv1d(1, 32, 7, padding=3)]
+    up: list[nn.Module] = [nn.ELU(), nn.Conv1d(32, 1, 7, padding=3)]
+    for width, stride in ((32, 2), (64, 4), (128, 4), (256, 8)):
+        down += [*units(width), nn.ELU(), nn.Conv1d(width, 2 * width, 2 * stride, stride, stride // 2)]
+        up = [nn.ELU(), nn.ConvTranspose1d(2 * width, width, 2 * stride, stride, stride // 2), *units(width), *up]
+    return nn.Sequential(*down, *up)

@@ -167,6 +167,8 @@ OMF_API omf_error* omf_devices(omf_text** out);
 OMF_API omf_error* omf_doctor(const char* language, omf_text** out);
 /** The CUDA stream on which every run on `device` waits: the one to name to a DLPack producer. */
 OMF_API omf_error* omf_intake_stream(const char* device, uint64_t* out);
+/** Makes the intake stream wait for the work that is now in `stream`, for a producer that does not do so itself. */
+OMF_API omf_error* omf_intake_wait(const char* device, uint64_t stream);
 
 /* ---- Values: tensors, sequences and maps ---- */
 

@@ -14,6 +14,8 @@ class GpuDevice : public Device {
   Place place() const override { return context_.place; }
   bool has_half_arithmetic() const override { return true; }
   bool takes_block_weights() const override { return true; }
+  bool takes_seats() const override { return target_.has_own_products(); }
+  bool overlaps_steps() const override { return true; }
   std::vector<std::unique_ptr<Kernel>> prepare(std::span<const Node* const> nodes, const KernelOptions& options,
                                                Weights& weights) override;
   std::unique_ptr<Stream> open_stream(const KernelOptions& options) override;

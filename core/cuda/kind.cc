@@ -47,6 +47,11 @@ class CudaKind final : public DeviceKind {
     return reinterpret_cast<uintptr_t>(Context::of(place.ordinal).intake);
   }
 
+  void intake_wait(Place place, uint64_t stream) const override {
+    Context& context = Context::of(place.ordinal);
+    order_streams(context, as_stream(stream), context.intake);
+  }
+
   Memory lend(Place place, Memory memory, uint64_t stream) const override {
     return cuda::lend(Context::of(place.ordinal), std::move(memory), as_stream(stream));
   }

@@ -43,8 +43,17 @@ const Constant* Value::constant() const {
 }
 
 Value Node::value(int output) {
+  return {this, output, outputs[output].shape, strides_of(output), 0};
+}
+
+Shape Node::strides_of(int output) const {
   const Shape& shape = outputs[output].shape;
-  return {this, output, shape, row_major_strides(shape), 0};
+  return row_major_strides(seat.pitch == 0 ? shape : sub_shape(shape, 0, -1) + Shape{seat.pitch});
+}
+
+Dim Node::span_of(int output) const {
+  const Shape& shape = outputs[output].shape;
+  return seat.pitch == 0 ? product(shape) : product(sub_shape(shape, 0, -1)) * seat.pitch;
 }
 
 Type type_of(const Value& value) { return {value.buffer().form, value.dtype(), value.shape}; }

@@ -59,6 +59,14 @@ struct Value {
 // Of the view, where `buffer` gives that of all its buffer.
 Type type_of(const Value& value);
 
+// Where a kernel's output lies, if it is not dense in a buffer of its own. Its rows, which run along its last axis, are
+// then `pitch` apart. Views count from its first element.
+struct Seat {
+  int64_t pitch = 0;     // 0 if it has no seat
+  Node* host = nullptr;  // the concat whose output it is a part of, if any
+  int64_t column = 0;    // where it starts in the host's rows
+};
+
 struct Node {
   Graph* graph = nullptr;
   std::shared_ptr<const Primitive> primitive;
@@ -68,9 +76,13 @@ struct Node {
       constant;        // of a kConstant, and of a kernel that would expand constants if it were folded
   std::string origin;  // for messages: node "/layer.0/Add" (Add)
   bool binds_symbols = false;
+  Seat seat;  // only the last passes give one, and only for a device that `takes_seats`
 
   Kind kind() const { return primitive->kind; }
   Value value(int output = 0);  // the whole of an output
+  // Those of an output as it lies in memory, and the elements that it spans.
+  Shape strides_of(int output) const;
+  Dim span_of(int output) const;
 };
 
 // Thrown while a graph is built, to say that the rest can be built only in a run, where more is known.

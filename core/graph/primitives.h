@@ -2,7 +2,8 @@
 //
 // Every input is a strided view of some buffer, so reshapes, transposes, slices and broadcasts are never steps. A
 // kernel must accept any strides, zero and negative ones too, and empty inputs; unit stride is the case to make fast.
-// Every output is a row-major buffer of its own that overlaps no input. Sums of narrow floats are carried in float32.
+// Every output is a row-major buffer of its own that overlaps no input, unless its node has a Seat (graph.h). Sums of
+// narrow floats are carried in float32.
 // A float output may have another width than the inputs (the same compute type), except where bytes are only moved.
 #pragma once
 

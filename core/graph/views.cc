@@ -87,7 +87,7 @@ bool is_row_major(const Value& x) {
 
 bool is_whole(const Value& x) {
   if (!x.is_tensor()) return true;
-  return x.node->kind() != Kind::kIndex && x.offset == 0 && is_row_major(x) &&
+  return x.node->kind() != Kind::kIndex && x.node->seat.pitch == 0 && x.offset == 0 && is_row_major(x) &&
          (x.shape == x.buffer().shape || product(x.shape) == product(x.buffer().shape));
 }
 

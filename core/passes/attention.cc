@@ -148,6 +148,15 @@ std::optional<Values> as_heads(Values operands, const Shape& batch) {
   return operands;
 }
 
+// Copies the masks that divide the batch otherwise than q does, as those of shifted windows do.
+Values with_masks_spread(Values operands) {
+  const Shape batch = sub_shape(operands[0].shape, 0, -2);
+  for (size_t i = 3; i < operands.size(); ++i) {
+    if (!with_batch(operands[i], batch)) operands[i] = whole(operands[i]);
+  }
+  return operands;
+}
+
 // The primitive caps a score once, before it is masked.
 bool caps_in_time(const std::vector<Link>& links) {
   const auto first = std::ranges::find_if(links, [](const Link& link) { return link.form != Link::Form::kScale; });
@@ -217,6 +226,7 @@ class AttentionFusion : public Fusion {
     std::optional<Values> heads;
     for (size_t i = 0; !heads && i < operands.size(); ++i)
       heads = as_heads(operands, sub_shape(operands[i].shape, 0, -2));
+    if (!heads) heads = as_heads(with_masks_spread(operands), sub_shape(operands[0].shape, 0, -2));
     if (!heads) return found.miss("its leading axes cannot be read as a batch and heads");
 
     AttentionInputs inputs{.q = (*heads)[0], .k = (*heads)[1], .v = (*heads)[2]};

@@ -31,7 +31,7 @@ bool same_result(const Node& a, const Node& b) {
 
 // Whether a kernel is as well off with `direct` as with the copy that it reads now.
 bool reads_as_well(const Node& reader, size_t operand, const Value& copied, const Value& direct) {
-  if (reader.kind() == Kind::kMap) return true;
+  if (reader.kind() == Kind::kMap) return !is_scattered_table(direct) || is_scattered_table(copied);
   if (direct.node->kind() == Kind::kIndex) return reader.kind() == Kind::kRows;
   if (!is_kernel(reader.kind())) return is_whole(direct);
   if (reader.kind() == Kind::kMatMul && operand == 1 && direct.strides[direct.rank() - 2] == 1) return true;
@@ -42,7 +42,7 @@ bool reads_as_well(const Node& reader, size_t operand, const Value& copied, cons
 }
 
 std::optional<Value> behind_copy(const Value& view) {
-  return is_copy(*view.node) ? compose(view, view.node->inputs[0]) : std::nullopt;
+  return is_copy(*view.node) && view.node->seat.pitch == 0 ? compose(view, view.node->inputs[0]) : std::nullopt;
 }
 
 }  // namespace
@@ -131,7 +131,7 @@ void simplify_kernels(Graph& graph) {
     }
     const int rank = static_cast<int>(output.shape.size());
     if (node.kind() == Kind::kMap || node.kind() == Kind::kGather || node.kind() == Kind::kReduce) {
-      coalesce(output.shape, node.inputs, 0, rank);
+      coalesce(output.shape, node.inputs, 0, node.seat.pitch == 0 ? rank : rank - 1);
     } else if (node.kind() == Kind::kRows && node.primitive->as<RowMap>().is_along_last_axis()) {
       coalesce(output.shape, node.inputs, 0, rank - 1);
     }

@@ -41,20 +41,35 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
     run("merge_duplicates", merge_duplicates, graph);
     run("recover_attention_masks", recover_attention_masks, graph);
     tidy(graph);
+    run("share_repeated_heads", share_repeated_heads, graph);
+    if (options.costly_steps) run("join_halves", join_halves, graph);
+    run("remove_dead_nodes", remove_dead_nodes, graph);
     run("fuse_maps", fuse_maps, graph);
     run("remove_dead_nodes", remove_dead_nodes, graph);
     run("fuse_epilogues", fuse_epilogues, graph);
     run("remove_dead_nodes", remove_dead_nodes, graph);
     run("fuse_statistics", fuse_statistics, graph, options.trailing_sweeps);
     run("remove_dead_nodes", remove_dead_nodes, graph);
+    if (options.costly_steps) {
+      run("lay_out_tables", lay_out_tables, graph);
+      run("merge_duplicates", merge_duplicates, graph);
+    }
     if (options.merge) run("merge_products", merge_products, graph);
     tidy(graph);
   }
   if (options.tf32) run("allow_tf32", allow_tf32, graph, options.classical);
+  if (options.fuse && options.costly_steps) {
+    run("multiply_patches", multiply_patches, graph);
+    tidy(graph);
+  }
   if (options.narrow != DType::kUndefined) run("narrow_products", narrow_products, graph, options.narrow);
   if (options.widen) run("widen_halves", widen_halves, graph);
   if (options.fuse) {
     if (options.block_weights) apply(block_weight_fusion());
+    if (options.seats) {
+      tidy(graph);
+      run("give_seats", give_seats, graph);
+    }
     run("simplify_kernels", simplify_kernels, graph);
     run("forward_copies", forward_copies, graph);
   }

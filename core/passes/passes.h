@@ -16,6 +16,8 @@ struct Options {
   bool block_weights = false;        // whether quantised weights may become BlockWeights
   bool winograd = false;             // whether it pays to copy an input so that Winograd's method applies
   bool trailing_sweeps = false;      // whether statistics over several last axes make a row map
+  bool costly_steps = false;         // whether a step, or a load from places apart, costs more than some arithmetic
+  bool seats = false;                // whether nodes may get Seats
   bool tf32 = false;                 // whether a network's hidden layers may be marked as tolerating TF32
   bool classical = false;            // whether the model is known to be no such network
 };

@@ -22,23 +22,26 @@ bool converts(const Node& node) {
          node.kind() == Kind::kOverlapAdd;
 }
 
-bool is_plain_concat(const Node& node) {
-  return node.kind() == Kind::kConcat && node.inputs[0].dtype() == node.outputs[0].dtype;
+// How many of its leading operands a node moves to its output as they are. A table of constants keeps its type.
+size_t moved_by(const Node& node) {
+  if (node.kind() != Kind::kConcat && node.kind() != Kind::kGather) return 0;
+  if (node.inputs[0].dtype() != node.outputs[0].dtype) return 0;
+  return node.kind() == Kind::kConcat ? node.inputs.size() : node.inputs[0].constant() == nullptr ? 1 : 0;
 }
 
-// Moves buffers from one type to another. A concat and its inputs must agree, so they form a group that moves as one.
+// Moves buffers from one type to another. A concat or a gather must agree with its data, so they form a group that
+// moves as one.
 class Retyping {
  public:
   Retyping(Graph& graph, DType from, DType to) : graph_(graph), from_(from), to_(to) {
     for (Node& node : graph.nodes) {
-      if (!is_plain_concat(node)) continue;
-      for (const Value& input : node.inputs) {
+      for (const Value& input : std::span(node.inputs).first(moved_by(node))) {
         if (input.constant() == nullptr && group_of(input.node) != group_of(&node))
           leaders_[group_of(input.node)] = group_of(&node);
       }
     }
     for (Node& node : graph.nodes) {
-      if (converts(node) || is_plain_concat(node)) continue;
+      if (converts(node) || moved_by(node) > 0) continue;
       pin(&node);
       for (const Value& input : node.inputs) pin(input.node);
     }

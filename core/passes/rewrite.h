@@ -16,13 +16,18 @@ void expand_sizes(Graph& graph);
 void merge_duplicates(Graph& graph);
 void forward_copies(Graph& graph);
 void remove_dead_nodes(Graph& graph);
+void share_repeated_heads(Graph& graph);
+void join_halves(Graph& graph);
 void fuse_maps(Graph& graph);
 void fuse_epilogues(Graph& graph);
 void fuse_statistics(Graph& graph, bool along_trailing_axes);
+void lay_out_tables(Graph& graph);
 void merge_products(Graph& graph);
+void multiply_patches(Graph& graph);
 void narrow_products(Graph& graph, DType narrow);
 void widen_halves(Graph& graph);
 void allow_tf32(Graph& graph, bool classical);
+void give_seats(Graph& graph);
 void simplify_kernels(Graph& graph);
 
 // Who reads each node: one entry for each operand, and null for each of the graph's outputs.
@@ -50,6 +55,8 @@ class InsertBefore {
 bool is_map(const Node& node);      // with or without row functions
 bool is_product(const Node& node);  // a matrix product or a convolution
 bool is_copy(const Node& node);
+// Whether a map reads each of the operand's elements several times, and its neighbours from places apart.
+bool is_scattered_table(const Value& operand);
 // `source` has as many elements as the node's output, which takes on its shape.
 void become_copy(Node& node, const Value& source);
 // The node's primitive with another expression.

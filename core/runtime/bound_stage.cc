@@ -2,15 +2,17 @@
 #include "runtime/bound_stage.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace omnifer {
 namespace {
 
-// A concat's first part is its output where a cache is updated in place and has room.
+// A concat's parts may all be seated in it. Its first part is its output where a cache is updated in place and has room.
 bool has_nothing_to_do(const Step& step) {
   const Operand& output = step.call.outputs[0];
-  return output.count() == 0 || (step.node->kind() == Kind::kConcat && step.call.inputs[0].data == output.data &&
-                                 step.call.inputs[0].count() == output.count());
+  if (output.count() == 0 || step.node->kind() != Kind::kConcat) return output.count() == 0;
+  return (step.call.inputs[0].data == output.data && step.call.inputs[0].count() == output.count()) ||
+         std::ranges::all_of(step.node->inputs, [&](const Value& part) { return part.node->seat.host == step.node; });
 }
 
 }  // namespace
@@ -33,7 +35,7 @@ BoundStage::BoundStage(const Program& program, const Stage& stage)
     for (size_t k = 0; k < node.outputs.size(); ++k) {
       const Shape& shape = node.outputs[k].shape;
       step.call.outputs[k].dtype = node.outputs[k].dtype;
-      link(step, step.call.outputs[k], {nullptr, 0, shape, row_major_strides(shape), 0}, use.outputs[k]);
+      link(step, step.call.outputs[k], {nullptr, 0, shape, node.strides_of(static_cast<int>(k)), 0}, use.outputs[k]);
     }
     link(step, step.call.sizes, node.primitive->symbolic_fields());
   }
@@ -69,6 +71,10 @@ bool BoundStage::set_sizes(const Ints& symbols) {
     for (const Operand& input : step.call.inputs) input.count();  // a broadcast may be too large to count
   }
   const bool planned = stage_.plans.update(plan_, stage_.buffers, sizes_);
+  for (size_t i = 0; i < stage_.branches.size(); ++i) {
+    const uint64_t follows = plan_->has_branches ? stage_.branches[i].follows : 1;
+    if (std::exchange(steps_[i].follows, follows) != follows) steps_[i].changed = true;
+  }
   // A program has a stage for each size that its runs read, so these copies could grow with the square of its length.
   constexpr size_t kMostRemembered = 1024;
   if (symbols.size() <= kMostRemembered) symbols_ = symbols;

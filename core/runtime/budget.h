@@ -17,6 +17,7 @@ class Budget : public std::enable_shared_from_this<Budget> {
   // Calls `allocate` if the limit allows, and counts the memory until it is released.
   Memory spend(int64_t bytes, const std::function<Memory()>& allocate);
 
+  bool has_limit() const { return limit_ != 0; }
   int64_t used() const { return used_; }
   int64_t peak() const { return peak_; }
 

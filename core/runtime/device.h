@@ -38,6 +38,8 @@ struct Step {
   bool empty = false;   // its outputs are empty or already in place, so it is left out
   bool changed = true;  // an address or a size in `call` differs from the last time that these steps ran
   double seconds = 0;   // set by a timed run
+  // Bit i says that it must wait for the step i + 1 places before it. Running all steps in order is always right.
+  uint64_t follows = 1;
 };
 
 // What a stream keeps between runs of one list of steps, such as their recording. It is destroyed before the stream.
@@ -95,6 +97,10 @@ class Device {
   virtual bool takes_block_weights() const { return false; }
   // Whether one wide product for Q, K and V is worth joining their weights.
   virtual bool gains_from_merged_products() const { return true; }
+  // Whether it can write the output of a map, concat, gather, pool or product to a Seat.
+  virtual bool takes_seats() const { return false; }
+  // Whether its streams gain from knowing which steps can run side by side.
+  virtual bool overlaps_steps() const { return false; }
   // A kernel for each node, in order; all at once, so that the device can compile and pack in parallel. Nodes outlive
   // their kernels. Sizes that are constant in a node may be relied on.
   virtual std::vector<std::unique_ptr<Kernel>> prepare(std::span<const Node* const> nodes, const KernelOptions& options,

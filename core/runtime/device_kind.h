@@ -44,6 +44,8 @@ class DeviceKind {
   virtual DLDevice dlpack_device(Place place) const = 0;
   // The stream that producers order their work before, and that runs wait for.
   virtual uint64_t intake_stream(Place place) const = 0;
+  // Makes the intake stream wait for what is now in `stream`.
+  virtual void intake_wait(Place place, uint64_t /*stream*/) const { intake_stream(place); }
   // The memory for a consumer that works on `stream`. It is not reused while that work may go on.
   virtual Memory lend(Place /*place*/, Memory memory, uint64_t /*stream*/) const { return memory; }
 

@@ -14,6 +14,8 @@ constexpr int64_t kAlignment = 256;
 constexpr size_t kMostPlans = 16;
 constexpr int64_t kSlight = 1 << 16;        // bytes that are not worth a new plan
 constexpr int64_t kMostHeadroom = 1 << 23;  // for one buffer
+// Steps whose buffers take more than this fill a device by themselves.
+constexpr int64_t kMostForBranches = 1 << 26;
 
 // Best fit among the gaps, which join when they touch.
 class Allocator {
@@ -100,10 +102,8 @@ Ints capacities_for(const Plan* previous, const std::vector<ArenaBuffer>& buffer
   return capacities;
 }
 
-}  // namespace
-
-Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities) {
-  Plan plan{std::move(capacities), {}, 0};
+Plan place(const std::vector<ArenaBuffer>& buffers, Ints capacities, bool has_branches) {
+  Plan plan{std::move(capacities), {}, 0, has_branches};
   Allocator allocator;
   using Ending = std::pair<int, size_t>;  // the last step, and the buffer
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> live;
@@ -112,10 +112,19 @@ Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities) {
       allocator.release(plan.offsets[live.top().second], plan.capacities[live.top().second]);
     }
     plan.offsets.push_back(allocator.allocate(plan.capacities[i]));
-    live.emplace(buffers[i].last_step, i);
+    live.emplace(has_branches ? buffers[i].last_beside : buffers[i].last_step, i);
   }
   plan.bytes = allocator.top();
   return plan;
+}
+
+}  // namespace
+
+Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities) {
+  Plan in_order = place(buffers, std::move(capacities), false);
+  if (std::ranges::all_of(buffers, [](const ArenaBuffer& buffer) { return buffer.last_beside == 0; })) return in_order;
+  Plan branching = place(buffers, in_order.capacities, true);
+  return branching.bytes - in_order.bytes <= kMostForBranches ? branching : in_order;
 }
 
 bool PlanCache::update(std::shared_ptr<const Plan>& plan, const std::vector<ArenaBuffer>& buffers, const Ints& sizes) {

@@ -15,6 +15,7 @@ struct ArenaBuffer {
   int element_size = 0;
   int first_step = 0;
   int last_step = 0;
+  int last_beside = 0;  // the last that may run beside any of those, where the stage has branches
 };
 
 // Serves every shape at which each buffer fits its capacity.
@@ -22,9 +23,10 @@ struct Plan {
   Ints capacities;  // in bytes, for each buffer
   Ints offsets;
   int64_t bytes = 0;
+  bool has_branches = false;  // whether steps that may run side by side share no memory
 };
 
-// `buffers` are in the order of their first steps.
+// `buffers` are in the order of their first steps. It allows for branches where that takes little more memory.
 Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities);
 
 // A stage's most recent plans. Thread-safe.

@@ -7,6 +7,7 @@
 #include "base/poll.h"
 #include "graph/control_flow.h"
 #include "graph/views.h"
+#include "runtime/budget.h"
 #include "runtime/weights.h"
 
 namespace omnifer {
@@ -56,8 +57,21 @@ class BufferHomes {
   }
 
   Buffer home_of(Buffer buffer) const {
+    while (buffer.first->seat.host != nullptr) buffer.first = buffer.first->seat.host;
     const auto home = homes_.find(buffer.first);
     return home != homes_.end() ? home->second : buffer;
+  }
+
+  static int64_t start_in_home(const Node& node) {
+    int64_t start = 0;
+    for (const Node* part = &node; part->seat.host != nullptr; part = part->seat.host) start += part->seat.column;
+    return start;
+  }
+
+  static void note_use(Stage& stage, int number, int step) {
+    ArenaBuffer& buffer = stage.buffers[number];
+    buffer.last_step = step;
+    if (!stage.branches.empty()) buffer.last_beside = std::max(buffer.last_beside, stage.branches[step].last_beside);
   }
 
   // The maker of input 0, if the node reads all of it in order, keeps its type, and nothing else reads it.
@@ -123,7 +137,7 @@ class BufferHomes {
   Location place_input(Stage& stage, const Value& input, bool owned, int step) {
     note_sizes(stage, input.shape);
     note_sizes(stage, input.strides);
-    const int offset = size_number(stage, input.offset);
+    const int offset = size_number(stage, input.offset + start_in_home(*input.node));
     if (owned || input.node->kind() == Kind::kIndex) return {Location::Home::kNowhere, 0, offset};
     if (input.constant() != nullptr) {
       program_.weights.push_back(weights_.resident(input.node->constant));
@@ -131,7 +145,7 @@ class BufferHomes {
     }
     const Buffer home = home_of({input.node, input.output});
     if (const auto buffer = arena_.find(home); buffer != arena_.end()) {
-      stage.buffers[buffer->second].last_step = step;
+      note_use(stage, buffer->second, step);
       return {Location::Home::kArena, buffer->second, offset};
     }
     const int slot = slots_.at(home);
@@ -142,8 +156,8 @@ class BufferHomes {
   Location place_output(Stage& stage, const Node& node, int output, int step) {
     const Type& type = node.outputs[output];
     note_sizes(stage, type.shape);
-    note_sizes(stage, row_major_strides(type.shape));
-    const int offset = size_number(stage, 0);
+    note_sizes(stage, node.strides_of(output));
+    const int offset = size_number(stage, start_in_home(node));
     const Buffer buffer = home_of({&node, output});
     if (const auto slot = slots_.find(buffer); slot != slots_.end()) {
       if (buffer.first == &node) stage.exports.push_back({slot->second, &type});
@@ -151,7 +165,9 @@ class BufferHomes {
       return {Location::Home::kSlot, slot->second, offset};
     }
     const auto [entry, is_new] = arena_.try_emplace(buffer, stage.buffers.size());
-    if (is_new) stage.buffers.push_back({size_number(stage, product(type.shape)), size_of(type.dtype), step, step});
+    const Dim span = node.seat.pitch == 0 ? product(type.shape) : buffer.first->span_of(0);
+    if (is_new) stage.buffers.push_back({size_number(stage, span), size_of(type.dtype), step});
+    note_use(stage, entry->second, step);
     return {Location::Home::kArena, entry->second, offset};
   }
 
@@ -230,6 +246,14 @@ Program::Program(std::unique_ptr<Graph> optimized, const ProgramResources& resou
       stages.back().host = &node;
       if (node.kind() == Kind::kHostCall) prepare_host_kernel(stages.back(), resources);
       stages.emplace_back();
+    }
+  }
+  // Branches take more of the arena, which a session with a limit may not have to spare.
+  if (resources.device.overlaps_steps() && !resources.weights.budget().has_limit()) {
+    auto first = nodes.begin();
+    for (Stage& stage : stages) {
+      stage.branches = find_branches({first, stage.kernels.size()});
+      first += std::ssize(stage.kernels);
     }
   }
   BufferHomes(*this, resources.weights).run();

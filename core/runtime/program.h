@@ -13,6 +13,7 @@
 #include "graph/binding.h"
 #include "graph/subgraph.h"
 #include "ops/custom.h"
+#include "runtime/branches.h"
 #include "runtime/device.h"
 #include "runtime/plan.h"
 
@@ -50,6 +51,7 @@ struct Stage {
   };
 
   std::vector<KernelUse> kernels;
+  std::vector<Branching> branches;  // for each kernel, or none
   Shape sizes;  // each expression that the kernels need, once
   std::unordered_map<Dim, int, DimHash> size_numbers;
   std::vector<ArenaBuffer> buffers;

@@ -31,6 +31,7 @@ class Weights {
   // float32 view may have any alignment.
   Memory packed(const Value& weight, std::string_view format, const std::function<Memory(const Tensor&)>& pack);
 
+  const Budget& budget() const { return *budget_; }
   // Device memory that counts against the session's limit.
   Memory allocate(int64_t bytes);
   // A dense copy of a host tensor, complete on return.

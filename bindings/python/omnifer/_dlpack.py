@@ -31,11 +31,30 @@ def _capsule(source: Any, may_copy: bool, **options: int) -> Any:
         return source.__dlpack__(**options)
 
 
+def take_from_torch(source: Any) -> Handle | None:
+    """As `take`, for an ordinary tensor of PyTorch's on a GPU, whose own `__dlpack__` takes 30 microseconds."""
+    torch = sys.modules.get("torch")
+    if torch is None or type(source) is not torch.Tensor or not source.is_cuda:
+        return None
+    if source.requires_grad or source.layout is not torch.strided or source.is_conj() or source.is_neg():
+        return None
+    index = source.get_device()
+    _raw.omf_intake_wait(f"cuda:{index}", torch._C._cuda_getCurrentRawStream(index))
+    return _raw.from_dlpack(torch._C._to_dlpack(source))
+
+
 def take(source: Any, *, may_copy: bool = True) -> Handle:
     """A tensor over the source's memory. Runs wait for the work that the producer has queued on it."""
+    handle = take_from_torch(source)
+    if handle is not None:
+        return handle
     kind, index = source.__dlpack_device__()
     if kind not in (CUDA, CUDA_MANAGED):
         return _raw.from_dlpack(_capsule(source, may_copy))
+    cupy = sys.modules.get("cupy")
+    if cupy is not None and type(source) is cupy.ndarray:
+        _raw.omf_intake_wait(f"cuda:{index}", cupy.cuda.get_current_stream(index).ptr)
+        return _raw.from_dlpack(_capsule(source, may_copy, stream=-1))
     stream = _raw.omf_intake_stream(f"cuda:{index}")
     with _made_current(source, index):
         return _raw.from_dlpack(_capsule(source, may_copy, stream=stream))

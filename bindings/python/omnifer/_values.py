@@ -54,6 +54,9 @@ def to_handle(data: object, port: Port | None) -> Handle:
     """The value for an input. What does not suit the port is passed on as it is, for the engine to describe."""
     if port is None or data is None:
         return _raw.omf_none_create()
+    handle = data._handle if type(data) is Tensor else _dlpack.take_from_torch(data)
+    if handle is not None:
+        return handle
     if isinstance(data, Mapping):
         return _to_map(data, port)
     if port.kind == "sequence" and isinstance(data, (list, tuple)):

@@ -119,7 +119,9 @@ class Writer {
       function_.view(cat("in", i), layout);
       fields += cat("  ", run, " x", i, ";\n");
       loads += cat("load<", run, ">(in", i, "(p), row, column), ");
-      if (layout.rank() == 2 && layout.axes[0].stride.value == 0) {
+      const auto stands_still = [](const Axis& axis) { return axis.stride.value == 0; };
+      if (layout.rank() > 1 &&
+          std::all_of(layout.axes.begin() + options_.first_row_axis, layout.axes.end() - 1, stands_still)) {
         takes += cat("to.x", i, " = from.x", i, "; ");
       } else {
         varying_bytes += std::max(4, options_.width * size_of(layout.dtype));
@@ -222,8 +224,8 @@ void write_formula(GpuFunction& function, const Expr& expr, const FormulaOptions
       .write();
 }
 
-void write_formula_of_terms(GpuFunction& function, std::string_view name, const Expr& expr) {
-  Writer(function, expr, {}).write_of_terms(name);
+void write_formula_of_terms(GpuFunction& function, std::string_view name, const Expr& expr, bool quick) {
+  Writer(function, expr, {.quick = quick}).write_of_terms(name);
 }
 
 int elementwise_width(const Node& node, const Expr& expr) {

@@ -14,6 +14,7 @@ struct FormulaOptions {
   std::optional<Layout> accumulator;  // where to load it from, if the kernel does not hand it over
   std::vector<Layout> loads;          // what each load reads, if not the node's inputs as they are
   bool is_stored = true;              // whether the result goes to the node's output
+  int first_row_axis = 0;             // the rows that have inputs in common differ only from this axis on
 };
 
 // Defines, for the node's inputs that `expr` loads:
@@ -27,7 +28,7 @@ struct FormulaOptions {
 void write_formula(GpuFunction& function, const Expr& expr, const FormulaOptions& options);
 
 // Defines `name(terms)`, in which the expression's load i is terms[i]. All terms have the result's type.
-void write_formula_of_terms(GpuFunction& function, std::string_view name, const Expr& expr);
+void write_formula_of_terms(GpuFunction& function, std::string_view name, const Expr& expr, bool quick = false);
 
 // The width that suits an elementwise kernel over the node's output.
 int elementwise_width(const Node& node, const Expr& expr);

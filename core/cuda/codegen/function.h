@@ -112,6 +112,11 @@ inline const Operand& operand_of(const Call& call, int operand) {
   return operand >= 0 ? call.inputs[operand] : call.outputs[-1 - operand];
 }
 
+// From one row of the output to the next.
+inline int64_t row_pitch(const Node& node, const Call& call) {
+  return node.seat.pitch != 0 ? node.seat.pitch : call.outputs[0].shape.back();
+}
+
 inline int64_t word_of(const void* address) { return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address)); }
 
 // A float32 or float64 in CUDA C++, to the bit.

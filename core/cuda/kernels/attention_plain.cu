@@ -1,20 +1,7 @@
 // Attention in float32 or float64 for any sizes. A block takes one query and up to kLanes * kWidth columns of the
 // values (the grid's y numbers these), and goes through the keys that it sees with a running softmax. In each round
 // every thread scores one key; then kLanes threads at a time add up a share of the values.
-#include "attention.cuh"
-
-DEVICE Real product_with(P p, const Element* query, const Element* key) {
-  const auto q = queries(p);
-  const auto k = keys(p);
-  Real dot = 0;
-#pragma unroll 8
-  for (i64 d = 0; d < q.size[3]; d += kDepthWidth) {
-    const auto a = QueryRun::load(query + d * q.stride[3], q.stride[3]);
-    const auto b = KeyRun::load(key + d * k.stride[3], k.stride[3]);
-    UNROLL for (int i = 0; i < kDepthWidth; ++i) dot += widen(a[i]) * widen(b[i]);
-  }
-  return kCapped ? soft_cap() * tanh(dot * scale() / soft_cap()) : dot * scale();
-}
+#include "attention_exact.cuh"
 
 KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
   begin();
@@ -33,11 +20,6 @@ KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
     return ValueRun::load(key_line(p, v, sequence, group, key) + read_column, v.stride[3]);
   };
   const Sight sight(p, sequence);
-  const auto bias_at = [&](int key) -> Real {
-    const bool outside = key < sight.first(query) || key >= sight.end(query);
-    if (kOuterBiased && outside) return outer_bias_at(p, sequence, head, key);
-    return kBiased ? widen(line(bias(p), sequence, head, query)[key * bias(p).stride[3]]) : 0;
-  };
 
   __shared__ Real weights[kMostThreads];
   Real sums[kWidth] = {};
@@ -50,13 +32,8 @@ KERNEL(kMostThreads) omnifer_attention_plain(PARAMS) {
     constexpr int kEarly = kLanes < 8 ? kLanes : 8;
     ValueRun early[kEarly];
     UNROLL for (int j = 0; j < kEarly; ++j) early[j] = load_value(first + min(share + j * shares, count - 1));
-    Real score = -infinity();
-    if (threadIdx.x < count) {
-      const int key = first + threadIdx.x;
-      const Real added = bias_at(key);
-      score =
-          biased(product_with(p, line(q, sequence, head, query), key_line(p, keys(p), sequence, group, key)), added);
-    }
+    const Real score =
+        threadIdx.x < count ? exact_score(p, sight, sequence, head, group, query, first + threadIdx.x) : -infinity();
     const Real top = fmax(largest, fold_lanes<Most>(score, threads));
     const Real shift = top == -infinity() ? 0 : top;
     const Real decay = exp(largest - shift);

@@ -2,27 +2,18 @@
 // holds the scores of the queries g and g + 8, its upper and lower half, for the keys 8t to 8t + 7. For that, keys and
 // values lie in shared memory in `shuffled` order.
 #pragma once
-#include "attention.cuh"
+#include "attention_scores.cuh"
 #include "tensor_cores.cuh"
 
 constexpr int kChunk = 16 / sizeof(Element);
 constexpr int kDepthSteps = (kDepth + 2 * kChunk - 1) / (2 * kChunk);  // of 32 bytes
 constexpr int kValueBlocks = (kValueWidth + 15) / 16 * 2;              // of 8 columns
-// Scores count in powers of two where that is free. A huge bias could overflow on the way.
-constexpr float kLog2E = 1.44269504f;
-constexpr bool kNaturalScores = kBiased || kOuterBiased || kCapped || kHasSinks;
 
 // Where a 16-byte chunk of a line lies. Lines are 64 bytes or a multiple of 128, and their chunks are permuted so that
 // the matrix loads meet no bank twice.
 template <int kPitch>
 DEVICE u32 chunk_offset(u32 line, u32 chunk) {
   return line * kPitch + (chunk ^ (kPitch == 64 ? line / 2 % 4 : line % 8)) * 16;
-}
-
-template <class Op>
-DEVICE float fold_quad(float x) {
-  x = Op::join(x, __shfl_xor_sync(~0u, x, 1));
-  return Op::join(x, __shfl_xor_sync(~0u, x, 2));
 }
 
 // The keys of a tile that each of a lane's two queries sees.
@@ -46,16 +37,6 @@ DEVICE void multiply_keys(float (&products)[16], u32 query_lines, const char* ke
       multiply_add<Element>(products + 8 * pair + 4, a, b[2], b[3]);
     }
   }
-}
-
-DEVICE float score_of(float product, float bias) {
-  if (!kNaturalScores) return product * (scale() * kLog2E);
-  const float scaled = kCapped ? soft_cap() * quick::tanh(product * (scale() / soft_cap())) : product * scale();
-  return kBiased || kOuterBiased ? biased(scaled, bias) : scaled;
-}
-
-DEVICE float weight_of(float score, float top) {
-  return quick::power_of_two((score - (top == -infinity() ? 0 : top)) * (kNaturalScores ? kLog2E : 1));
 }
 
 // Whether a tile's values hold no NaN and no infinity. An exponent of all ones carries into the sign's place.

@@ -1,18 +1,21 @@
-// Attention on tensor cores. A warp takes 16 queries of one head, and a tile of 32 keys at a time. The warps of a block
-// have different queries, or (kSplit is 4, for when there are few queries) different keys, and then join their sums at
-// the end. Shared memory holds the block's queries, and then kStages stages of kKeys keys and their values.
+// Attention on tensor cores. A row is a query of one of kPacked heads that share their keys. A warp takes 16 rows, and a
+// tile of 32 keys at a time. The warps of a block have different rows, or (kSplit > 1, for when there are few queries)
+// different keys, and then join their sums at the end. Shared memory holds the block's rows, and then kStages stages of
+// kKeys keys and their values.
+//
+// Heads are up to kDepth wide. The grid's y cuts the values into parts of kValueWidth columns, and where there are few
+// blocks it cuts the keys too: attention_join.cu then finishes.
 #include "attention_tile.cuh"
 
-using Bias = decltype(bias(*static_cast<Params*>(nullptr)))::Type;
 constexpr int kThreads = 32 * kWarps;
-constexpr int kQueries = 16 * kWarps / kSplit;
+constexpr int kRows = 16 * kWarps / kSplit;
 constexpr int kTurns = kKeys / kSplit / 32;  // a warp's tiles in a stage
 constexpr int kStageBytes = kKeys * (kKeyPitch + kValuePitch);
 
-// kLines lines from `first` on, with zeros from `end` on and beyond kColumns. If kWhole, chunks are aligned runs in
+// kLines lines from `first` on, with zeros from `end` on and beyond `columns`. If kWhole, chunks are aligned runs in
 // memory.
-template <int kLines, int kPitch, int kColumns, bool kWhole, bool kShuffle, class LineAt>
-DEVICE void load_lines(char* to, const LineAt& line_at, i64 step, int first, int end) {
+template <int kLines, int kPitch, bool kWhole, bool kShuffle, class LineAt>
+DEVICE void load_lines(char* to, const LineAt& line_at, i64 step, int columns, int first, int end) {
   constexpr int kChunks = kPitch / 16;
   constexpr int kRounds = (kLines * kChunks + kThreads - 1) / kThreads;
 #pragma unroll(kWhole ? kRounds : 1)
@@ -21,13 +24,13 @@ DEVICE void load_lines(char* to, const LineAt& line_at, i64 step, int first, int
     if (kLines * kChunks % kThreads != 0 && line >= kLines) break;
     const int column = (threadIdx.x + kThreads * i) % kChunks * kChunk;
     const int source = first + (kShuffle ? shuffled(line) : line);
-    const bool present = source < end && column < kColumns;
+    const bool present = source < end && column < columns;
     const Element* from = line_at(present ? source : 0) + (present ? column * step : 0);
     Element* chunk = reinterpret_cast<Element*>(to + chunk_offset<kPitch>(line, column / kChunk));
     if constexpr (kWhole) {
       copy_async(shared_address(chunk), from, present);
     } else {
-      UNROLL for (int e = 0; e < kChunk; ++e) chunk[e] = read_if(present && column + e < kColumns, from + e * step);
+      UNROLL for (int e = 0; e < kChunk; ++e) chunk[e] = read_if(present && column + e < columns, from + e * step);
     }
   }
 }
@@ -43,50 +46,70 @@ DEVICE Pack<Bias, 8> load_bias(const Bias* row, i64 stride, int key, int count, 
   return pack;
 }
 
-// A block's queries. Where a query's number would lie past the last one's, it is that one's.
+// A block's rows. Where a row's number would lie past the last one's, it is that one's.
 struct Block {
   u32 sequence;
-  u32 head;
+  u32 head;  // the first of its heads
   u32 group;
-  int first_query;
-  int last_query;
-  int own_query;  // the warp's first
-  int own_key;    // where the warp's tiles start in a stage
+  int first_row;
+  int last_row;
+  int own_row;  // the warp's first
+  int own_key;  // where the warp's tiles start in a stage
+  int first_column;
+  int columns;
+  int key_part;
 
   explicit DEVICE Block(P p) {
     const auto q = queries(p);
-    const u32 tiles = (int(q.size[2]) + kQueries - 1) / kQueries;
-    head = blockIdx.x / tiles % u32(q.size[1]);
-    sequence = blockIdx.x / tiles / u32(q.size[1]);
+    const int rows = int(q.size[2]) * kPacked;
+    const u32 tiles = (rows + kRows - 1) / kRows;
+    const u32 packs = u32(q.size[1]) / kPacked;
+    head = blockIdx.x / tiles % packs * kPacked;
+    sequence = blockIdx.x / tiles / packs;
     group = head / (u32(q.size[1]) / u32(keys(p).size[1]));
     // Later queries see more keys, so they start first.
-    first_query = (kLimitsAhead ? tiles - 1 - blockIdx.x % tiles : blockIdx.x % tiles) * kQueries;
-    last_query = min(first_query + kQueries, int(q.size[2])) - 1;
-    own_query = first_query + threadIdx.x / 32 / kSplit * 16;
+    first_row = (kLimitsAhead ? tiles - 1 - blockIdx.x % tiles : blockIdx.x % tiles) * kRows;
+    last_row = min(first_row + kRows, rows) - 1;
+    own_row = first_row + threadIdx.x / 32 / kSplit * 16;
     own_key = threadIdx.x / 32 % kSplit * 32;
+    const u32 column_parts = values(p).size[3] <= kValueWidth ? 1 : p.column_parts;
+    first_column = blockIdx.y % column_parts * kValueWidth;
+    columns = min(int(values(p).size[3]) - first_column, kValueWidth);
+    key_part = blockIdx.y / column_parts;
   }
 
-  DEVICE bool has_queries() const { return own_query <= last_query; }
-  DEVICE int last_own_query() const { return min(own_query + 15, last_query); }
-  DEVICE int query_of(int half) const { return min(own_query + int(threadIdx.x) % 32 / 4 + 8 * half, last_query); }
+  static DEVICE int query_at(u32 row) { return row / kPacked; }
+  DEVICE u32 head_at(u32 row) const { return head + row % kPacked; }
+  template <class V>
+  DEVICE auto* line_at(const V& view, int row) const {
+    return line(view, sequence, head_at(row), query_at(row));
+  }
+
+  DEVICE bool has_queries() const { return own_row <= last_row; }
+  DEVICE int own_query() const { return query_at(own_row); }
+  DEVICE int last_own_query() const { return query_at(min(own_row + 15, last_row)); }
+  DEVICE int row_of(int half) const { return min(own_row + int(threadIdx.x) % 32 / 4 + 8 * half, last_row); }
+  DEVICE int query_of(int half) const { return query_at(row_of(half)); }
 
   DEVICE void load_queries(P p) const {
-    const auto line_at = [&](int query) { return line(queries(p), sequence, head, query); };
-    load_lines<kQueries, kKeyPitch, kDepth, kQueriesWhole, false>(shared_memory, line_at, queries(p).stride[3],
-                                                                  first_query, last_query + 1);
+    const auto q = queries(p);
+    load_lines<kRows, kKeyPitch, kQueriesWhole, false>(
+        shared_memory, [&](int row) { return line_at(q, row); }, q.stride[3], q.size[3], first_row, last_row + 1);
   }
 
   static DEVICE char* stage(int number) {
-    return shared_memory + kQueries * kKeyPitch + number % kStages * kStageBytes;
+    return shared_memory + kRows * kKeyPitch + number % kStages * kStageBytes;
   }
 
   DEVICE void load_stage(P p, int number, int first, int end) const {
     if (first < end) {
       const auto key_at = [&](int key) { return key_line(p, keys(p), sequence, group, key); };
-      const auto value_at = [&](int key) { return key_line(p, values(p), sequence, group, key); };
-      load_lines<kKeys, kKeyPitch, kDepth, kKeysWhole, true>(stage(number), key_at, keys(p).stride[3], first, end);
-      load_lines<kKeys, kValuePitch, kValueWidth, kValuesWhole, true>(stage(number) + kKeys * kKeyPitch, value_at,
-                                                                      values(p).stride[3], first, end);
+      const auto value_at = [&](int key) {
+        return key_line(p, values(p), sequence, group, key) + first_column * values(p).stride[3];
+      };
+      load_lines<kKeys, kKeyPitch, kKeysWhole, true>(stage(number), key_at, keys(p).stride[3], queries(p).size[3], first, end);
+      load_lines<kKeys, kValuePitch, kValuesWhole, true>(stage(number) + kKeys * kKeyPitch, value_at,
+                                                         values(p).stride[3], columns, first, end);
     }
     commit_copies();
   }
@@ -97,7 +120,7 @@ DEVICE void add_tile(P p, const Block& block, const Sight& sight, const char* st
                      const Pack<Bias, 8> (&biases)[2], Running& running) {
   // The keys that all of the warp's queries have in their windows.
   const int common_first = sight.first(block.last_own_query());
-  const int common_end = sight.end(block.own_query);
+  const int common_end = sight.end(block.own_query());
   const bool is_cut = first < common_first || first + 32 > common_end;
   const int own_keys = threadIdx.x % 4 * 8;
   Seen seen;
@@ -119,7 +142,7 @@ DEVICE void add_tile(P p, const Block& block, const Sight& sight, const char* st
   if (kOuterBiased) seen = {{0, 0}, {sight.length - first, sight.length - first}};
 
   float scores[16] = {};
-  multiply_keys(scores, shared_address(shared_memory) + (block.own_query - block.first_query) * kKeyPitch,
+  multiply_keys(scores, shared_address(shared_memory) + (block.own_row - block.first_row) * kKeyPitch,
                 stage + key * kKeyPitch);
   UNROLL for (int i = 0; i < 16; ++i) scores[sum_of(i / 8, i % 8)] = score_of(scores[sum_of(i / 8, i % 8)], added[i]);
   if (kOuterBiased ? first + 32 > sight.length : is_cut) {
@@ -144,13 +167,11 @@ DEVICE void add_tile(P p, const Block& block, const Sight& sight, const char* st
 DEVICE void add_keys(P p, const Block& block, const Sight& sight, int begin, int end, int first_loaded,
                      Running& running) {
   const Bias* bias_rows[2];
-  UNROLL for (int half = 0; half < 2; ++half) {
-    bias_rows[half] = line(bias(p), block.sequence, block.head, block.query_of(half));
-  }
+  UNROLL for (int half = 0; half < 2; ++half) bias_rows[half] = block.line_at(bias(p), block.row_of(half));
   const bool bias_whole = bias(p).stride[3] == 1 && key_count(p) % 8 == 0 &&
                           (reinterpret_cast<u64>(bias_rows[0]) | reinterpret_cast<u64>(bias_rows[1])) % 16 == 0;
   block.load_stage(p, 0, begin, first_loaded);
-  const int own_begin = kOuterBiased ? begin : sight.first(block.own_query);
+  const int own_begin = kOuterBiased ? begin : sight.first(block.own_query());
   const int own_end = kOuterBiased ? end : sight.end(block.last_own_query());
   for (int first = begin, number = 0; first < end; first += kKeys, ++number) {
     Pack<Bias, 8> biases[kTurns][2] = {};
@@ -177,16 +198,8 @@ DEVICE void add_keys(P p, const Block& block, const Sight& sight, int begin, int
 
 // Whether the keys outside [begin, end), which have the outer bias, could take any weight in one of the block's rows.
 DEVICE bool outer_keys_count(P p, const Block& block, const Sight& sight, int begin, int end, const Running& running) {
-  constexpr float kSwallowing = -1e30f;  // as in graph/attention.h
-  constexpr float kNegligible = 200;     // a score this far below the highest has the weight zero
   if (begin == 0 && end == sight.length) return false;
-  float highest = -infinity();
-  const int count = outer_bias(p).stride[2] == 0 ? 1 : sight.length;
-  for (int key = threadIdx.x % 32; key < count; key += 32) {
-    const float outer = outer_bias_at(p, block.sequence, block.head, key);
-    highest = fmaxf(highest, outer == -infinity() ? fill() : outer <= kSwallowing ? outer / 2 : infinity());
-  }
-  highest = fold_lanes<Most>(highest, 32);
+  const float highest = highest_outer_score(p, block.sequence, block.head, sight.length);
   const bool is_done = running.largest[0] > highest + kNegligible && running.largest[1] > highest + kNegligible;
   return __syncthreads_or(block.has_queries() && !is_done);
 }
@@ -208,10 +221,12 @@ DEVICE void finish(P p, const Block& block, const Running& running) {
     store(row + kLargest, pair);
   }
   __syncthreads();
-  const float sink = kHasSinks ? sink_of(p, block.head) : -infinity();
-  Out* const lines = line(out(p), block.sequence, block.head, block.first_query);
 #pragma unroll 2
-  for (int i = threadIdx.x; i < (block.last_query + 1 - block.first_query) * kRuns; i += kThreads) {
+  for (int i = threadIdx.x; i < (block.last_row + 1 - block.first_row) * kRuns; i += kThreads) {
+    const int number = block.first_row + i / kRuns;
+    const int column = i % kRuns * kWidth;
+    if (column >= block.columns) continue;
+    const float sink = kHasSinks && block.key_part == 0 ? sink_of(p, block.head_at(number)) : -infinity();
     const float* row = rows + i / kRuns * kPitch;
     float top = sink;
     UNROLL for (int part = 0; part < kSplit; ++part) top = fmaxf(top, row[part * 16 * kPitch + kLargest]);
@@ -219,13 +234,24 @@ DEVICE void finish(P p, const Block& block, const Running& running) {
     float results[kWidth] = {};
     UNROLL for (int part = 0; part < kSplit; ++part, row += 16 * kPitch) {
       const float weight = kSplit == 1 && !kHasSinks ? 1 : weight_of(row[kLargest], top);
-      const auto run = Pack<float, kWidth>::load(row + i % kRuns * kWidth);
+      const auto run = Pack<float, kWidth>::load(row + column);
       total += weight * row[kLargest + 1];
       UNROLL for (int e = 0; e < kWidth; ++e) results[e] += weight * run[e];
     }
-    const bool zeros = total == 0 && (kZeroMaskedRows || key_count(p) == 0);
-    UNROLL for (int e = 0; e < kWidth; ++e) results[e] = zeros ? 0 : results[e] * quick::reciprocal(total);
-    store(lines + i / kRuns * out(p).stride[2] + i % kRuns * kWidth, results);
+    if (p.key_parts > 1) {
+      const auto q = queries(p);
+      const i64 width = values(p).size[3];
+      const i64 query = (block.sequence * q.size[1] + block.head_at(number)) * q.size[2] + block.query_at(number);
+      float* to = address<float>(p.partial) + (query * p.key_parts + block.key_part) * (width + 2);
+      UNROLL for (int e = 0; e < kWidth; ++e) to[block.first_column + column + e] = results[e];
+      if (block.first_column + column > 0) continue;
+      to[width] = top;
+      to[width + 1] = total;
+    } else {
+      const bool zeros = total == 0 && (kZeroMaskedRows || key_count(p) == 0);
+      UNROLL for (int e = 0; e < kWidth; ++e) results[e] = zeros ? 0 : results[e] * quick::reciprocal(total);
+      store(block.line_at(out(p), number) + block.first_column + column, results);
+    }
   }
 }
 
@@ -236,22 +262,31 @@ KERNEL(kThreads) omnifer_attention_tiled(PARAMS) {
   const Sight sight(p, block.sequence);
   block.load_queries(p);
 
+  int begin = sight.first(block.query_at(block.first_row)) / 32 * 32;
+  int end = sight.end(block.query_at(block.last_row));
+  const bool is_cut = p.key_parts > 1;
+  if (kOuterBiased) {
+    if (is_cut) begin = 0;
+    end = is_cut ? sight.length : min(begin + (max(end - begin, 0) + kKeys - 1) / kKeys * kKeys, sight.length);
+  }
+  if (is_cut) {
+    const u32 stages = (max(end - begin, 0) + kKeys - 1) / kKeys;
+    end = min(begin + int((block.key_part + 1) * stages / u32(p.key_parts)) * kKeys, end);
+    begin += block.key_part * stages / u32(p.key_parts) * kKeys;
+  }
+
   Running running;
-  const int begin = sight.first(block.first_query) / 32 * 32;
   if constexpr (kOuterBiased) {
     // The windows' stages first, and then, if need be, the keys before them and those after them.
-    const int stages = (max(sight.end(block.last_query) - begin, 0) + kKeys - 1) / kKeys;
-    const int end = min(begin + stages * kKeys, sight.length);
 #pragma unroll 1
     for (int part = 0; part < 3; ++part) {
-      if (part == 1 && !outer_keys_count(p, block, sight, begin, end, running)) break;
+      if (part == 1 && (is_cut || !outer_keys_count(p, block, sight, begin, end, running))) break;
       const int to = part == 0 ? end : part == 1 ? begin : sight.length;
       add_keys(p, block, sight, part == 0 ? begin : part == 1 ? 0 : end, to, to, running);
     }
   } else {
     // A first stage that starts at key 0 need not wait for the sequence's length and place to be read.
-    const int end = sight.end(block.last_query);
-    add_keys(p, block, sight, begin, end, kLimitsBehind ? end : key_count(p), running);
+    add_keys(p, block, sight, begin, end, kLimitsBehind || is_cut ? end : key_count(p), running);
   }
   await_copies<0>();
   __syncthreads();

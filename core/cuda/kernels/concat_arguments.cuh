@@ -11,7 +11,7 @@ struct ConcatArguments {
 
   // A row is all that follows the axes before the joined one.
   i64 outer;       // the number of rows
-  i64 output_row;  // the elements in one of the output's
+  i64 output_row;  // from one of the output's to the next
   struct {
     i64 start;  // in the output's row
     i64 row;

@@ -24,7 +24,7 @@ KERNEL(128) omnifer_depthwise(PARAMS) {
   const Element* filter = address<Element>(p.filter) + channel;
 
   // A small filter is fetched while the kernel before this one still runs.
-  constexpr bool kSmall = kTapsY * kTapsX <= 9;
+  constexpr bool kSmall = kTapsY * kTapsX <= (kPixels == 1 ? 25 : 9);
   Pack<Element, kWidth> weights[kSmall ? kTapsY : 1][kTapsX];
   const auto load_weights = [&](int y) {
     UNROLL for (int x = 0; x < kTapsX; ++x) {
@@ -68,6 +68,6 @@ KERNEL(128) omnifer_depthwise(PARAMS) {
     Result values[kWidth];
     UNROLL for (int i = 0; i < kWidth; ++i) values[i] = result(inputs[pixel], i, sums[pixel][i]);
     if (first_x + pixel < output_width)
-      store(to.data + u64(line * output_width + first_x + pixel) * channels + channel, values);
+      store(to.data + u64(line * output_width + first_x + pixel) * p.pitch + channel, values);
   }
 }

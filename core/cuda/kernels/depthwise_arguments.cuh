@@ -9,6 +9,7 @@ struct DepthwiseArguments {
 
   i64 threads;
   const void* filter;
+  i64 pitch;  // of the output's pixels
 };
 
 }  // namespace omnifer::cuda

@@ -1,4 +1,5 @@
-// The epilogue of the tensor-core products, on eight neighbouring columns of a row. Included after the generated text.
+// The epilogue of the tensor-core products, on eight neighbouring columns of a row. Included after the generated text,
+// which also gives the type `Sum`.
 #pragma once
 
 struct Octet {
@@ -14,12 +15,59 @@ struct Octet {
     UNROLL for (int run = 0; run < 8 / kWidth; ++run)::take_common(runs[run], other.runs[run]);
   }
 
-  template <class Sum>
   DEVICE void finish(Out* output_row, u32 column, u32 end, const Sum (&sums)[8]) const {
     UNROLL for (int run = 0; run < 8 / kWidth; ++run) {
       Result values[kWidth];
       UNROLL for (int i = 0; i < kWidth; ++i) values[i] = result(runs[run], i, sums[run * kWidth + i]);
       if (column + run * kWidth < end) store(output_row + column + run * kWidth, values);
+    }
+  }
+};
+
+// The upper or the lower row's neighbours, of the 16 sums that four products side by side give a lane.
+DEVICE void take_octet(const Sum* sums, int half, Sum (&eight)[8]) {
+  UNROLL for (int i = 0; i < 8; ++i) eight[i] = sums[sum_of(half, i)];
+}
+
+// A thread's part of a tile: kUnits units of two rows by eight columns. It is made before the sums, and starts on
+// loading up to kBytes of their inputs. `Places` gives `column(unit)`, the `end()` of the columns, whether the output
+// `holds(unit, half)`, and a valid `row(unit, half)` even if it does not.
+template <int kUnits, int kBytes, class Places>
+struct Epilogue {
+  static constexpr int kFitting = kBytes / (kVaryingBytes > 0 ? 16 / kWidth * kVaryingBytes : 1);
+  static constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kUnits ? kFitting : kUnits;
+
+  const Places places;
+  Octet octets[kAhead][2];
+  // What all rows have in common, such as a bias, is near in the cache, so it need not be loaded as far ahead.
+  Octet common[2];
+
+  DEVICE Epilogue(P p, const Places& of_tile) : places(of_tile) {
+    UNROLL for (int unit = 0; unit < kAhead; ++unit) load(p, unit);
+    UNROLL for (int unit = 0; unit < 2 && unit < kUnits; ++unit) load_common(p, unit);
+  }
+
+  DEVICE void load(P p, int unit) {
+    UNROLL for (int half = 0; half < 2; ++half) {
+      octets[unit % kAhead][half].load(p, places.row(unit, half), places.column(unit), places.end());
+    }
+  }
+  DEVICE void load_common(P p, int unit) { common[unit % 2].load(p, 0, places.column(unit), places.end()); }
+
+  // `sums_of(unit, half, eight)` returns false for an octet that is not this thread's to finish.
+  template <class SumsOf>
+  DEVICE void finish(P p, u32 pitch, SumsOf sums_of) {
+    UNROLL for (int unit = 0; unit < kUnits; ++unit) {
+      UNROLL for (int half = 0; half < 2; ++half) {
+        Sum eight[8];
+        if (!sums_of(unit, half, eight)) continue;
+        Octet& octet = octets[unit % kAhead][half];
+        octet.take_common(common[unit % 2]);
+        octet.finish(out(p).data + u64(places.row(unit, half)) * pitch, places.column(unit),
+                     places.holds(unit, half) ? places.end() : 0, eight);
+      }
+      if (unit + kAhead < kUnits) load(p, unit + kAhead);
+      if (unit + 2 < kUnits) load_common(p, unit + 2);
     }
   }
 };

@@ -83,5 +83,4 @@ struct Tile {
   // The output's row and column at which this batch starts.
   DEVICE Index first_row(P p) const { return kSpatial == 0 ? batch * Index(p.m) : 0; }
   DEVICE Index first_column(P p) const { return kSpatial == 0 ? 0 : batch * Index(p.n); }
-  DEVICE i64 output_columns(P p) const { return kSpatial == 0 ? p.n : p.n * p.batches; }
 };

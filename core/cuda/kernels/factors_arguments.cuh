@@ -13,6 +13,7 @@ struct FactorsArguments {
   i64 k;
   const void* weights;  // if they are packed
   i64 pitch;            // between their lines, in elements
+  i64 output_pitch;
 };
 
 }  // namespace omnifer::cuda

@@ -13,5 +13,5 @@ KERNEL(256) omnifer_gather(PARAMS) {
         Run::load(element(from, at / columns, at % columns) + offset, from.stride[decltype(from)::kRank - 1]);
     UNROLL for (int i = 0; i < kWidth; ++i) values[i] = run[i];
   }
-  store(out(p).data + at, values);
+  store(element(out(p), at / columns, at % columns), values);
 }

@@ -9,18 +9,14 @@ struct alignas(64) TensorMap {
   u64 opaque[16];
 };
 
-// Of a convolution in two dimensions.
+// Of a convolution in two or three dimensions, along x, y and z.
 struct HopperWindows {
   i64 channels;
-  i64 taps_x;
-  i64 width;  // of the output
-  i64 height;
-  i64 stride_x;
-  i64 stride_y;
-  i64 dilation_x;
-  i64 dilation_y;
-  i64 before_x;  // padding
-  i64 before_y;
+  i64 taps[3];
+  i64 sizes[3];  // of the output
+  i64 strides[3];
+  i64 dilations[3];
+  i64 before[3];  // padding
 };
 
 struct HopperArguments {
@@ -30,11 +26,13 @@ struct HopperArguments {
   TensorMap weights_map;
   i64 m;
   i64 n;
+  i64 pitch;   // of the output's rows
   i64 slices;  // of the depth
   i64 stages;
   i64 split;
   i64 split_inverse;  // 65536 / split, rounded up
-  i64 tiles;
+  i64 is_paired;
+  i64 tiles;  // or pairs of them
   i64 tile_step;  // from one of a block's tiles to its next
   i64 across;     // the tiles in a row
   HopperWindows windows;

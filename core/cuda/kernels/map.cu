@@ -1,20 +1,37 @@
 // An elementwise expression. A thread takes kRepeats runs of kWidth neighbours, a block apart, and loads all of them
-// before it computes.
+// before it computes. If kDown > 1, an input is contiguous from row to row: that many lanes then lie below one another,
+// so that its loads are whole sectors too.
+
+struct Place {
+  u64 row;
+  u64 column;
+  bool is_inside;
+
+  DEVICE Place(P p, u64 run) : row(0), column(min(run, u64(p.runs - 1)) * kWidth), is_inside(run < p.runs) {
+    if constexpr (!kOneRow) {
+      const auto to = out(p);
+      const u64 runs_in_row = to.size[1] / kWidth;
+      run = min(run, u64(p.runs - 1));
+      row = run / kDown / runs_in_row * kDown + run % kDown;
+      column = run / kDown % runs_in_row * kWidth;
+      is_inside &= kDown == 1 || row < to.size[0];
+      if (kDown > 1) row = min(row, u64(to.size[0] - 1));
+    }
+  }
+};
 
 KERNEL(256) omnifer_map(PARAMS) {
   begin();
-  const auto to = out(p);
-  const u64 runs_in_row = to.size[decltype(to)::kRank - 1] / kWidth;
   const u64 first = u64(blockIdx.x) * blockDim.x * kRepeats + threadIdx.x;
   Inputs inputs[kRepeats];
   UNROLL for (int r = 0; r < kRepeats; ++r) {
-    const u64 run = min(first + r * blockDim.x, u64(p.runs - 1));
-    inputs[r] = kOneRow ? fetch(p, 0u, run * kWidth) : fetch(p, run / runs_in_row, run % runs_in_row * kWidth);
+    const Place place(p, first + r * blockDim.x);
+    inputs[r] = fetch(p, place.row, place.column);
   }
   UNROLL for (int r = 0; r < kRepeats; ++r) {
-    const u64 run = first + r * blockDim.x;
+    const Place place(p, first + r * blockDim.x);
     Result values[kWidth];
     UNROLL for (int i = 0; i < kWidth; ++i) values[i] = result(inputs[r], i, 0);
-    if (run < p.runs) store(to.data + run * kWidth, values);
+    if (place.is_inside) store(element(out(p), place.row, place.column), values);
   }
 }

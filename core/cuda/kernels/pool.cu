@@ -24,7 +24,7 @@ KERNEL(256) omnifer_pool(PARAMS) {
   }
   i64 inside = 0;
   i64 padded = 0;
-#pragma unroll(kTaps <= 16 ? kTaps : 4)
+#pragma unroll(kTaps <= 27 ? kTaps : 7)
   for (u64 tap = 0; tap < kTaps; ++tap) {
     i64 shift[kSpatial];
     window.shift(tap, shift);
@@ -51,13 +51,13 @@ KERNEL(256) omnifer_pool(PARAMS) {
   }
 
   if constexpr (kPooling == kArgMax) {
-    store(to.data + at, winners);
+    store(element(to, at / channels, at % channels), winners);
   } else {
     UNROLL for (int i = 0; i < kWidth; ++i) {
       if (kPooling == kMax && inside == 0) values[i] = empty_maximum();
       if (kPooling != kMax && inside > 0)
         values[i] = fn::div(values[i], Number(kPooling == kAverage ? inside : padded));
     }
-    store(to.data + at, values);
+    store(element(to, at / channels, at % channels), values);
   }
 }

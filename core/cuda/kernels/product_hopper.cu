@@ -1,179 +1,177 @@
-// A product with weights, or a convolution in two dimensions, on sm_90a.
+// A product with weights, or a convolution in two or three dimensions, on sm_90a.
 //
-// One thread has the tensor memory accelerator fill a ring of p.stages slices of both factors, each 128 bytes deep, and
-// starts on the weights while the kernel before this one still runs, unless that is what writes them. kGroups
+// One thread has the tensor memory accelerator fill a ring of p.stages slices of both factors, each kSliceBytes deep,
+// and starts on the weights while the kernel before this one still runs, unless that is what writes them. kGroups
 // warpgroups multiply, each 64 * kBlocks rows by kColumns. Two of them either share a tile, or (kTakeTurns) have tiles
 // of their own, so that one's epilogue hides behind the other's products. A block goes on to further tiles, a grid
-// apart. With p.split > 1 a cluster shares one tile instead: each block sums a part of the depth, and finishes a part
-// of the tile from what the others send it.
+// apart.
+//
+// Blocks may form clusters. With p.split > 1 a cluster shares one tile: each block sums a part of the depth, and
+// finishes a part of the tile from what the others send it. With p.is_paired two blocks have tiles that lie one above
+// the other, and each fetches half of the weights for both.
 #include "epilogue.cuh"
 
 constexpr int kSharers = kTakeTurns ? 1 : kGroups;
 constexpr int kRows = 64 * kBlocks * kSharers;
-constexpr int kDepth = 128 / kElementBytes;
-constexpr int kStageBytes = (kRows + kColumns) * 128;
+constexpr int kDepth = kSliceBytes / kElementBytes;
+constexpr int kStageBytes = (kRows + kColumns) * kSliceBytes;
 constexpr int kUnits = kBlocks * kColumns / 32;  // of a thread: two rows by eight columns
-constexpr int kFitting = kAheadBytes / (kVaryingBytes > 0 ? 16 / kWidth * kVaryingBytes : 1);
-constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kUnits ? kFitting : kUnits;  // units whose inputs are under way
+constexpr int kAxes = kSpatial > 0 ? kSpatial : 1;
 
 // Shared memory: 1024 bytes of barriers, the ring, and what a split's other blocks send.
-DEVICE u32 full(u32 stage) { return shared_address(shared_memory) + 8 * stage; }
-DEVICE u32 empty(u32 stage) { return full(32 + stage); }
-DEVICE u32 turn(u32 group) { return full(64 + group); }
-DEVICE u32 received() { return full(66); }
+DEVICE Supply supply() { return {0}; }
+DEVICE u32 turn(u32 group) { return supply().full(32 + group); }
+DEVICE u32 received() { return supply().full(34); }
 DEVICE u32 stage_offset(u32 stage) { return 1024 + stage * kStageBytes; }
 DEVICE u32 stage_address(u32 stage) { return shared_address(shared_memory) + stage_offset(stage); }
-
-struct Ring {
-  u32 stages;
-  u32 stage = 0;
-  u32 parity = 0;
-
-  DEVICE void advance() {
-    if (++stage < stages) return;
-    stage = 0;
-    parity ^= 1;
-  }
-  DEVICE void skip(u32 count) {
-    parity ^= (stage + count) / stages & 1;
-    stage = (stage + count) % stages;
-  }
-};
 
 // A block's share of the work.
 struct Share {
   u32 split;
+  u32 paired;  // 0 or 1
   u32 rank;
   u32 first_tile;
   u32 first_slice;
   u32 slices;
 
-  explicit DEVICE Share(P p) : split(kGroups == 1 ? p.split : 1) {
+  explicit DEVICE Share(P p) : split(kGroups == 1 ? p.split : 1), paired(kGroups == 2 ? p.is_paired : 0) {
     rank = blockIdx.x % split;
-    first_tile = blockIdx.x / split;
+    first_tile = blockIdx.x / split >> paired;
     first_slice = rank * u32(p.slices) / split;
     slices = (rank + 1) * u32(p.slices) / split - first_slice;
+  }
+
+  DEVICE u32 row_of(P p, u32 tile) const { return ((tile / u32(p.across) << paired) + (blockIdx.x & paired)) * kRows; }
+  static DEVICE u32 column_of(P p, u32 tile) { return tile % u32(p.across) * kColumns; }
+
+  DEVICE void give_back(u32 stage) const {
+    supply().give_back(stage);
+    if (paired != 0 && threadIdx.x % 32 == 1) barrier_arrive_in(supply().empty(stage), blockIdx.x % 2 ^ 1);
   }
 };
 
 // Where a slice lies along the depth: in a convolution, at a tap and a channel.
 struct Depth {
   int channel;
-  int tap_x = 0;
-  int tap_y = 0;
+  int tap[kAxes] = {};
   int tap_start = 0;
 
   DEVICE Depth(P p, u32 slice) : channel(slice * kDepth) {
-    if constexpr (kWindows) {
+    if constexpr (kSpatial > 0) {
       const u32 in_tap = u32(p.windows.channels + kDepth - 1) / kDepth;
-      const u32 tap = slice / in_tap;
+      u32 number = slice / in_tap;
       channel = slice % in_tap * kDepth;
-      tap_x = tap % u32(p.windows.taps_x);
-      tap_y = tap / u32(p.windows.taps_x);
-      tap_start = tap * int(p.windows.channels);
+      tap_start = number * int(p.windows.channels);
+      UNROLL for (int axis = 0; axis < kSpatial - 1; ++axis) {
+        tap[axis] = number % u32(p.windows.taps[axis]);
+        number /= u32(p.windows.taps[axis]);
+      }
+      tap[kSpatial - 1] = number;
     }
   }
   DEVICE int k() const { return tap_start + channel; }
   DEVICE void advance(P p) {
     channel += kDepth;
-    if (!kWindows || channel < int(p.windows.channels)) return;
+    if (kSpatial == 0 || channel < int(p.windows.channels)) return;
     channel = 0;
     tap_start += int(p.windows.channels);
-    if (++tap_x < int(p.windows.taps_x)) return;
-    tap_x = 0;
-    ++tap_y;
+    UNROLL for (int axis = 0; axis < kSpatial; ++axis) {
+      if (++tap[axis] < int(p.windows.taps[axis])) return;
+      tap[axis] = 0;
+    }
   }
 };
 
 // The left factor's rows of one tile.
+template <int kCount>
 struct Rows {
-  int row;
-  int x;
-  int y;
-  int item;
+  int at[kAxes];
+  u32 item;  // in a product, the row
 
-  DEVICE Rows(P p, u32 tile) : row(tile / u32(p.across) * kRows) {
-    if constexpr (kWindows) {
-      const u32 line = row / u32(p.windows.width);
-      x = int(row % u32(p.windows.width)) * int(p.windows.stride_x) - int(p.windows.before_x);
-      y = int(line % u32(p.windows.height)) * int(p.windows.stride_y) - int(p.windows.before_y);
-      item = line / u32(p.windows.height);
+  DEVICE Rows(P p, u32 row) : item(row) {
+    UNROLL for (int axis = 0; axis < kCount; ++axis) {
+      at[axis] = int(item % u32(p.windows.sizes[axis])) * int(p.windows.strides[axis]) - int(p.windows.before[axis]);
+      item /= u32(p.windows.sizes[axis]);
     }
   }
   DEVICE void copy(P p, u32 stage, const Depth& depth) const {
-    if constexpr (kWindows) {
-      copy_windows(stage_address(stage), p.left_map, full(stage), depth.channel, x, y, item,
-                   depth.tap_x * int(p.windows.dilation_x), depth.tap_y * int(p.windows.dilation_y));
+    if constexpr (kCount > 0) {
+      u16 shift[kCount];
+      UNROLL for (int axis = 0; axis < kCount; ++axis) shift[axis] = depth.tap[axis] * int(p.windows.dilations[axis]);
+      copy_windows(stage_address(stage), p.left_map, supply().full(stage), depth.channel, at, item, shift);
     } else {
-      copy_rows(stage_address(stage), p.left_map, full(stage), depth.channel, row);
+      copy_box(stage_address(stage), p.left_map, supply().full(stage), depth.channel, item);
     }
   }
 };
 
-DEVICE int column_of(P p, u32 tile) { return tile % u32(p.across) * kColumns; }
-
 DEVICE void produce(P p, const Share& share) {
-  const auto start_stage = [&](u32 stage, const Depth& depth, int column) {
-    barrier_expect(full(stage), kStageBytes);
-    copy_weights(stage_address(stage) + kRows * 128, p.weights_map, full(stage), depth.k(), column);
+  Ring ring{u32(p.stages)};
+  int column = share.column_of(p, share.first_tile);
+  const auto start_stage = [&](const Depth& depth) {
+    const u32 barrier = supply().claim(ring, kStageBytes);
+    const u32 to = stage_address(ring.stage) + kRows * kSliceBytes;
+    if (share.paired == 0) return copy_weights(to, p.weights_map, barrier, depth.k(), column);
+    for (int part = blockIdx.x % 2 * kPairedColumns; part < kColumns; part += 2 * kPairedColumns) {
+      copy_weights_to_pair(to + part * kSliceBytes, p.weights_map, barrier, depth.k(), column + part);
+    }
   };
   if constexpr (!kFixedWeights) await_previous();
   const Depth first(p, share.first_slice);
-  Ring ring{u32(p.stages)};
-  Rows rows(p, share.first_tile);
-  int column = column_of(p, share.first_tile);
+  Rows<kSpatial> rows(p, share.row_of(p, share.first_tile));
   const u32 early = min(share.slices, ring.stages);
   Depth depth = first;
-  for (u32 slice = 0; slice < early; ++slice, depth.advance(p)) start_stage(slice, depth, column);
-  if (rows.row == 0) {
+  for (u32 slice = 0; slice < early; ++slice, depth.advance(p), ring.advance()) start_stage(depth);
+  if (share.first_tile < u32(p.across) && share.paired == 0) {
     for (u32 slice = early; slice < share.slices; ++slice, depth.advance(p))
       prefetch_weight_tile(p.weights_map, depth.k(), column);
   }
-  ring.skip(early);
   depth = first;
   await_previous();
   for (u32 slice = 0; slice < early; ++slice, depth.advance(p)) rows.copy(p, slice, depth);
 
   for (u32 tile = share.first_tile, slice = early;;) {
     for (; slice < share.slices; ++slice, depth.advance(p), ring.advance()) {
-      barrier_wait(empty(ring.stage), ring.parity ^ 1);
-      start_stage(ring.stage, depth, column);
+      start_stage(depth);
       rows.copy(p, ring.stage, depth);
     }
     tile += u32(p.tile_step);
-    if (tile >= u32(p.tiles)) return;
-    rows = Rows(p, tile);
-    column = column_of(p, tile);
+    if (tile >= u32(p.tiles)) break;
+    rows = Rows<kSpatial>(p, share.row_of(p, tile));
+    column = share.column_of(p, tile);
     depth = first;
     slice = 0;
+  }
+  // The block must outlast the other one's arrivals.
+  for (u32 i = 0; share.paired != 0 && i < ring.stages; ++i, ring.advance()) {
+    barrier_wait(supply().empty(ring.stage), ring.parity ^ 1);
   }
 }
 
 using Sums = Sum[kBlocks][kColumns / 2];
 
 DEVICE void multiply_tile(const Share& share, Ring& ring, u32 group, Sums& sums) {
-  const bool leader = threadIdx.x % 32 == 0;
   const u32 own_rows = kTakeTurns ? 0 : group * kBlocks * 64;
   u32 last = 0;
   for (u32 slice = 0; slice < share.slices; ++slice, ring.advance()) {
-    const u64 a = matrix_descriptor(stage_address(ring.stage) + own_rows * 128);
-    const u64 b = matrix_descriptor(stage_address(ring.stage) + kRows * 128);
-    barrier_wait(full(ring.stage), ring.parity);
+    const u64 a = matrix_descriptor<kSliceBytes>(stage_address(ring.stage) + own_rows * kSliceBytes);
+    const u64 b = matrix_descriptor<kSliceBytes>(stage_address(ring.stage) + kRows * kSliceBytes);
+    supply().await(ring);
     begin_products();
     // Descriptors count in 16 bytes, and a product is 32 deep.
-    UNROLL for (int step = 0; step < 8; step += 2) {
+    UNROLL for (int step = 0; step < kSliceBytes / 16; step += 2) {
       UNROLL for (int block = 0; block < kBlocks; ++block) {
-        multiply_group(sums[block], a + block * 512 + step, b + step, step > 0 || slice > 0);
+        multiply_group(sums[block], a + block * 4 * kSliceBytes + step, b + step, step > 0 || slice > 0);
       }
     }
     commit_products();
     await_products<1>();
-    if (slice > 0 && leader) barrier_arrive(empty(last));
+    if (slice > 0) share.give_back(last);
     last = ring.stage;
   }
-  if (kTakeTurns && leader) barrier_arrive(turn(group ^ 1));
+  if (kTakeTurns && threadIdx.x % 32 == 0) barrier_arrive(turn(group ^ 1));
   await_products<0>();
-  if (leader) barrier_arrive(empty(last));
+  share.give_back(last);
   UNROLL for (int block = 0; block < kBlocks; ++block) pin(sums[block]);
 }
 
@@ -227,32 +225,32 @@ DEVICE bool sum_received(P p, const Share& share, int unit, int half, Sum (&sums
   return true;
 }
 
+// As Epilogue asks.
+struct Places {
+  u32 first_row;
+  u32 first_column;
+  u32 m;
+  u32 n;
+
+  DEVICE u32 place(int unit, int half) const { return first_row + unit / (kColumns / 32) * 64 + 8 * half; }
+  DEVICE bool holds(int unit, int half) const { return place(unit, half) < m; }
+  DEVICE u32 row(int unit, int half) const { return min(place(unit, half), m - 1); }
+  DEVICE u32 column(int unit) const { return first_column + unit % (kColumns / 32) * 32; }
+  DEVICE u32 end() const { return n; }
+};
+
 DEVICE void consume(P p, const Share& share, u32 group) {
   constexpr int kOwners = kTakeTurns ? 2 : 1;
-  const u32 m = p.m;
-  const u32 n = p.n;
   Ring ring{u32(p.stages)};
   if (kTakeTurns && group == 1) ring.skip(share.slices);
   u32 turn_parity = group ^ 1;
   await_previous();
   for (u32 tile = share.first_tile + group % kOwners * u32(p.tile_step); tile < u32(p.tiles);
        tile += kOwners * u32(p.tile_step)) {
-    const u32 first_row = tile / u32(p.across) * kRows + (kTakeTurns ? 0 : group * kBlocks * 64) +
+    const u32 first_row = share.row_of(p, tile) + (kTakeTurns ? 0 : group * kBlocks * 64) +
                           threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
-    const u32 first_column = column_of(p, tile) + threadIdx.x % 4 * 8;
-    const auto row = [&](int unit, int half) { return first_row + unit / (kColumns / 32) * 64 + 8 * half; };
-    const auto column = [&](int unit) { return first_column + unit % (kColumns / 32) * 32; };
-    Octet octets[kAhead][2];
-    const auto load_unit = [&](int unit) {
-      UNROLL for (int half = 0; half < 2; ++half) {
-        octets[unit % kAhead][half].load(p, min(row(unit, half), m - 1), column(unit), n);
-      }
-    };
-    UNROLL for (int unit = 0; unit < kAhead; ++unit) load_unit(unit);
-    // What all rows have in common, such as a bias, is near in the cache, so it need not be loaded as far ahead.
-    Octet common[2];
-    UNROLL for (int unit = 0; unit < 2 && unit < kUnits; ++unit) common[unit].load(p, 0, column(unit), n);
-
+    Epilogue<kUnits, kAheadBytes, Places> epilogue(
+        p, {first_row, share.column_of(p, tile) + threadIdx.x % 4 * 8, u32(p.m), u32(p.n)});
     Sums sums;
     if constexpr (kTakeTurns) barrier_wait(turn(group), turn_parity);
     multiply_tile(share, ring, group, sums);
@@ -261,19 +259,10 @@ DEVICE void consume(P p, const Share& share, u32 group) {
       turn_parity ^= 1;
     }
     if (share.split > 1) exchange(p, share, sums);
-
-    UNROLL for (int unit = 0; unit < kUnits; ++unit) {
-      UNROLL for (int half = 0; half < 2; ++half) {
-        Sum eight[8];
-        UNROLL for (int i = 0; i < 8; ++i) eight[i] = unit_sums(sums, unit)[sum_of(half, i)];
-        if (share.split > 1 && !sum_received(p, share, unit, half, eight)) continue;
-        Out* output_row = out(p).data + u64(row(unit, half)) * n;
-        octets[unit % kAhead][half].take_common(common[unit % 2]);
-        octets[unit % kAhead][half].finish(output_row, column(unit), row(unit, half) < m ? n : 0, eight);
-      }
-      if (unit + kAhead < kUnits) load_unit(unit + kAhead);
-      if (unit + 2 < kUnits) common[unit % 2].load(p, 0, column(unit + 2), n);
-    }
+    epilogue.finish(p, p.pitch, [&](int unit, int half, Sum(&eight)[8]) {
+      take_octet(unit_sums(sums, unit), half, eight);
+      return share.split == 1 || sum_received(p, share, unit, half, eight);
+    });
   }
 }
 
@@ -287,24 +276,23 @@ KERNEL(kGroups == 1 ? 160 : 384, kGroups == 1 ? 2 : 1) omnifer_product_hopper(PA
     prefetch_map(p.left_map);
   }
   if (threadIdx.x < 32) {
-    barrier_init(full(threadIdx.x), 1);
-    barrier_init(empty(threadIdx.x), 4 * kSharers);
     if (threadIdx.x < 2) barrier_init(turn(threadIdx.x), 4);
     if (threadIdx.x == 0 && share.split > 1) {
       barrier_init(received(), 1);
       barrier_expect(received(), (kPieces - share.rank + share.split - 1) / share.split * share.split * 1024);
     }
-    publish_barriers();
+    supply().init(threadIdx.x, 4 * kSharers << share.paired);
   }
   __syncthreads();
-  if (share.split > 1) cluster_arrive();
+  if (share.split > 1 || share.paired != 0) cluster_arrive();
+  if (share.paired != 0) cluster_wait();
   if (group == kGroups) {
-    if constexpr (kGroups == 2) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if constexpr (kGroups == 2) release_registers<40>();
     if (producer) produce(p, share);
     __syncwarp();
     if (share.split > 1) cluster_wait();
   } else {
-    if constexpr (kGroups == 2) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    if constexpr (kGroups == 2) claim_registers<232>();
     consume(p, share, group);
   }
 }

@@ -61,6 +61,6 @@ KERNEL(256) omnifer_product_plain(PARAMS) {
     if (row >= p.m || column >= p.n) continue;
     row += tile.first_row(p);
     column += tile.first_column(p);
-    out(p).data[row * tile.output_columns(p) + column] = narrow<Out>(result(fetch(p, row, column), 0, sums[i]));
+    out(p).data[row * p.output_pitch + column] = narrow<Out>(result(fetch(p, row, column), 0, sums[i]));
   }
 }

@@ -56,6 +56,6 @@ KERNEL(128) omnifer_product_thin(PARAMS) {
     }
   }
   if (lane / kLines < p.m && first_column + lane % kLines < p.n) {
-    out(p).data[own_row * p.n + own_column] = narrow<Out>(result(inputs, 0, own));
+    *element(out(p), own_row, own_column) = narrow<Out>(result(inputs, 0, own));
   }
 }

@@ -5,7 +5,6 @@
 #include "epilogue.cuh"
 #include "factors.cuh"
 
-using Sum = Either<sizeof(Left::Type) == 1, i32, float>;
 using Loaded = Either<kInParts, u32, Left::Type>;
 constexpr int kChunk = 16 / sizeof(Left::Type);
 constexpr int kDepth = 8 * kChunk;
@@ -108,8 +107,8 @@ KERNEL(kThreads) omnifer_product_warps(PARAMS) {
     }
     UNROLL for (int half = 0; half < 2; ++half) {
       Sum eight[8];
-      UNROLL for (int i = 0; i < 8; ++i) eight[i] = sums[block][sum_of(half, i)];
-      Out* output_row = out(p).data + (tile.first_row(p) + row + 8 * half) * tile.output_columns(p);
+      take_octet(sums[block], half, eight);
+      Out* output_row = out(p).data + (tile.first_row(p) + row + 8 * half) * p.output_pitch;
       if (row + 8 * half < p.m) octets[half].finish(output_row, column, end, eight);
     }
   }

@@ -1,4 +1,4 @@
-// The arguments of reduce.cu.
+// The arguments of reduce.cu and reduce_columns.cu.
 #pragma once
 #include "arguments.cuh"
 

@@ -101,6 +101,21 @@ DEVICE void multiply_add_parts(float* sums, const ThreeParts<4>& a, const ThreeP
   UNROLL for (int i = 0; i < 4; ++i) sums[i] += terms[i];
 }
 
+// Among four neighbouring lanes, lane t's number i trades places with lane i's number t.
+template <class T>
+DEVICE void transpose_quad(T (&numbers)[4]) {
+  UNROLL for (int bit = 1; bit <= 2; ++bit) {
+    const bool is_upper = (threadIdx.x & bit) != 0;
+    UNROLL for (int pair = 0; pair < 2; ++pair) {
+      T& low = numbers[pair * (3 - bit)];
+      T& high = numbers[pair * (3 - bit) + bit];
+      const T got = __shfl_xor_sync(~0u, is_upper ? low : high, bit);
+      low = is_upper ? got : low;
+      high = is_upper ? high : got;
+    }
+  }
+}
+
 // Which line of the right factor to put in row `row` of shared memory, so that a lane's sums from four products side by
 // side are eight neighbouring columns. Those can be loaded and stored as one, with no exchange between lanes.
 DEVICE int shuffled(int row) { return (row & ~30) | (row & 6) << 2 | (row & 24) >> 2; }

@@ -20,17 +20,79 @@ const char* operation_of(Reduction reduction) {
   }
 }
 
+// A Reduce's input with its kept axes and its reduced ones each merged, and how many of the former are left.
+std::pair<Layout, int> kept_and_reduced(const Node& node, Layout input) {
+  const int kept = node.inputs[0].rank() - node.primitive->as<Reduce>().axes;
+  input = merged(input, kept, input.rank());
+  const int inner = input.rank() - kept;
+  input = merged(input, 0, kept);
+  return {input, input.rank() - inner};
+}
+
+// Whether kernels/reduce_columns.cu serves it.
+bool reduces_columns(const Node& node) {
+  const DType dtype = node.inputs[0].dtype();
+  if (finds_position(node.primitive->as<Reduce>().reduction) || !(is_half(dtype) || dtype == DType::kFloat32)) return false;
+  auto [input, outer] = kept_and_reduced(node, layout_of(node.inputs[0]));
+  std::swap(input.axes[outer - 1], input.axes.back());
+  return is_multiple(input.axes.back().size.value, 16 / size_of(dtype)) && has_aligned_runs(input, 16 / size_of(dtype));
+}
+
+class ColumnsKernel : public GpuKernel {
+ public:
+  explicit ColumnsKernel(const Node& node)
+      : GpuKernel(node, "reduce"),
+        function_(add_function<ReduceArguments>("reduce_columns")),
+        width_(16 / size_of(node.inputs[0].dtype())) {
+    const Reduction reduction = node.primitive->as<Reduce>().reduction;
+    const auto [input, outer] = kept_and_reduced(node, function_.layout(0));
+    function_.include("fold.cuh");
+    function_.alias("Op", operation_of(reduction));
+    function_.constant("kThreads", kThreads);
+    function_.constant("kOuter", outer);
+    function_.constant("kWidth", width_);
+    function_.flag("kMean", reduction == Reduction::kMean);
+    function_.view("in", input);
+    function_.require_alignment(0, 16);
+    function_.output(function_.layout(kOutput), 1);
+  }
+
+ private:
+  static constexpr int kThreads = 512;
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    const int64_t outputs = call.outputs[0].count();
+    const int64_t length = call.inputs[0].count() / outputs;
+    const int64_t runs = outputs / width_;
+    const int64_t processors = launcher.target().multiprocessors;
+    // Two lanes read a sector. There are more where the GPU is full anyway, or where threads would idle.
+    const int64_t lanes = std::min(power_of_two_for(runs, kThreads),
+                                   std::max({2, power_of_two_for(runs / (4 * processors), 32),
+                                             kThreads / power_of_two_for(ceil_div(length, 4), kThreads)}));
+    const int64_t blocks = ceil_div(runs, lanes);
+    const int64_t loads = length * lanes / kThreads;  // of a thread
+    const int64_t parts = loads <= 24 ? 1 : std::min(loads / 8, ceil_div(4 * processors, blocks));
+    ReduceArguments arguments{.outputs = outputs,
+                              .length = length,
+                              .lanes = lanes,
+                              .parts = parts,
+                              .partial = parts > 1 ? launcher.scratch(outputs * parts * 4) : nullptr};
+    launcher.launch(function_, call, {blocks, kThreads, parts}, arguments);
+    if (parts == 1) return;
+    arguments.joining = 1;
+    launcher.launch(function_, call, {blocks, kThreads}, arguments);
+  }
+
+  TypedFunction<ReduceArguments>& function_;
+  int width_;
+};
+
 class ReduceKernel : public GpuKernel {
  public:
   explicit ReduceKernel(const Node& node)
       : GpuKernel(node, "reduce"), function_(add_function<ReduceArguments>("reduce")) {
     const auto& reduce = node.primitive->as<Reduce>();
-    Layout input = function_.layout(0);
-    const int kept = node.inputs[0].rank() - reduce.axes;
-    input = merged(input, kept, input.rank());
-    const int inner = input.rank() - kept;
-    input = merged(input, 0, kept);
-    const int outer = input.rank() - inner;
+    const auto [input, outer] = kept_and_reduced(node, function_.layout(0));
     across_ = input.axes[outer - 1].stride.value == 1 && input.axes.back().stride.value != 1;
     function_.include("fold.cuh");
     function_.alias("Op", operation_of(reduce.reduction));
@@ -101,7 +163,10 @@ class ScanKernel : public GpuKernel {
 
 }  // namespace
 
-std::unique_ptr<GpuKernel> make_reduce(const Node& node) { return std::make_unique<ReduceKernel>(node); }
+std::unique_ptr<GpuKernel> make_reduce(const Node& node) {
+  if (reduces_columns(node)) return std::make_unique<ColumnsKernel>(node);
+  return std::make_unique<ReduceKernel>(node);
+}
 std::unique_ptr<GpuKernel> make_scan(const Node& node) { return std::make_unique<ScanKernel>(node); }
 
 }  // namespace omnifer::cuda

@@ -57,6 +57,17 @@ class RowsKernel : public GpuKernel {
   int64_t lanes_ = 0;  // if the row is held in registers
 };
 
+// Whether an input is contiguous from row to row, and a warp along a row would fetch a sector for each element.
+bool reads_down(const Node& node, const Expr& expr, int width) {
+  return std::ranges::any_of(expr, [&](const Instr& instr) {
+    if (instr.fn != Fn::kLoad) return false;
+    const Value& input = node.inputs[instr.integer];
+    return input.rank() > 1 && input.strides.end()[-2] == 1 && input.dim(-2).upper() >= 8 &&
+           input.strides.back() != 0 && input.strides.back() != 1 && input.dim(-1).upper() >= 8 * width &&
+           input.node->kind() != Kind::kIndex;
+  });
+}
+
 }  // namespace
 
 MapPass::MapPass(GpuKernel& kernel, const Expr& expr, DType sums)
@@ -74,6 +85,8 @@ MapPass::MapPass(GpuKernel& kernel, const Expr& expr, DType sums)
   if (options.moves_bits) output.dtype = bits_type(output.dtype);
   // Fused multiply-adds would move what rounds to a whole number, such as a coordinate, away from the CPU's answer.
   function.option("--fmad=false");
+  if (output.rank() > 1 && reads_down(kernel.node(), expr, width_)) down_ = 16;
+  function.constant("kDown", down_);
   function.constant("kRepeats", repeats_);
   function.flag("kOneRow", output.rank() == 1);
   function.output(output, width_);
@@ -81,7 +94,9 @@ MapPass::MapPass(GpuKernel& kernel, const Expr& expr, DType sums)
 }
 
 void MapPass::launch(const Call& call, Launcher& launcher, const std::byte* sums) const {
-  const int64_t runs = call.outputs[0].count() / width_;
+  const Operand& output = call.outputs[0];
+  const int64_t rounding = down_ == 1 ? 1 : down_ * output.shape.back();
+  const int64_t runs = round_up(output.count(), rounding) / width_;
   launcher.launch(function, call, Grid::for_threads(ceil_div(runs, repeats_), launcher.target()),
                   {.runs = runs, .sums = sums});
 }

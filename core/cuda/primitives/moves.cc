@@ -26,15 +26,21 @@ class ConcatKernel : public GpuKernel {
     for (const Value& input : node.inputs) {
       width_ = widest_run(merged(layout_of(input), axis_, input.rank()).axes.back().size.value, width_);
     }
-    for (int first = 0; first < std::ssize(node.inputs); first += kPartsInLaunch) {
-      write(first, std::min(first + kPartsInLaunch, static_cast<int>(node.inputs.size())));
+    std::vector<int> parts;
+    for (int input = 0; input < std::ssize(node.inputs); ++input) {
+      if (!is_in_place(input)) parts.push_back(input);
+    }
+    for (size_t first = 0; first < parts.size(); first += kPartsInLaunch) {
+      write(std::span(parts).subspan(first, std::min(kPartsInLaunch, parts.size() - first)));
     }
   }
 
  private:
-  static constexpr int kPartsInLaunch = ConcatArguments::kMostParts;
+  static constexpr size_t kPartsInLaunch = ConcatArguments::kMostParts;
 
-  void write(int first, int end) {
+  bool is_in_place(size_t input) const { return node().inputs[input].node->seat.host == &node(); }
+
+  void write(std::span<const int> inputs) {
     auto& function = add_function<ConcatArguments>("concat");
     launches_.push_back(&function);
     function.include("concat.cuh");
@@ -42,8 +48,8 @@ class ConcatKernel : public GpuKernel {
     output.axes = {{Number::of(1), Number::of(1)}};
     function.output(output, width_);
     std::string cases;
-    for (int part = 0; part < end - first; ++part) {
-      Layout input = as_bits(function.layout(first + part));
+    for (int part = 0; part < std::ssize(inputs); ++part) {
+      Layout input = as_bits(function.layout(inputs[part]));
       input = merged_rows(merged(input, axis_, input.rank()));
       function.view(cat("in", part), input);
       cases += cat("  if (part == ", part, ") move_part<", function.run_type(input, width_), ", ", width_, ">(in", part,
@@ -58,17 +64,19 @@ class ConcatKernel : public GpuKernel {
     int64_t start = 0;
     size_t input = 0;
     for (const auto* function : launches_) {
-      ConcatArguments arguments{.outer = outer, .output_row = output_row};
+      ConcatArguments arguments{.outer = outer, .output_row = node().seat.pitch != 0 ? node().seat.pitch : output_row};
       int64_t longest = 0;
-      int parts = 0;
-      for (; parts < kPartsInLaunch && input < call.inputs.size(); ++parts, ++input) {
+      size_t parts = 0;
+      for (; parts < kPartsInLaunch && input < call.inputs.size(); ++input) {
         const int64_t row = count_from(call.inputs[input].shape, axis_);
-        arguments.parts[parts] = {.start = start, .row = row};
+        if (!is_in_place(input)) {
+          arguments.parts[parts++] = {.start = start, .row = row};
+          longest = std::max(longest, row);
+        }
         start += row;
-        longest = std::max(longest, row);
       }
       Grid grid = Grid::for_threads(outer * longest / width_, launcher.target());
-      grid.blocks_y = parts;
+      grid.blocks_y = static_cast<int64_t>(parts);
       launcher.launch(*function, call, grid, arguments);
     }
   }
@@ -110,7 +118,7 @@ class GatherKernel : public GpuKernel {
     function_.constant("kWidth", width_);
     function_.alias("Run", function_.run_type(reached, width_));
     function_.view("data", data);
-    function_.output(as_bits(function_.layout(kOutput)), width_);
+    function_.output(as_bits(merged_rows(function_.layout(kOutput))), width_);
     write_locate(function_, 1, indexed);
   }
 

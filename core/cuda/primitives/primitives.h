@@ -50,6 +50,7 @@ class MapPass {
  private:
   int width_;
   int repeats_;
+  int down_ = 1;  // the lanes that lie below one another
 };
 
 // The least power of two that is no smaller than `count`, or else `most`.

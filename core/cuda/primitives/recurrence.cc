@@ -1,5 +1,5 @@
-// The kernels that carry a state along time. A small cell runs in one launch, with its matrices in shared memory. Any
-// other lists a product and a launch of updates for each phase of each step.
+// The kernels that carry a state along time. A small cell runs in one launch, with its matrices in shared memory, or on
+// sm_90 in a cluster's registers. Any other lists a product and a launch of updates for each phase of each step.
 #include "graph/recurrence.h"
 
 #include <algorithm>
@@ -35,7 +35,7 @@ struct PhaseProduct {
 };
 
 // Defines what kernels/recurrence.cu says of the cell.
-void write_cell(GpuFunction& function, const Recurrence& recurrence) {
+void write_cell(GpuFunction& function, const Recurrence& recurrence, bool quick = false) {
   function.include("positions.cuh");
   function.constant("kStates", recurrence.states);
   function.constant("kExtras", recurrence.extras);
@@ -62,7 +62,7 @@ void write_cell(GpuFunction& function, const Recurrence& recurrence) {
     const Recurrence::Phase& phase = recurrence.phases[number];
     std::string updates;
     for (const Recurrence::Update& update : phase.updates) {
-      write_formula_of_terms(function, cat("next", update.state), update.value);
+      write_formula_of_terms(function, cat("next", update.state), update.value, quick);
       updates += cat(" terms[", update.state, "] = next", update.state, "(terms);");
     }
     function.line("template <>\nstruct Phase<", number, "> {");
@@ -83,6 +83,7 @@ class RecurrenceKernel : public GpuKernel {
       products_.push_back(std::make_unique<PhaseProduct>(node, recurrence_.matrix_input(phase), setting));
     }
     add_walk(setting.target);
+    if (walk_ == nullptr) add_cluster_walk(setting);
     updates_ = &add_cell(false, 1, 256);
     if (walk_ != nullptr) defer_functions(1);
   }
@@ -102,7 +103,7 @@ class RecurrenceKernel : public GpuKernel {
   std::vector<Candidate> candidates(const Call& call) const override {
     if (walk_ == nullptr) return {};
     const bool walks = prefers_walk(call);
-    const bool has_many_rows = call.outputs[0].shape[1] > multiprocessors_;
+    const bool has_many_rows = call.outputs[0].shape[1] * walk_blocks_ > multiprocessors_;
     return {{.method = walks ? kWalk : kProducts},
             {.method = walks ? kProducts : kWalk, .is_promising = has_many_rows}};
   }
@@ -112,6 +113,9 @@ class RecurrenceKernel : public GpuKernel {
   static constexpr int64_t kMostThreads = 1024;
   // A multiprocessor that multiplies by more weights in a step takes longer than two launches do.
   static constexpr int64_t kMostWalkedWeights = 1 << 17;
+  static constexpr int64_t kMostClusterRounds = 4;  // the same for clusters, one after another
+  static constexpr int64_t kCluster = 8;
+  static constexpr int64_t kOtherRegisters = 48;  // of a thread, beside its weights
 
   TypedFunction<RecurrenceArguments>& add_cell(bool walks, int64_t units, int64_t threads) {
     auto& function = add_function<RecurrenceArguments>("recurrence");
@@ -136,12 +140,39 @@ class RecurrenceKernel : public GpuKernel {
     if (columns <= kMostThreads && walk_bytes_ <= target.shared_bytes) walk_ = &add_cell(true, units, walk_threads_);
   }
 
+  void add_cluster_walk(const Setting& setting) {
+    const Dim& size = node().outputs[0].shape[2];
+    if (!setting.target.is_hopper() || node().outputs[0].dtype != DType::kFloat32) return;
+    if (!size.is_constant() || size.constant() < 64 || size.constant() > kMostThreads) return;
+    const int64_t own_units = ceil_div(size.constant(), kCluster);
+    const int64_t threads = round_up(own_units * kCluster, 32);
+    int64_t registers = kOtherRegisters;
+    bool is_fixed = true;
+    for (int phase = 0; phase < std::ssize(recurrence_.phases); ++phase) {
+      registers += recurrence_.phases[phase].gates * round_up(size.constant(), 32) / kCluster;
+      is_fixed = is_fixed && node().inputs[recurrence_.matrix_input(phase)].constant() != nullptr;
+    }
+    if (registers > std::min<int64_t>(255, 65536 / round_up(threads, 128))) return;
+    walk_ = &add_function<RecurrenceArguments>("recurrence_cluster");
+    walk_->include("hopper.cuh");
+    walk_->include("fold.cuh");
+    walk_->constant("kUnits", size.constant());
+    walk_->constant("kOwnUnits", own_units);
+    walk_->constant("kThreads", threads);
+    walk_->flag("kFixedWeights", is_fixed);
+    write_cell(*walk_, recurrence_, setting.tf32);
+    walk_blocks_ = kCluster;
+    walk_threads_ = threads;
+    walk_bytes_ = 16 + 8 * round_up(size.constant(), 32);
+  }
+
   void pack(Weights& weights) override {
     for (const auto& product : products_) product->kernel->join_session(weights);
   }
 
   bool prefers_walk(const Call& call) const {
-    return walk_ != nullptr && ceil_div(call.outputs[0].shape[1], multiprocessors_) * weights_ <= kMostWalkedWeights;
+    const int64_t rounds = ceil_div(call.outputs[0].shape[1] * walk_blocks_, multiprocessors_);
+    return walk_ != nullptr && (walk_blocks_ > 1 ? rounds <= kMostClusterRounds : rounds * weights_ <= kMostWalkedWeights);
   }
 
   void launch(const Call& call, Launcher& launcher) const override {
@@ -152,7 +183,7 @@ class RecurrenceKernel : public GpuKernel {
     const RecurrenceArguments arguments{.steps = recurrence_.steps_of(call),
                                         .keeps_history = call.outputs[1].shape[0] > 0 ? 1 : 0};
     if (candidate.method == kWalk) {
-      const Grid grid{.blocks = call.outputs[0].shape[1], .threads = walk_threads_, .shared_bytes = walk_bytes_};
+      const Grid grid{.blocks = call.outputs[0].shape[1] * walk_blocks_, .threads = walk_threads_, .shared_bytes = walk_bytes_, .cluster = walk_blocks_};
       launcher.launch(*walk_, call, grid, arguments);
     } else {
       launch_products(call, launcher, arguments);
@@ -198,6 +229,7 @@ class RecurrenceKernel : public GpuKernel {
   TypedFunction<RecurrenceArguments>* updates_ = nullptr;
   TypedFunction<RecurrenceArguments>* walk_ = nullptr;  // null if the cell is too large
   int64_t weights_ = 0;
+  int64_t walk_blocks_ = 1;  // for each row
   int64_t walk_threads_ = 0;
   int64_t walk_bytes_ = 0;
 };

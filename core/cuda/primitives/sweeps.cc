@@ -16,16 +16,20 @@ class SweepKernel : public GpuKernel {
     int most = std::min(8, 16 / size_of(node.outputs[0].dtype));
     for (const Value& input : node.inputs) most = std::min(most, 32 / size_of(input.dtype()));
     width_ = widest_run(product(sub_shape(shape, sweeps_.first_column_axis, static_cast<int>(shape.size()))), most);
-    for (const Sweeps::Statistic& statistic : sweeps_.statistics) {
-      const char* operation = statistic.fold == Fn::kRowMax ? "Most" : "Add";
+    const std::vector<Sweeps::Statistic>& all = sweeps_.statistics;
+    for (int number = 0; number < std::ssize(all); ++number) {
+      const Sweeps::Statistic& statistic = all[number];
+      const bool pools = number + 1 < std::ssize(all) && is_variance(all[number + 1], number);
+      const char* operation = pools ? "Pool" : statistic.fold == Fn::kRowMax ? "Most" : "Add";
       auto& join = add_function<SweepArguments>("sweep_join");
-      join.include("fold.cuh");
+      join.include("moments.cuh");
       join.constant("kThreads", kThreads);
-      join.constant("kNumber", std::ssize(folds_));
+      join.constant("kNumber", number);
       join.flag("kMean", statistic.fold == Fn::kRowMean);
       join.alias("Op", operation);
       join.alias("Number", value_name(statistic.term.back().type));
-      write_formula_of_terms(join, "finish", statistic.finish);
+      if (pools) ++number;
+      write_formula_of_terms(join, "finish", all[number].finish);
       folds_.push_back({&add_sweep(statistic.term, operation), &join});
     }
     result_ = &add_sweep(sweeps_.result, nullptr);
@@ -39,6 +43,20 @@ class SweepKernel : public GpuKernel {
     TypedFunction<SweepArguments>* sweep;
     TypedFunction<SweepArguments>* join;
   };
+
+  // Whether it is the mean square of the distances from statistic `number`, which is a mean.
+  bool is_variance(const Sweeps::Statistic& statistic, int number) const {
+    const Sweeps::Statistic& mean = sweeps_.statistics[number];
+    const Expr& term = statistic.term;
+    if (mean.fold != Fn::kRowMean || statistic.fold != Fn::kRowMean || !is_identity(mean.finish)) return false;
+    const Instr& square = term.back();
+    const bool is_square = square.fn == Fn::kPow ? term[square.b].fn == Fn::kLiteral && term[square.b].real == 2
+                                                 : square.fn == Fn::kMul && square.a == square.b;
+    if (!is_square || square.type != DType::kFloat32 || term[square.a].fn != Fn::kSub) return false;
+    const Instr& centre = term[term[square.a].b];
+    return centre.fn == Fn::kLoad && centre.integer == std::ssize(node().inputs) + number &&
+           prune(term, term[square.a].a) == mean.term;
+  }
 
   // [block axes..., line axes..., columns]
   Layout arranged(const Layout& layout) const {
@@ -67,7 +85,7 @@ class SweepKernel : public GpuKernel {
   // With no operation the expression is stored.
   TypedFunction<SweepArguments>& add_sweep(const Expr& expr, const char* operation) {
     auto& function = add_function<SweepArguments>("sweep");
-    function.include("fold.cuh");
+    function.include("moments.cuh");
     function.include("lines.cuh");
     function.constant("kThreads", kThreads);
     function.constant("kRepeats", kRepeats);
@@ -76,7 +94,8 @@ class SweepKernel : public GpuKernel {
     function.alias("Line", cat("LineOf<", sweeps_.block_axes.size(), '>'));
     const Layout output = arranged(function.layout(kOutput));
     function.output(output, width_);
-    FormulaOptions options{.width = width_, .quick = is_half(output.dtype), .is_stored = operation == nullptr};
+    FormulaOptions options{.width = width_, .quick = is_half(output.dtype), .is_stored = operation == nullptr,
+                           .first_row_axis = static_cast<int>(sweeps_.block_axes.size())};
     for (int i = 0; i < std::ssize(node().inputs); ++i) options.loads.push_back(arranged(function.layout(i)));
     for (size_t i = 0; i < sweeps_.statistics.size(); ++i) options.loads.push_back(statistic_layout(output, i));
     write_formula(function, expr, options);
@@ -98,11 +117,11 @@ class SweepKernel : public GpuKernel {
                              .run = run,
                              .parts = parts,
                              .lanes = lanes,
-                             .statistics = word_of(launcher.scratch(apart * std::ssize(folds_))),
+                             .statistics = word_of(launcher.scratch(apart * std::ssize(sweeps_.statistics))),
                              .apart = apart,
-                             .partial = launcher.scratch(apart * parts)};
+                             .partial = launcher.scratch(2 * apart * parts)};
     SweepArguments joining = arguments;
-    joining.lanes = parts * run > 256 ? kThreads : power_of_two_for(parts * run / 2, 32);
+    joining.lanes = parts * run > 128 ? kThreads : power_of_two_for(parts * run / 2, 32);
     for (const Fold& fold : folds_) {
       launcher.launch(*fold.sweep, call, {strips * parts, kThreads}, arguments);
       launcher.launch(*fold.join, call, {ceil_div(blocks * columns / run * joining.lanes, kThreads), kThreads},

@@ -96,8 +96,8 @@ class DepthwiseKernel : public GpuKernel {
 
   void launch(const Call& call, Launcher& launcher) const override {
     // Several pixels for a thread pay where there are threads to spare, or many taps.
-    const bool large = call.outputs[0].count() / width_ > 1024 * launcher.target().multiprocessors ||
-                       call.inputs[1].shape[1] * call.inputs[1].shape[2] > 9;
+    const int64_t taps = call.inputs[1].shape[1] * call.inputs[1].shape[2];
+    const bool large = call.outputs[0].count() / width_ * (taps > 9 ? 4 : 1) > 1024 * launcher.target().multiprocessors;
     launch_as({.variant = large ? 1 : 0}, call, launcher);
   }
 
@@ -110,7 +110,7 @@ class DepthwiseKernel : public GpuKernel {
                   std::abs(padding_before(call)[0]), std::abs(padding_before(call)[1])});
     if (extent > INT32_MAX) fail(Code::kUnsupported, "a depthwise convolution of ", shape, " is too large for the GPU");
     launcher.launch(*variant.function, call, Grid::for_threads(threads, launcher.target(), 128),
-                    {.threads = threads, .filter = filter_.get()});
+                    {.threads = threads, .filter = filter_.get(), .pitch = row_pitch(node(), call)});
     return true;
   }
 

@@ -34,9 +34,10 @@ bool is_small_and_exact(const Product& product) {
 // Whether a library is the better default: for what Omnifer's own kernels do slowly or with half the GPU's means.
 bool prefers_library(const Product& product, bool strict) {
   if (is_small_and_exact(product)) return false;
-  if (!(product.on_tensor_cores || (product.in_parts && !strict)) || product.target.capability / 10 == 10) return true;
-  if (product.conv != nullptr) return product.conv->groups > 1;
-  return !has_whole_chunks(product, 0) || !has_whole_chunks(product, 1);
+  if (!(product.on_tensor_cores || (product.in_parts && !strict)) || !product.target.has_own_products()) return true;
+  if (product.conv != nullptr) return product.conv->groups > 1 && !product.on_tensor_cores;
+  const bool is_short = product.on_tensor_cores && product.depth.upper() <= 128;
+  return !is_short && (!has_whole_chunks(product, 0) || !has_whole_chunks(product, 1));
 }
 
 class ProductKernel : public GpuKernel {
@@ -44,18 +45,20 @@ class ProductKernel : public GpuKernel {
   ProductKernel(const Node& node, const Setting& setting) : GpuKernel(node, ""), product_(*this, setting) {
     const bool library_first = prefers_library(product_, setting.strict);
     const auto add_libraries = [&] {
+      if (node.seat.pitch != 0) return;
       add(make_cublas_method);
       add(make_cudnn_method);
     };
     add(make_packed_method);
     add(make_thin_method);
+    if (!getenv("X_NO_PATCHES")) add(make_patches_method);
+    if (product_.target.has_own_products()) add(make_narrow_method);
     add(make_hopper_method);
     if (library_first) add_libraries();
     if (!add(make_warps_method)) add(make_plain_method);
     if (!library_first) add_libraries();
     if (product_.on_tensor_cores || product_.in_parts) add(make_plain_method);
-    rename(cat(product_.conv != nullptr ? "conv/" : "matmul/", product_.blocks ? "packed, " : "",
-               methods_[usual_]->name()));
+    rename(cat(product_.conv != nullptr ? "conv/" : "matmul/", join(names_, ", ")));
   }
 
   bool owns(size_t input) const override { return input == 1 && product_.pitch > 0; }
@@ -63,6 +66,7 @@ class ProductKernel : public GpuKernel {
   void pack(Weights& weights) override {
     if (product_.blocks) return product_.blocks->pack(weights);
     if (product_.pitch == 0) return;
+    for (const auto& method : methods_) method->pack(weights);
     const std::string format = cat("cuda lines ", product_.conv != nullptr, ' ', product_.pitch);
     product_.weights =
         weights.packed(node().inputs[1], format, [&](const Tensor& right) { return weights.upload(lines_of(right)); });
@@ -97,6 +101,7 @@ class ProductKernel : public GpuKernel {
     std::unique_ptr<Method> method = make(product_);
     if (method == nullptr) return false;
     if (covered_) defer_functions(first_function);
+    if (usual_ < 0) names_.emplace_back(method->name());
     if (!method->is_partial()) {
       if (usual_ < 0) usual_ = static_cast<int>(methods_.size());
       // A library may turn a size down.
@@ -139,7 +144,7 @@ class ProductKernel : public GpuKernel {
     const Extents extents = product_.extents(call);
     for (size_t method = 0; method < methods_.size(); ++method) {
       const std::vector<Offer> offers = offers_of(method, call, extents);
-      if (!offers.empty() && launch_as(offers[0].candidate, call, launcher)) return;
+      if (!offers.empty() && !offers[0].yields && launch_as(offers[0].candidate, call, launcher)) return;
     }
     fail(Code::kInternal, "no GPU method took the product");
   }
@@ -153,6 +158,7 @@ class ProductKernel : public GpuKernel {
 
   Product product_;
   std::vector<std::unique_ptr<Method>> methods_;
+  std::vector<std::string> names_;  // of the methods up to the usual one
   int usual_ = -1;
   bool covered_ = false;
 };

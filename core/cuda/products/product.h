@@ -44,7 +44,7 @@ struct Product {
   std::optional<int> row_axis;
 
   // Constant weights are packed as n lines of k elements, `pitch` apart, and filled with zeros to whole groups of 32
-  // lines. Every method reads this one copy. Otherwise `pitch` is 0.
+  // lines. The general methods read this one copy. Otherwise `pitch` is 0.
   int64_t pitch = 0;
   Memory weights;
   // A weight in blocks is kept in this form alone. For all methods but `packed`, each call expands it to such lines.
@@ -55,6 +55,7 @@ struct Product {
 struct Offer {
   Candidate candidate;
   double cost = 0;
+  bool yields = false;  // a later method is likely to be faster
 };
 
 class Method {
@@ -66,6 +67,8 @@ class Method {
   // Whether it leaves ordinary calls to the methods after it.
   virtual bool is_partial() const { return false; }
   virtual bool reads_blocks() const { return false; }
+  // Takes the weights in a form of its own, if it needs one.
+  virtual void pack(Weights& /*weights*/) {}
   // Its ways to carry out the call, if any.
   virtual std::vector<Offer> offers(const Call& call, const Extents& extents) const = 0;
   // False, with nothing launched, if it cannot after all.
@@ -76,11 +79,16 @@ class Method {
 // Each adds its functions to the kernel, and is null where it does not apply.
 std::unique_ptr<Method> make_packed_method(const Product& product);
 std::unique_ptr<Method> make_thin_method(const Product& product);
+std::unique_ptr<Method> make_patches_method(const Product& product);
+std::unique_ptr<Method> make_narrow_method(const Product& product);
 std::unique_ptr<Method> make_hopper_method(const Product& product);
 std::unique_ptr<Method> make_warps_method(const Product& product);
 std::unique_ptr<Method> make_plain_method(const Product& product);
 std::unique_ptr<Method> make_cublas_method(const Product& product);
 std::unique_ptr<Method> make_cudnn_method(const Product& product);
+
+// The hopper method's least estimate; infinite where it does not apply.
+double cycles_by_windows(const Product& product, const Extents& extents);
 
 // Whether the warps method can fetch a factor in aligned chunks, which is what makes it fast.
 bool has_whole_chunks(const Product& product, int input);

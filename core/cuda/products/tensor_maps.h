@@ -1,17 +1,22 @@
-// The descriptors through which sm_90's tensor memory accelerator reads a product's factors, in slices that are 128
-// bytes deep.
+// The descriptors through which sm_90's tensor memory accelerator reads a product's factors, in slices of `depth`
+// elements.
 #pragma once
 
-#include "cuda/kernels/hopper_arguments.cuh"
 #include "cuda/products/product.h"
+#include "cuda/runtime/tensor_map.h"
 
 namespace omnifer::cuda {
+
+// Whether the symbolic sizes allow a descriptor of this view.
+bool suits_tensor_maps(const Value& view);
+// How far a window's taps may reach, and its padding too, with that many spatial axes.
+constexpr int64_t farthest_reach(int spatial) { return spatial == 2 ? 127 : 15; }
 
 // Whether the call's left factor is within a descriptor's limits.
 bool fits_tensor_map(const Product& product, const Call& call, const Extents& extents);
 
 // For tiles of that many rows or columns.
-TensorMap left_map(const Product& product, const Call& call, const Extents& extents, int rows);
-TensorMap weights_map(const Product& product, const Call& call, const Extents& extents, int columns);
+TensorMap left_map(const Product& product, const Call& call, const Extents& extents, int depth, int rows);
+TensorMap weights_map(const Product& product, const Call& call, const Extents& extents, int depth, int columns);
 
 }  // namespace omnifer::cuda

@@ -54,7 +54,8 @@ void launch_tiles(const Product& product, const FactorsFunction& function, const
                    .n = e.n,
                    .k = e.k,
                    .weights = product.right_data(call),
-                   .pitch = product.pitch});
+                   .pitch = product.pitch,
+.output_pitch = row_pitch(product.node, call)});
 }
 
 class PlainMethod : public Method {
@@ -134,6 +135,7 @@ class WarpsMethod : public Method {
     const FormulaOptions epilogue = product_.epilogue_options();
     function.include("tensor_cores.cuh");
     function.shared_bytes = int64_t{128} * tile.stages() * (tile.rows + tile.columns);
+    function.alias("Sum", product_.has_bytes() ? "i32" : "float");
     function.flag("kInParts", product_.in_parts);
     function.constant("kRows", tile.rows);
     function.constant("kColumns", tile.columns);

@@ -9,15 +9,6 @@ namespace {
 // The handles 0, 1 and 2 are the default streams. The legacy one, which is 0, waits for those of all threads.
 bool is_default(CUstream stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
 
-void await_producers(Context& context, CUstream stream) {
-  const Driver& cu = driver();
-  const Current current(context.handle);
-  if (stream == context.intake || cu.cuStreamQuery(context.intake) == CUDA_SUCCESS) return;
-  const Owned<CUevent> produced = create_event();
-  check(cu.cuEventRecord(produced.get(), context.intake), "cuEventRecord");
-  check(cu.cuStreamWaitEvent(stream, produced.get(), 0), "making the consumer's CUDA stream wait");
-}
-
 // The consumer may have destroyed its stream by now, and a handle that is gone crashes the driver. So only a stream
 // that lasts is asked, and in place of any other the whole GPU is.
 void take_back(Context& context, Memory memory, CUstream stream) noexcept {
@@ -36,8 +27,17 @@ void take_back(Context& context, Memory memory, CUstream stream) noexcept {
 
 }  // namespace
 
+void order_streams(Context& context, CUstream earlier, CUstream later) {
+  const Driver& cu = driver();
+  const Current current(context.handle);
+  if (earlier == later || cu.cuStreamQuery(earlier) == CUDA_SUCCESS) return;
+  const Owned<CUevent> done = create_event();
+  check(cu.cuEventRecord(done.get(), earlier), "waiting for a CUDA stream");
+  check(cu.cuStreamWaitEvent(later, done.get(), 0), "making a CUDA stream wait");
+}
+
 Memory lend(Context& context, Memory memory, CUstream stream) {
-  await_producers(context, stream);
+  order_streams(context, context.intake, stream);
   std::byte* data = memory.get();
   return {data, [&context, memory = std::move(memory), stream](std::byte* /*data*/) mutable {
             take_back(context, std::move(memory), stream);

@@ -1,6 +1,10 @@
 // A list of launches as CUDA graphs.
 #include "cuda/runtime/recording.h"
 
+#include <algorithm>
+#include <bit>
+#include <utility>
+
 namespace omnifer::cuda {
 namespace {
 
@@ -22,22 +26,48 @@ CUDA_KERNEL_NODE_PARAMS node_of(const Launch& launch, void*& argument) {
           .kernelParams = &argument};
 }
 
+// Steps share their scratch memory, so those that use it stay in order.
+std::vector<std::vector<size_t>> waits_of(std::span<const Step> steps, std::span<const Launches> planned) {
+  std::vector<std::vector<size_t>> waits;
+  std::vector<std::vector<size_t>> ends;  // for each step, the launches after which it and all that it follows are done
+  std::vector<size_t> scratch_ends;
+  for (const Launches& step : planned) {
+    std::vector<size_t> last = step.scratch.empty() ? std::vector<size_t>() : scratch_ends;
+    for (uint64_t rest = steps[ends.size()].follows; rest != 0; rest &= rest - 1) {
+      const size_t back = std::countr_zero(rest) + 1;
+      if (back > ends.size()) break;
+      last.insert(last.end(), ends[ends.size() - back].begin(), ends[ends.size() - back].end());
+    }
+    std::ranges::sort(last);
+    last.erase(std::unique(last.begin(), last.end()), last.end());
+    for (size_t i = 0; i < step.list.size(); ++i) waits.push_back(std::exchange(last, {waits.size()}));
+    if (!step.scratch.empty()) scratch_ends = last;
+    ends.push_back(std::move(last));
+  }
+  return waits;
+}
+
 }  // namespace
 
-LaunchList list_of(std::span<const Launches> planned) {
+LaunchList list_of(std::span<const Step> steps, std::span<const Launches> planned) {
   LaunchList list;
   for (const Launches& launches : planned) {
-    for (const Launch& launch : launches.list) list.push_back(&launch);
+    for (const Launch& launch : launches.list) list.launches.push_back(&launch);
   }
+  if (std::ranges::any_of(steps, [](const Step& step) { return step.follows != 1; }) && !getenv("X_CHAIN")) list.waits = waits_of(steps, planned);
   return list;
 }
 
 Ints outline_of(const LaunchList& launches) {
   Ints outline;
   outline.reserve(2 * launches.size());
-  for (const Launch* launch : launches) {
+  for (const Launch* launch : launches.launches) {
     outline.push_back(word_of(launch->function));
     outline.push_back(launch->library ? static_cast<int64_t>(launch->capture_id) : launch->grid.cluster);
+  }
+  for (const std::vector<size_t>& waits : launches.waits) {
+    outline.push_back(-1);
+    outline.insert(outline.end(), waits.begin(), waits.end());
   }
   return outline;
 }
@@ -59,27 +89,36 @@ void Recording::add_graph(const LaunchList& launches, size_t first, size_t end) 
   check(cu.cuGraphCreate(&graph, 0), "cuGraphCreate");
   segment.graph.reset(graph);
   const bool can_overlap = context_.target.capability >= 90 && cu.cuGraphAddDependencies_v2 != nullptr;
-  CUgraphNode last = nullptr;
+  std::vector<CUgraphNode> made;
   for (size_t i = first; i < end; ++i) {
     const Launch& launch = *launches[i];
-    const bool overlaps = can_overlap && i > first && !launch.library && !launches[i - 1]->library;
-    const size_t waits = i > first && !overlaps ? 1 : 0;
+    std::vector<CUgraphNode> after;
+    bool overlaps = can_overlap && !launch.library;
+    for (const size_t earlier : launches.waits.empty() ? std::vector{i - 1} : launches.waits[i]) {
+      if (i == first || earlier < first) continue;  // The stream orders the segments.
+      after.push_back(made[earlier - first]);
+      overlaps = overlaps && !launches[earlier]->library;
+    }
+    if (getenv("X_JOIN_FULL") && after.size() > 1) overlaps = false;
+    const size_t waits = overlaps ? 0 : after.size();
     CUgraphNode node = nullptr;
     if (launch.library) {
-      check(cu.cuGraphAddChildGraphNode(&node, graph, &last, waits, launch.captured.get()), "cuGraphAddChildGraphNode");
+      check(cu.cuGraphAddChildGraphNode(&node, graph, after.data(), waits, launch.captured.get()), "cuGraphAddChildGraphNode");
     } else {
       void* argument = nullptr;
       const CUDA_KERNEL_NODE_PARAMS kernel = node_of(launch, argument);
-      check(cu.cuGraphAddKernelNode(&node, graph, &last, waits, &kernel), "cuGraphAddKernelNode");
+      check(cu.cuGraphAddKernelNode(&node, graph, after.data(), waits, &kernel), "cuGraphAddKernelNode");
       if (launch.grid.cluster > 1) {
         const CUlaunchAttributeValue cluster{static_cast<unsigned>(launch.grid.cluster), 1, 1};
         check(cu.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster),
               "cuGraphKernelNodeSetAttribute");
       }
-      if (overlaps) check(cu.cuGraphAddDependencies_v2(graph, &last, &node, &kEarlyStart, 1), "cuGraphAddDependencies");
+      for (size_t k = 0; overlaps && k < after.size(); ++k) {
+        check(cu.cuGraphAddDependencies_v2(graph, &after[k], &node, &kEarlyStart, 1), "cuGraphAddDependencies");
+      }
       nodes_.push_back({i, segments_.size() - 1, node, launch.grid, launch.parameters});
     }
-    last = node;
+    made.push_back(node);
   }
   CUgraphExec executable = nullptr;
   check(cu.cuGraphInstantiateWithFlags(&executable, graph, 0), "cuGraphInstantiate");

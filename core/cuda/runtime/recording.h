@@ -5,9 +5,17 @@
 
 namespace omnifer::cuda {
 
-using LaunchList = std::vector<const Launch*>;
+struct LaunchList {
+  std::vector<const Launch*> launches;
+  // For each, the earlier ones that it waits for. With none at all, each waits for the one before it.
+  std::vector<std::vector<size_t>> waits;
 
-LaunchList list_of(std::span<const Launches> planned);
+  size_t size() const { return launches.size(); }
+  const Launch* operator[](size_t i) const { return launches[i]; }
+};
+
+// `planned` has the launches of each step.
+LaunchList list_of(std::span<const Step> steps, std::span<const Launches> planned);
 
 // What cannot be patched: lists with the same outline can share a recording.
 Ints outline_of(const LaunchList& launches);

@@ -48,7 +48,7 @@ void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
   const bool repeats = std::exchange(ran_in_pieces_, in_pieces) && !in_pieces;
   for (Part& part : in_pieces ? std::span(pieces_) : std::span(&whole_, 1)) {
     plan_changed(part, steps, all);
-    if (part.recording == nullptr) settle(part, repeats);
+    if (part.recording == nullptr) settle(part, steps, repeats);
     mode == RunMode::kTimed ? time_each(steps, interrupt) : start(part, steps, interrupt);
   }
   is_planned_ = true;
@@ -71,9 +71,10 @@ void GpuReplay::outdate(size_t step) {
   }
 }
 
-void GpuReplay::settle(Part& part, bool record_at_once) {
+void GpuReplay::settle(Part& part, std::span<const Step> steps, bool record_at_once) {
   std::list<Seen>& seen = part.seen;
-  part.launches = list_of(std::span(planned_).subspan(part.first, part.end - part.first));
+  const size_t count = part.end - part.first;
+  part.launches = list_of(steps.subspan(part.first, count), std::span(planned_).subspan(part.first, count));
   Ints outline = outline_of(part.launches);
   const auto found = std::ranges::find(seen, outline, &Seen::outline);
   if (found != seen.end()) {
@@ -142,7 +143,7 @@ void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
     });
   }
   tuner.tune_together(planned_, interrupt);
-  settle(whole_, true);
+  settle(whole_, steps, true);
   is_planned_ = true;
 }
 

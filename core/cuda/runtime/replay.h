@@ -34,7 +34,7 @@ class GpuReplay : public Replay {
   void plan_changed(Part& part, std::span<Step> steps, bool all);
   void outdate(size_t step);
   // Lists the launches, and brings their recording up to date if they have one or deserve one.
-  void settle(Part& part, bool record_at_once);
+  void settle(Part& part, std::span<const Step> steps, bool record_at_once);
   void start(const Part& part, std::span<Step> steps, Interrupt& interrupt);
   // If a library fails, the step is planned again without it.
   void start_step(const Step& step, size_t number);

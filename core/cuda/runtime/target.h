@@ -16,6 +16,8 @@ struct Target {
   bool has_tensor_cores() const { return capability >= 80; }  // those that Omnifer's own kernels use
   // Whether TF32 is over six times as fast as float32, as on the GPUs for data centres.
   bool has_fast_tf32() const { return capability == 80 || capability / 10 == 9 || capability / 10 == 10; }
+  // Whether Omnifer's own kernels can use all of its tensor cores' speed, so that no library is the better default.
+  bool has_own_products() const { return has_tensor_cores() && capability / 10 != 10; }
   bool is_hopper() const { return capability == 90; }
   std::string architecture() const { return cat("sm_", capability, is_hopper() ? "a" : ""); }
 };

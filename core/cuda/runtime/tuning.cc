@@ -20,7 +20,7 @@ constexpr double kTooShortForLibraries = 12e-6;
 constexpr double kTooLongForFinals = 30e-6;
 constexpr double kFinalsMargin = 2e-6;
 constexpr size_t kMostFinalists = 12;
-constexpr double kTimeForFinals = 2;
+const double kTimeForFinals = getenv("X_NO_FINALS") ? 0 : 2;
 constexpr double kNoise = 0.001;  // of a whole list's time
 
 // The better of two passes, each queued while an untimed one keeps the GPU busy.
@@ -46,7 +46,7 @@ double time_candidate(const Step& step, Workplace& place, const Candidate& candi
     for (Launch& launch : launches.list) launch.capture(place.queue);
     LaunchList list;
     for (int i = 0; i < repeats; ++i) {
-      for (const Launch& launch : launches.list) list.push_back(&launch);
+      for (const Launch& launch : launches.list) list.launches.push_back(&launch);
     }
     return time_list(list, place) / repeats;
   } catch (const LibraryFailure& failure) {
@@ -146,7 +146,7 @@ void Tuner::choose(const Contest& contest, const Candidate& candidate, std::vect
   }
 }
 
-double Tuner::time_all(const std::vector<Launches>& planned) { return time_list(list_of(planned), place_); }
+double Tuner::time_all(const std::vector<Launches>& planned) { return time_list(list_of(steps_, planned), place_); }
 
 void Tuner::tune_together(std::vector<Launches>& planned, Interrupt& interrupt) {
   const auto is_open = [](const auto& entry) { return entry.second.finalists.size() > 1; };

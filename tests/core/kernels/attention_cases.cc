@@ -188,9 +188,38 @@ void hidden_garbage(Scene& scene, DType dtype) {
 // Each needs another tiling to fit a GPU's shared memory.
 void wide_heads(Scene& scene, DType dtype) {
   const Dim queries = scene.size({70, 1});
-  for (const int64_t depth : {96, 160, 256}) {
+  for (const int64_t depth : {96, 160, 256, 328, 512}) {
     add_attention(causal(depth, 140 - queries), operands(scene, dtype, {1, 1, queries, depth}, 1, 140, depth));
   }
+}
+
+// Enough tiles of queries and of keys to go round every ring, and to be paired.
+void long_sequences(Scene& scene, DType dtype) {
+  const Dim length = scene.size({710, 300, 577});
+  const AttentionInputs inputs = operands(scene, dtype, {1, 2, length, 40}, 1, length, 72);
+  add_attention(scaled(40), inputs);
+  add_attention(causal(40), inputs);
+  add_attention(windowed(40, 0, 200, 30), with(inputs, scene.input(kFloat32, {length})));
+}
+
+// A few queries after many keys, which several blocks share out, for heads that share their keys.
+void decoding(Scene& scene, DType dtype) {
+  const Dim queries = scene.size({1, 3, 1});
+  AttentionInputs inputs = operands(scene, dtype, {2, 6, queries, 32}, 2, scene.size({1500, 600, 520}), 32);
+  inputs.places = inputs.lengths = scene.input(kInt64, {2}, cycle({1400, 3}));
+  inputs.sinks = scene.input(dtype, {6});
+  add_attention(causal(32, -queries), with(inputs, scene.input(dtype, {6, 1, inputs.k.dim(2)})));
+  inputs.sinks = {};
+  inputs.outer_bias = scalar(scene.graph, kFloat32, -3.4028234e38);
+  add_attention(windowed(32, -queries, 300, 0), inputs);
+}
+
+void free_widths(Scene& scene, DType dtype) {
+  const Dim queries = scene.size({40, 1, 40, 5, 20});
+  const Dim depth = scene.size({64, 24, 136, 7, 320});
+  const Shape shape = {1, 2, 70, depth};
+  add_attention(causal(64, 70 - queries), {scene.input(dtype, {1, 2, queries, depth}), scene.input(dtype, shape),
+                                           scene.input(dtype, shape)});
 }
 
 }  // namespace
@@ -207,6 +236,9 @@ void add_attention_cases(Cases& cases) {
   for_types(cases, "attention_pages", {kFloat32, kFloat16}, pages);
   for_types(cases, "attention_hidden_garbage", common_floats(), hidden_garbage);
   for_types(cases, "attention_wide_heads", {kFloat32, kFloat16}, wide_heads);
+  for_types(cases, "attention_long", {kFloat16, kBfloat16}, long_sequences);
+  for_types(cases, "attention_decoding", {kFloat32, kFloat16}, decoding);
+  for_types(cases, "attention_free_widths", {kFloat32, kFloat16}, free_widths);
   cases.push_back({"attention_no_keys", no_keys});
 }
 

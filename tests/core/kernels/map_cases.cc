@@ -83,6 +83,7 @@ void copies(Scene& scene, DType dtype) {
   copy(x);
   copy(transpose(x, {0, 2, 1}));
   copy(transpose(x, {1, 0, 2}));
+  copy(transpose(scene.input(x.dtype(), {2, 136, 21}), {0, 2, 1}));
   copy(reversed_axes(x));
   copy(flip(flip(x, 2), 0));
   copy(slice(x, 2, 1, 15, 3));

@@ -141,6 +141,8 @@ void reductions(Scene& scene, DType dtype) {
 }
 
 void reduction_layouts(Scene& scene, DType dtype) {
+  const Value pixels = scene.input(dtype, {scene.size({2, 1, 70}), scene.size({49, 9000, 1}), 24});
+  for (const Reduction reduction : {kMean, kMax}) add_reduce(reduction, transpose(pixels, {0, 2, 1}));
   const Value x = scene.input(dtype, {scene.size({3, 1}), scene.size({7, 20}), 9, 35});
   for (const Reduction reduction : {kMean, kMax, kArgMax}) {
     add_reduce(reduction, transpose(x, {0, 3, 1, 2}), 2);  // as global pooling reads channels-last

@@ -1,4 +1,6 @@
 // Cases with several tiles each way and ragged edges, for kernels that work in large tiles or split their sums.
+#include <cmath>
+
 #include "kernels/table.h"
 
 namespace omnifer::test {
@@ -21,6 +23,53 @@ void conv_tiles(Scene& scene, DType dtype) {
   add_conv(x, scene.weight(dtype, {136, 1, 1, 72}), {.strides = {2, 2}}, bias_relu(scene, dtype, 136));
 }
 
+// Widths that the tiles of 96, 160 and 192 columns divide, and depths of under one slice.
+void matmul_even_tiles(Scene& scene, DType dtype) {
+  const Dim m = scene.size({300, 129, 520, 257});
+  const Value a = scene.input(dtype, {m, 264});
+  for (const int64_t n : {320, 384}) add_matmul(a, scene.weight(dtype, {264, n}));
+  for (const int64_t k : {8, 24}) add_matmul(slice(a, 1, 8, k), scene.weight(dtype, {k, 40}));
+}
+
+void volume_tiles(Scene& scene, DType dtype) {
+  const Value x = scene.input(dtype, {scene.size({2, 1}), scene.size({3, 5, 4}), 9, 10, 32});
+  add_conv(x, scene.weight(dtype, {40, 3, 3, 3, 32}), {{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}});
+  add_conv(x, scene.weight(dtype, {24, 2, 3, 2, 32}), {{2, 1, 1}, {2, 2, 1}, {1, 0, 2}, {0, 1, 1}});
+  add_conv(x, scene.weight(dtype, {136, 3, 2, 3, 32}), {{1, 2, 3}, {1, 1, 2}, {1, 0, 2}, {1, 1, 0}});
+}
+
+// Few output channels and no stride: in pictures and in lines, with weights that fit in shared memory and that do not.
+void patch_tiles(Scene& scene, DType dtype) {
+  const Dim batch = scene.size({2, 1, 1});
+  const Value x = scene.input(dtype, {batch, scene.size({19, 35, 3}), 21, 144});
+  const auto first = [&](int64_t channels) { return slice(x, 3, 0, channels); };
+  const Geometry same = {.before = {1, 1}, .after = {1, 1}};
+  add_conv(x, scene.weight(dtype, {56, 3, 3, 144}), same);
+  add_conv(first(32), scene.weight(dtype, {3, 5, 7, 32}), {{1, 1}, {2, 1}, {4, -1}, {4, 3}});
+  add_conv(first(58), scene.weight(dtype, {80, 3, 3, 58}), same, bias_relu(scene, dtype, 80));
+  add_conv(first(96), scene.weight(dtype, {48, 3, 3, 48}), same);
+  const Value line = scene.input(dtype, {batch, 1, scene.size({700, 61, 300}), 32});
+  add_conv(line, scene.weight(dtype, {32, 1, 11, 32}), {{1, 1}, {1, 27}, {0, 135}, {0, 135}},
+           bias_residual(scene, line));
+}
+
+// Groups of few channels. Their columns share blocks of eight, or take several tiles; the last band is short.
+void narrow_tiles(Scene& scene, DType dtype) {
+  const Value x = scene.input(dtype, {scene.size({2, 1}), scene.size({19, 7}), 37, 40}, sprinkled(ordinary(), 1e-4, {NAN}));
+  const auto add = [&](int64_t groups, int64_t channels, int64_t columns, int64_t stride) {
+    add_conv(slice(x, 3, 0, groups * channels), scene.weight(dtype, {groups * columns, 3, 3, channels}),
+             {{stride, stride}, {1, 1}, {1, 1}, {1, 1}}, bias_relu(scene, dtype, groups * columns));
+  };
+  add(10, 4, 4, 1);
+  add(5, 8, 8, 2);
+  add(7, 3, 5, 1);
+  add(2, 20, 72, 2);
+  add(1, 3, 100, 2);
+  add_conv(scene.input(dtype, {2, 1, 900, 1}), scene.weight(dtype, {16, 1, 10, 1}), {.strides = {1, 5}});
+  add_conv(scene.input(dtype, {1, 4, 11, 20, 3}), scene.weight(dtype, {16, 3, 5, 5, 3}),
+           {{1, 2, 2}, {2, 1, 1}, {2, 2, 2}, {2, 2, 2}});
+}
+
 void byte_tiles(Scene& scene, DType left) {
   using enum DType;
   const Dim m = scene.size({300, 3, 65});
@@ -36,6 +85,11 @@ void byte_tiles(Scene& scene, DType left) {
 void add_tile_cases(Cases& cases) {
   for_types(cases, "matmul_tiles", common_floats(), matmul_tiles);
   for_types(cases, "conv_tiles", common_floats(), conv_tiles);
+  const std::vector<DType> floats = {DType::kFloat32, DType::kFloat16};
+  for_types(cases, "matmul_even_tiles", floats, matmul_even_tiles);
+  for_types(cases, "conv_volume_tiles", floats, volume_tiles);
+  for_types(cases, "conv_patch_tiles", floats, patch_tiles);
+  for_types(cases, "conv_narrow_tiles", floats, narrow_tiles);
   for_types(cases, "products_tiles", {DType::kUint8, DType::kInt8}, byte_tiles);
 }
 

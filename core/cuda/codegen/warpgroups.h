@@ -1,0 +1,20 @@
+// The warpgroup products of sm_90a, whose operand lists are as long as a tile is wide and so are generated.
+#pragma once
+
+#include "cuda/codegen/function.h"
+
+namespace omnifer::cuda {
+
+// 64 rows by `columns`, and 32 bytes deep. Float32 stands for TF32.
+struct GroupProduct {
+  DType left;
+  DType right;
+  int columns;
+  // The left factor is four registers of each thread, and the right one's columns lie side by side.
+  bool is_from_registers = false;
+};
+
+// Defines `name(sums, a, b, keep)`, which adds to the sums if `keep`, and else sets them.
+void write_group_product(GpuFunction& function, std::string_view name, const GroupProduct& product);
+
+}  // namespace omnifer::cuda

@@ -1,0 +1,22 @@
+// Which of a stage's steps may run side by side.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace omnifer {
+
+// A step waits for those whose outputs it reads, and for all that lie this many places or more before it.
+constexpr int kBranchReach = 32;
+
+struct Branching {
+  uint64_t follows = 0;  // as in Step. What it waits for by way of another step is left out.
+  int last_beside = 0;   // the last step that need not wait for this one, or else this one
+};
+
+// One for each kernel, or none if so few could overlap that they are better off in a row.
+std::vector<Branching> find_branches(std::span<const Node* const> kernels);
+
+}  // namespace omnifer
