@@ -49,7 +49,7 @@ omnifer_layer(generation BULK BUT sampler.cc sequence.cc USES omnifer_runtime HI
 omnifer_layer(cpu HOT USES omnifer_runtime highway HIDES dlpack)
 if(OMNIFER_CUDA)
   omnifer_embed_kernels(embedded_kernels)
-  omnifer_layer(cuda USES omnifer_runtime HIDES dlpack SOURCES "${embedded_kernels}")
+  omnifer_layer(cuda USES omnifer_runtime HIDES dlpack inflater SOURCES "${embedded_kernels}")
 endif()
 omnifer_layer(devices HOT USES omnifer_cpu $<TARGET_NAME_IF_EXISTS:omnifer_cuda> dlpack
               DEFINES OMNIFER_CUDA=$<BOOL:${OMNIFER_CUDA}>)

@@ -3,7 +3,7 @@
 
 #include "generation/generator.h"
 #include "ops/text/unicode.h"
-#include "session_handles.h"
+#include "subject.h"
 #include "transfer.h"
 
 using namespace omnifer;
@@ -87,9 +87,11 @@ std::shared_ptr<GenerationState> hold(const omf_generation* generation) {
 omf_error* omf_generator_open(const char* path, const omf_options* options, omf_generator** out) {
   return guarded([&] {
     required(out, "out");
-    const omf_options chosen = options != nullptr ? *options : omf_options();
-    const auto generator = std::make_shared<Generator>(
-        required(path, "path"), generation::Setup{choose_device(chosen), chosen.session, chosen.amendments});
+    omf_options chosen = options != nullptr ? *options : omf_options();
+    const generation::Layout layout = generation::Layout::find(required(path, "path"));
+    chosen.session.device_owner = choose_device(chosen, Subject::of_generator(path, layout));
+    const auto generator =
+        std::make_shared<Generator>(path, generation::Setup{*chosen.session.device_owner, chosen.session, chosen.amendments});
     hand_over(out, generator, devices::name_of(generator->place()));
   });
 }

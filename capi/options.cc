@@ -1,6 +1,5 @@
 // The C API: a session's options.
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "session_handles.h"
@@ -35,13 +34,12 @@ omf_error* omf_options_set_device(omf_options* options, const char* device) {
 
 omf_error* omf_options_set_precision(omf_options* options, const char* precision) {
   return guarded([&] {
-    constexpr std::array<std::string_view, 4> kNames = {"model", "strict", "fp16", "bf16"};  // in Precision's order
-    const auto* found = std::find(kNames.begin(), kNames.end(), required(precision, "precision"));
-    if (found == kNames.end()) {
+    const auto* found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), required(precision, "precision"));
+    if (found == kPrecisionNames.end()) {
       fail(Code::kInvalidArgument, "unknown precision ", quote(precision),
            R"(: expected "model", "strict", "fp16" or "bf16")");
     }
-    settings_of(options).kernels.precision = static_cast<Precision>(found - kNames.begin());
+    settings_of(options).kernels.precision = static_cast<Precision>(found - kPrecisionNames.begin());
   });
 }
 
@@ -95,6 +93,26 @@ omf_error* omf_options_set_external_data(omf_options* options, const char* locat
 
 omf_error* omf_options_set_external_folder(omf_options* options, const char* path) {
   return guarded([&] { amendments_of(options).external_folder = required(path, "path"); });
+}
+
+omf_error* omf_options_set_compiled_file(omf_options* options, const char* path) {
+  return guarded([&] {
+    required(options, "options")->compiled = {.path = required(path, "path"), .is_named = true};
+  });
+}
+
+omf_error* omf_options_set_compiled_bytes(omf_options* options, const void* bytes, size_t size) {
+  return guarded([&] {
+    const char* first = size > 0 ? static_cast<const char*>(required(bytes, "bytes")) : "";
+    required(options, "options")->compiled = {.bytes = std::make_shared<const std::string>(first, size)};
+  });
+}
+
+omf_error* omf_options_set_example(omf_options* options, size_t index, const char* name, const omf_value* value) {
+  return guarded([&] {
+    const Datum& datum = required(value, "value")->datum;
+    required(options, "options")->examples[index][required(name, "name")] = datum;
+  });
 }
 
 void omf_options_release(omf_options* options) { destroy(options); }

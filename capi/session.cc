@@ -1,27 +1,29 @@
-// The C API: sessions and their ports. Here a device is chosen.
+// The C API: sessions and their ports.
+#include <future>
+
 #include "base/allowance.h"
+#include "base/log.h"
 #include "devices/table.h"
 #include "reference/reference.h"
-#include "session_handles.h"
+#include "subject.h"
 
 using namespace omnifer;
 using namespace omnifer::capi;
 
-Device& omnifer::capi::choose_device(const omf_options& options) {
-  // Unless a GPU is asked for, "unoptimised" means the plain kernels.
-  const bool plain = !options.session.optimize;
-  const Place place = options.place ? *options.place : plain ? kHost : devices::automatic();
-  return plain && place == kHost ? reference_device() : devices::at(place);
-}
-
 namespace {
 
-void open_session(const omf_options* given, omf_session** out,
+// Starting a GPU takes about as long as reading a large model, so the two go side by side.
+void open_session(const omf_options* given, const Subject& subject, omf_session** out,
                   const std::function<std::shared_ptr<const onnx::Model>(const omf_options&)>& read) {
   required(out, "out");
   const omf_options options = given != nullptr ? *given : omf_options();
+  const auto policy = options.place == kHost ? std::launch::deferred : std::launch::async | std::launch::deferred;
+  std::future<std::shared_ptr<Device>> device = std::async(policy, [&] { return choose_device(options, subject); });
   std::shared_ptr<const onnx::Model> model = read(options);
-  omf_session handle{std::make_shared<Session>(model, choose_device(options), options.session)};
+  log_message(LogLevel::kDebug, "the model is read");
+  SessionOptions settings = options.session;
+  settings.device_owner = device.get();
+  omf_session handle{std::make_shared<Session>(model, *settings.device_owner, settings)};
   handle.device = devices::name_of(handle.session->place());
   for (const onnx::Port& port : model->inputs) handle.inputs.push_back({&port});
   for (const onnx::Port& port : handle.session->outputs()) handle.outputs.push_back({&port});
@@ -43,9 +45,9 @@ omf_error* omf_inspect(const char* path, omf_text** out) {
 
 omf_error* omf_session_open(const char* path, const omf_options* options, omf_session** out) {
   return guarded([&] {
-    open_session(options, out, [&](const omf_options& chosen) {
+    open_session(options, Subject::of_file(required(path, "path")), out, [&](const omf_options& chosen) {
       const Allowance allowance(chosen.session.memory_limit);
-      return onnx::Model::open(required(path, "path"), chosen.amendments);
+      return onnx::Model::open(path, chosen.amendments);
     });
   });
 }
@@ -53,9 +55,9 @@ omf_error* omf_session_open(const char* path, const omf_options* options, omf_se
 omf_error* omf_session_open_bytes(const void* bytes, size_t size, const omf_options* options, omf_session** out) {
   return guarded([&] {
     if (size > 0) required(bytes, "bytes");
-    open_session(options, out, [&](const omf_options& chosen) {
-      return onnx::Model::from_bytes({static_cast<const std::byte*>(bytes), size}, chosen.amendments);
-    });
+    const std::span model(static_cast<const std::byte*>(bytes), size);
+    open_session(options, Subject::of_bytes(model), out,
+                 [&](const omf_options& chosen) { return onnx::Model::from_bytes(model, chosen.amendments); });
   });
 }
 

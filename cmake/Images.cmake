@@ -49,10 +49,11 @@ omnifer_codec(jpeg_decoder "${jpeg_tree}" jcomapi jdapimin jdapistd jdatasrc jdc
 target_compile_options(jpeg_decoder PRIVATE -fexceptions)
 target_compile_definitions(jpeg_decoder PRIVATE NO_GETENV NO_PUTENV)
 
-# libspng names the compressor too, of which the linker keeps nothing.
-omnifer_codec(inflater "${zlib_tree}" adler32 compress crc32 deflate inffast inflate inftrees trees zutil)
+# Compiled files use it too.
+omnifer_codec(inflater "${zlib_tree}" adler32 compress crc32 deflate inffast inflate inftrees trees uncompr
+              zutil)
+target_include_directories(inflater SYSTEM INTERFACE "${zlib_tree}")
 omnifer_codec(png_decoder "${spng_tree}" spng/spng)
-target_include_directories(png_decoder PRIVATE "${zlib_tree}")
 target_compile_definitions(png_decoder PRIVATE SPNG_STATIC SPNG_DISABLE_OPT)
 target_link_libraries(png_decoder PRIVATE inflater)
 

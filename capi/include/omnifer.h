@@ -283,6 +283,14 @@ OMF_API omf_error* omf_options_add_operator(omf_options* options, const char* do
 /** Loads a shared library for good and calls its `omf_error* omnifer_register_operators(omf_options*)`, or
  * onnxruntime's `RegisterCustomOps`. */
 OMF_API omf_error* omf_options_load_operators(omf_options* options, const char* path);
+/** The compiled file to use, in place of the model's path with ".kernels" added; "" is none. It holds code, so trust it
+ * as you would a library. One that does not fit is passed over. */
+OMF_API omf_error* omf_options_set_compiled_file(omf_options* options, const char* path);
+/** Copies the contents of a compiled file, to be used in the same way. */
+OMF_API omf_error* omf_options_set_compiled_bytes(omf_options* options, const void* bytes, size_t size);
+/** For omf_compile: an input of the example run that has this number. The value is borrowed, not copied. */
+OMF_API omf_error* omf_options_set_example(omf_options* options, size_t index, const char* name,
+                                           const omf_value* value);
 /** Frees the options. Sessions that were opened with them go on. */
 OMF_API void omf_options_release(omf_options* options);
 
@@ -290,6 +298,15 @@ OMF_API void omf_options_release(omf_options* options);
 
 /** JSON: a model's inputs, outputs, metadata and operators, and those that are unsupported. Reads no weights. */
 OMF_API omf_error* omf_inspect(const char* path, omf_text** out);
+
+/** Writes a compiled file, with which a model or a generator's folder runs on a GPU that has only the driver. It takes
+ * NVRTC but no GPU. `gpus` is such as "sm_80,sm_90", or "" for this machine's. `file` is "" for the place where
+ * sessions look. It serves sessions that have the precision, the optimize and the fixed sizes of `options`, which may
+ * be null. Their examples are run, and warmed up if this machine has such a GPU.
+ * JSON: "file", "bytes", "nvrtc", "sections" as [{"gpu", "code", "kernels"}], "tuned_on", the count of "choices", and
+ * "gaps": where a run that is unlike the examples may need a kernel that the file lacks. */
+OMF_API omf_error* omf_compile(const char* path, const char* gpus, const char* file, const omf_options* options,
+                               omf_text** out);
 
 /** Opens an ONNX file. `options` may be null. */
 OMF_API omf_error* omf_session_open(const char* path, const omf_options* options, omf_session** out);

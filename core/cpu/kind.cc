@@ -11,7 +11,7 @@ namespace {
 class CpuKind final : public DeviceKind {
  public:
   Device& device(Place /*place*/) const override { return cpu::device(); }
-  std::optional<Place> automatic() const override { return kHost; }
+  std::shared_ptr<Device> automatic(const Precompiled& /*precompiled*/) const override { return unowned(device(kHost)); }
 
   std::vector<std::string> name_forms() const override { return {"cpu"}; }
   std::optional<Place> place_named(std::string_view name) const override {

@@ -6,9 +6,11 @@
 #include <thread>
 
 #include "base/immortal.h"
+#include "base/log.h"
 #include "cuda/gpu_device.h"
 #include "cuda/primitives/primitives.h"
 #include "cuda/runtime/stream.h"
+#include "runtime/weights.h"
 
 namespace omnifer::cuda {
 namespace {
@@ -21,16 +23,45 @@ struct Devices {
   std::map<int, GpuDevice> by_ordinal;
 };
 
+// A large constant that a kernel reads as it is.
+struct Table {
+  GpuKernel* reader;
+  std::shared_ptr<const Constant> constant;
+};
+
+std::vector<Table> tables_of(const std::vector<std::unique_ptr<GpuKernel>>& kernels) {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  std::vector<Table> tables;
+  for (const auto& kernel : kernels) {
+    for (size_t i = 0; i < kernel->node().inputs.size(); ++i) {
+      const Value& input = kernel->node().inputs[i];
+      if (kernel->owns(i) || input.constant() == nullptr || input.constant()->bytes() < kLeastBytes) continue;
+      const auto is_same = [&](const Table& table) { return *table.constant == *input.constant(); };
+      if (std::ranges::none_of(tables, is_same)) tables.push_back({kernel.get(), input.node->constant});
+    }
+  }
+  return tables;
+}
+
 }  // namespace
+
+std::unique_ptr<GpuKernel> make_kernel(const Node& node, const Target& target, const KernelOptions& options) {
+  const Setting setting{target, node.primitive->tolerates_tf32, options.precision == Precision::kStrict};
+  return make_kernel(node, setting);
+}
+
+std::unique_ptr<GpuKernel> GpuDevice::kernel_for(const Node& node, const Target& target, const KernelOptions& options) {
+  return make_kernel(node, target, options);
+}
 
 std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* const> nodes,
                                                         const KernelOptions& options, Weights& weights) {
   std::vector<std::unique_ptr<GpuKernel>> kernels;
   std::vector<const GpuFunction*> functions;
   size_t with_weights = 0;
+  const Target target = target_ ? *target_ : context_.target_with_libraries();
   for (const Node* node : nodes) {
-    const Setting setting{target_, node->primitive->tolerates_tf32, options.precision == Precision::kStrict};
-    const GpuKernel& kernel = *kernels.emplace_back(make_kernel(*node, setting));
+    const GpuKernel& kernel = *kernels.emplace_back(kernel_for(*node, target, options));
     for (const Library library : kernel.libraries()) load_in_background(library);
     for (const auto& function : kernel.functions()) {
       if (!function->on_demand) functions.push_back(function.get());
@@ -39,16 +70,22 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   }
 
   // Weights are packed while the functions compile. A future's destructor waits, so nothing here is used too late.
+  const std::vector<Table> tables = tables_of(kernels);
+  std::vector<Memory> uploaded(tables.size());
+  std::atomic<size_t> next_table{0};
   std::atomic<size_t> next{0};
   const auto pack = [&] {
+    for (size_t i = next_table++; i < tables.size(); i = next_table++) uploaded[i] = weights.resident(tables[i].constant);
     for (size_t i = next++; i < kernels.size(); i = next++) kernels[i]->join_session(weights);
   };
   std::vector<std::future<void>> packers(
-      std::min<size_t>({with_weights, std::thread::hardware_concurrency(), kMostPackers}));
+      std::min<size_t>({with_weights + tables.size(), std::thread::hardware_concurrency(), kMostPackers}));
   for (std::future<void>& packer : packers) packer = std::async(std::launch::async | std::launch::deferred, pack);
   context_.load(functions);
   pack();
   for (std::future<void>& packer : packers) packer.get();
+  for (size_t i = 0; i < tables.size(); ++i) tables[i].reader->hold(std::move(uploaded[i]));
+  log_message(LogLevel::kDebug, "prepared ", kernels.size(), " kernels");
   return {std::make_move_iterator(kernels.begin()), std::make_move_iterator(kernels.end())};
 }
 
@@ -58,7 +95,7 @@ Device& device(int ordinal) {
   Context& context = Context::of(ordinal);
   Devices& devices = immortal<Devices>();
   const std::scoped_lock lock(devices.mutex);
-  return devices.by_ordinal.try_emplace(ordinal, context, context.target).first->second;
+  return devices.by_ordinal.try_emplace(ordinal, context).first->second;
 }
 
 }  // namespace omnifer::cuda

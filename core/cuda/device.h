@@ -5,7 +5,7 @@
 
 namespace omnifer::cuda {
 
-// Fails, with the cause and the cure, if the GPU cannot be used.
+// Fails, with the cause and the cure, if the driver cannot run the GPU.
 Device& device(int ordinal);
 
 // Where that GPU's tensors lie.

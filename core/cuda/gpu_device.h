@@ -1,28 +1,40 @@
-// The Device behind cuda::device. Tests make others, which use only an older GPU's means.
+// The Device behind cuda::device. Compiled files and tests make others, which use only some of the GPU's means.
 #pragma once
 
-#include "cuda/runtime/context.h"
+#include "cuda/runtime/kernel.h"
 #include "runtime/device.h"
 
 namespace omnifer::cuda {
 
-class GpuDevice : public Device {
+// What the passes ask of a GPU. One that is not there, and is only compiled for, must give the same answers.
+class GpuTraits : public Device {
  public:
-  // Kernels are chosen for `target`, and compiled for the context's GPU.
-  GpuDevice(Context& context, const Target& target) : context_(context), target_(target) {}
-
-  Place place() const override { return context_.place; }
   bool has_half_arithmetic() const override { return true; }
   bool takes_block_weights() const override { return true; }
+};
+
+class GpuDevice : public GpuTraits {
+ public:
+  // Kernels are chosen for `target`, and compiled for the context's GPU. Without one, for that GPU and its libraries.
+  explicit GpuDevice(Context& context, const std::optional<Target>& target = std::nullopt)
+      : context_(context), target_(target) {}
+
+  Place place() const override { return context_.place; }
   std::vector<std::unique_ptr<Kernel>> prepare(std::span<const Node* const> nodes, const KernelOptions& options,
                                                Weights& weights) override;
   std::unique_ptr<Stream> open_stream(const KernelOptions& options) override;
   Memory allocate(int64_t bytes) override { return context_.pool.allocate(bytes); }
   void trim() override { context_.pool.trim(); }
 
+ protected:
+  virtual std::unique_ptr<GpuKernel> kernel_for(const Node& node, const Target& target, const KernelOptions& options);
+
  private:
   Context& context_;
-  Target target_;
+  std::optional<Target> target_;
 };
+
+// Needs no GPU.
+std::unique_ptr<GpuKernel> make_kernel(const Node& node, const Target& target, const KernelOptions& options);
 
 }  // namespace omnifer::cuda

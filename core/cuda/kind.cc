@@ -4,6 +4,8 @@
 #include <charconv>
 
 #include "base/immortal.h"
+#include "cuda/compiled/using.h"
+#include "cuda/compiled/writing.h"
 #include "cuda/device.h"
 #include "cuda/doctor/doctor.h"
 #include "cuda/runtime/context.h"
@@ -16,9 +18,18 @@ class CudaKind final : public DeviceKind {
  public:
   Device& device(Place place) const override { return cuda::device(place.ordinal); }
 
-  std::optional<Place> automatic() const override {
-    const std::optional<int> ordinal = automatic_gpu([](int gpu) { Context::of(gpu); });
-    return ordinal ? std::optional(gpu_place(*ordinal)) : std::nullopt;
+  std::shared_ptr<Device> session_device(Place place, const Precompiled& precompiled) const override {
+    return cuda::session_device(place.ordinal, precompiled);
+  }
+
+  std::shared_ptr<Device> automatic(const Precompiled& precompiled) const override {
+    std::shared_ptr<Device> chosen;
+    automatic_gpu([&](int ordinal) { chosen = cuda::session_device(ordinal, precompiled); });
+    return chosen;
+  }
+
+  std::unique_ptr<Compilation> begin_compilation(std::string_view gpus) const override {
+    return cuda::begin_compilation(gpus);
   }
 
   std::vector<std::string> name_forms() const override { return {"cuda", "cuda:N"}; }

@@ -17,7 +17,8 @@ constexpr const char* kCause = "This library was built with OMNIFER_CUDA=OFF";
 class CudaLeftOut final : public DeviceKind {
  public:
   Device& device(Place /*place*/) const override { refuse("a GPU"); }
-  std::optional<Place> automatic() const override { return std::nullopt; }
+  std::shared_ptr<Device> automatic(const Precompiled& /*precompiled*/) const override { return nullptr; }
+  std::unique_ptr<Compilation> begin_compilation(std::string_view /*gpus*/) const override { refuse("NVRTC"); }
 
   std::vector<std::string> name_forms() const override { return {}; }
   std::optional<Place> place_named(std::string_view name) const override {
@@ -43,7 +44,7 @@ class CudaLeftOut final : public DeviceKind {
     for (const char* key : {"gpus", "libraries", "turned_down", "problems", "searched"}) {
       report.push_back({key, Json::array({})});
     }
-    for (const char* key : {"driver", "config_file", "cache_folder"}) report.push_back({key, Json()});
+    for (const char* key : {"driver", "optional", "config_file", "cache_folder"}) report.push_back({key, Json()});
     return report;
   }
 };

@@ -54,12 +54,19 @@ Place place_of(DLDevice device) {
        device.device_id);
 }
 
-Place automatic() {
+std::shared_ptr<Device> session_device(std::optional<Place> place, const Precompiled& precompiled) {
+  if (place) return kind_of(*place).session_device(*place, precompiled);
   const auto all = kinds();
-  for (auto kind = all.rbegin(); kind != all.rend(); ++kind) {
-    if (const std::optional<Place> place = (*kind)->automatic()) return *place;
+  std::shared_ptr<Device> device;
+  for (auto kind = all.rbegin(); device == nullptr; ++kind) device = (*kind)->automatic(precompiled);
+  return device;
+}
+
+std::unique_ptr<Compilation> begin_compilation(std::string_view gpus) {
+  for (const DeviceKind* kind : kinds()) {
+    if (std::unique_ptr<Compilation> compilation = kind->begin_compilation(gpus)) return compilation;
   }
-  return kHost;
+  fail(Code::kUnsupported, "no device of this library has compiled files");
 }
 
 void add_search_path(const std::string& folder) {

@@ -16,8 +16,10 @@ inline uint64_t intake_stream(Place place) { return kind_of(place).intake_stream
 Place place_named(std::string_view name);
 Place place_of(DLDevice device);
 
-// For device "auto".
-Place automatic();
+// Without a place, that of device "auto".
+std::shared_ptr<Device> session_device(std::optional<Place> place, const Precompiled& precompiled);
+
+std::unique_ptr<Compilation> begin_compilation(std::string_view gpus);
 
 void add_search_path(const std::string& folder);
 

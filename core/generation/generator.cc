@@ -33,7 +33,19 @@ void check_length(int64_t length, std::optional<int64_t> most, int64_t context) 
   }
 }
 
+bool is_whole(const Layout& layout, const Facts& facts) { return !facts.has_encoder && layout.later_decoder.empty(); }
+
 }  // namespace
+
+std::vector<std::shared_ptr<const onnx::Model>> open_networks(const Layout& layout, const onnx::Amendments& amendments) {
+  const Facts facts = Facts::read(layout);
+  Surgery surgery;
+  std::vector models = {onnx::Model::open(layout.decoder, for_decoder(amendments, is_whole(layout, facts), surgery))};
+  if (!layout.later_decoder.empty())
+    models.push_back(onnx::Model::open(layout.later_decoder, for_decoder(amendments, false, surgery)));
+  if (facts.has_encoder && !layout.encoder.empty()) models.push_back(onnx::Model::open(layout.encoder, amendments));
+  return models;
+}
 
 Generator::Generator(const std::string& path, Setup setup)
     : layout_(Layout::find(path)), facts_(Facts::read(layout_)), setup_(std::move(setup)) {
@@ -48,8 +60,7 @@ Generator::Generator(const std::string& path, Setup setup)
   if (facts_.has_encoder && !facts_.decoder_start)
     fail(Code::kInvalidModel, quote(layout_.file("config.json")), " has no \"decoder_start_token_id\"");
 
-  const bool is_whole = !facts_.has_encoder && layout_.later_decoder.empty();
-  decoder_ = std::make_unique<Decoder>(layout_.decoder, facts_, setup_, is_whole);
+  decoder_ = std::make_unique<Decoder>(layout_.decoder, facts_, setup_, is_whole(layout_, facts_));
   if (decoder_->reads_encoder() && !facts_.has_encoder) fail_encoderless();
   if (!layout_.later_decoder.empty())
     later_decoder_ = std::make_unique<Decoder>(layout_.later_decoder, facts_, setup_, false);

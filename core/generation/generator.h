@@ -10,6 +10,9 @@
 
 namespace omnifer::generation {
 
+// The models that a generator's sessions run.
+std::vector<std::shared_ptr<const onnx::Model>> open_networks(const Layout& layout, const onnx::Amendments& amendments);
+
 class Generator {
  public:
   // `path` is as Layout::find takes it.

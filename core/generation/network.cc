@@ -82,6 +82,14 @@ Tensor positions_of(const Port& port, const Ints& lengths, int64_t count) {
 
 }  // namespace
 
+onnx::Amendments for_decoder(onnx::Amendments amendments, bool whole, Surgery& surgery) {
+  amendments.rewrite = [whole, &surgery](onnx::ParsedGraph& graph) {
+    if (whole) surgery = write_cache_in_place(graph);
+    keep_last_logits(graph);
+  };
+  return amendments;
+}
+
 Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup, bool whole) {
   static constexpr std::pair<std::string_view, Role> kRoles[] = {
       {"input_ids", Role::kTokens},
@@ -98,12 +106,7 @@ Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup
       {kLengths, Role::kRowLengths},
       {kLongest, Role::kLongestRow},
   };
-  onnx::Amendments amendments = setup.amendments;
-  amendments.rewrite = [&](onnx::ParsedGraph& graph) {
-    if (whole) surgery_ = write_cache_in_place(graph);
-    keep_last_logits(graph);
-  };
-  session_ = open_session(path, setup, amendments);
+  session_ = open_session(path, setup, for_decoder(setup.amendments, whole, surgery_));
   stream_ = setup.device.open_stream(setup.session.kernels);
 
   for (const Port& port : session_->outputs()) output_names_.push_back(own_name(port));

@@ -27,6 +27,9 @@ struct Batch {
   int64_t source_length = 0;
 };
 
+// With the changes that a generator makes to a decoder, which fill in `surgery`. `whole` is as Decoder takes it.
+onnx::Amendments for_decoder(onnx::Amendments amendments, bool whole, Surgery& surgery);
+
 class Decoder {
  public:
   // An input that holds part of the cache.

@@ -11,6 +11,7 @@
 #include "onnx/limits.h"
 #include "onnx/lower.h"
 #include "onnx/report.h"
+#include "onnx/skim.h"
 #include "onnx/snapshot.h"
 
 namespace omnifer::onnx {
@@ -179,6 +180,10 @@ std::shared_ptr<const Model> Model::from_bytes(std::span<const std::byte> bytes,
   external.check_unchanged();
   return model;
 }
+
+uint64_t Model::fingerprint(const std::string& path) { return hash_text(skim(open_model_file(path)).model); }
+
+uint64_t Model::fingerprint(std::span<const std::byte> bytes) { return hash_text(skim(source_over(bytes)).model); }
 
 std::string Model::inspect(const std::string& path, Evaluator evaluator) {
   const Amendments none;

@@ -23,7 +23,8 @@ Json describe_ports(const std::vector<Port>& ports) {
     items.push_back(Json::object({{"name", port.name},
                                   {"type", port.type},
                                   {"dtype", port.dtype == DType::kUndefined ? Json() : Json(name_of(port.dtype))},
-                                  {"shape", port.shape ? Json::array(sizes) : Json()}}));
+                                  {"shape", port.shape ? Json::array(sizes) : Json()},
+                                  {"required", port.required}}));
   }
   return Json::array(items);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "runtime/compiled.h"
 #include "runtime/device.h"
 
 namespace omnifer {
@@ -26,8 +27,14 @@ class DeviceKind {
 
   // Fails, with the cause and the cure, if that device cannot be used.
   virtual Device& device(Place place) const = 0;
-  // Its choice for device "auto", if it has a device that works.
-  virtual std::optional<Place> automatic() const = 0;
+  // The same for a session, which may need more of it than a tensor does, and may bring a compiled file.
+  virtual std::shared_ptr<Device> session_device(Place place, const Precompiled& /*precompiled*/) const {
+    return unowned(device(place));
+  }
+  // Its choice for a session on device "auto", if it has a device that works.
+  virtual std::shared_ptr<Device> automatic(const Precompiled& precompiled) const = 0;
+  // Null if its devices need no compiled files. `gpus` is as omf_compile takes it.
+  virtual std::unique_ptr<Compilation> begin_compilation(std::string_view /*gpus*/) const { return nullptr; }
 
   // ---- Names.
 

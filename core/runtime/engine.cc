@@ -63,6 +63,14 @@ class BuildingTurn {
   Specializations& known_;
 };
 
+// Sessions share their weights if they agree in all that a kernel may go by when it packs one.
+std::string kinship(const Device& device, const SessionOptions& options) {
+  return cat(options.model_hash, ' ', static_cast<int>(options.kernels.precision), ' ',
+             reinterpret_cast<uintptr_t>(&device));
+}
+
+}  // namespace
+
 passes::Options pass_options(const Device& device, const SessionOptions& options) {
   passes::Options chosen;
   chosen.fuse = options.optimize;
@@ -81,15 +89,6 @@ passes::Options pass_options(const Device& device, const SessionOptions& options
   return chosen;
 }
 
-// Sessions on the host share their weights if they agree in all that a kernel may go by when it packs one.
-std::string kinship(const Device& device, const SessionOptions& options) {
-  if (device.place() != kHost) return "";
-  return cat(options.model_hash, ' ', static_cast<int>(options.kernels.precision),
-             &device == &reference_device() ? " plain" : "");
-}
-
-}  // namespace
-
 Engine::Engine(Device& target, const SessionOptions& settings, std::span<const ops::CustomOperator> custom_operators)
     : device(target),
       options(settings),
@@ -107,6 +106,7 @@ std::shared_ptr<const Program> Engine::program_for(const Lowerable& source, Spec
   std::shared_ptr<const Program> program;
   try {
     program = build(source, known, arguments, symbols);
+    if (options.on_built) options.on_built(source, symbols, arguments);
   } catch (const Postponed&) {
     fail(Code::kInternal, "a graph could not be lowered for its arguments");
   }

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "passes/passes.h"
 #include "runtime/budget.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
@@ -24,10 +25,15 @@ struct SessionOptions {
   bool optimize = true;
   bool profile = false;
   std::optional<uint64_t> seed;
+  std::shared_ptr<Device> device_owner;  // if the session's device lasts only while it is held
+  // Told of each program that a run has had to build, with what it was built for.
+  std::function<void(const Lowerable&, Symbols inherited, std::span<const Datum> arguments)> on_built;
   // The session sets these: see onnx::Model.
   bool classical = false;
   uint64_t model_hash = 0;
 };
+
+passes::Options pass_options(const Device& device, const SessionOptions& options);
 
 // Thread-safe.
 class Engine {

@@ -24,6 +24,14 @@ struct Counted {
 
 Memory memory_of(const WeightTable::Held& held) { return {held, held->memory.get()}; }
 
+// For a brief use. The host's packing takes float32 at any alignment.
+Tensor in_place_or_loaded(const Constant& constant, bool for_host) {
+  const Memory in_place = constant.borrow();
+  const bool is_aligned = reinterpret_cast<uintptr_t>(in_place.get()) % size_of(constant.dtype) == 0;
+  const bool suits = in_place != nullptr && (is_aligned || (for_host && constant.dtype == DType::kFloat32));
+  return suits ? Tensor::over(constant.dtype, constant.shape, in_place) : constant.load();
+}
+
 }  // namespace
 
 Weights::Weights(Device& device, std::shared_ptr<Budget> budget, std::string kinship)
@@ -64,7 +72,7 @@ Memory Weights::find_or_make(const std::shared_ptr<const Constant>& constant, st
 
 Memory Weights::resident(const std::shared_ptr<const Constant>& constant) {
   return find_or_make(constant, "", [&] {
-    if (device_.place() != kHost) return upload(constant->load());
+    if (device_.place() != kHost) return upload(in_place_or_loaded(*constant, false));
     return counted(constant->bytes(), [&] { return constant->load().memory; });
   });
 }
@@ -73,11 +81,7 @@ Memory Weights::packed(const Value& weight, std::string_view format, const std::
   if (!is_fixed_weight(weight)) fail(Code::kInternal, "only a fixed view of a constant can be packed");
   const Constant& constant = *weight.constant();
   return find_or_make(weight.node->constant, cat(weight.shape, weight.strides, weight.offset, ' ', format), [&] {
-    // The host's packing takes any alignment, so it can read a weight where it lies.
-    const bool borrows =
-        device_.place() == kHost && (constant.dtype == DType::kFloat32 || size_of(constant.dtype) == 1);
-    const Memory in_place = borrows ? constant.borrow() : nullptr;
-    return pack(view_of(in_place ? Tensor::over(constant.dtype, constant.shape, in_place) : constant.load(), weight));
+    return pack(view_of(in_place_or_loaded(constant, device_.place() == kHost), weight));
   });
 }
 

@@ -8,6 +8,7 @@ import sys
 
 library = ctypes.CDLL(sys.argv[1])
 library.omf_error_message.restype = library.omf_text_data.restype = library.omf_session_device.restype = ctypes.c_char_p
+library.omf_tensor_data.restype = ctypes.c_void_p
 
 
 class OmniferError(Exception):
@@ -39,20 +40,68 @@ def doctor(language="python"):
     return json.loads(library.omf_text_data(make("omf_doctor", language)))
 
 
-def open_on(device):
-    """Where the model runs, or the error."""
+def options_of(device="cuda", precision="model", file=None, contents=None, examples=()):
     options = make("omf_options_create")
     call("omf_options_set_device", options, device)
+    call("omf_options_set_precision", options, precision)
+    if file is not None:
+        call("omf_options_set_compiled_file", options, file)
+    if contents is not None:
+        call("omf_options_set_compiled_bytes", options, contents, ctypes.c_size_t(len(contents)))
+    for index, example in enumerate(examples):
+        for name, value in values_of(example).items():
+            call("omf_options_set_example", options, ctypes.c_size_t(index), name, value)
+    return options
+
+
+def open_session(**options):
+    return make("omf_session_open", sys.argv[2], options_of(**options))
+
+
+def or_error(work):
     try:
-        return library.omf_session_device(make("omf_session_open", sys.argv[2], options)).decode()
+        return work()
     except OmniferError as error:
         return str(error)
 
 
-def open_session():
-    options = make("omf_options_create")
-    call("omf_options_set_device", options, "cuda")
-    return make("omf_session_open", sys.argv[2], options)
+def open_on(device, **options):
+    """Where the model runs, or the error."""
+    return or_error(lambda: library.omf_session_device(open_session(device=device, **options)).decode())
+
+
+def compile_for(gpus, output="", **options):
+    report = make("omf_compile", sys.argv[2], gpus, output, options_of(**{"device": "auto", **options}))
+    return json.loads(library.omf_text_data(report))
+
+
+def values_of(inputs):
+    """Each is the shape of float32 zeros, or ("int64", elements) or ("bool", element)."""
+    values = {}
+    for name, given in inputs.items():
+        if given[:1] == ("int64",):
+            dtype, shape, contents = 7, [len(given[1])], bytes(sizes(*given[1]))
+        else:
+            dtype, shape, contents = (9, [], bytes(given[1:])) if given[:1] == ("bool",) else (1, given, b"")
+        values[name] = make("omf_tensor_create", dtype, sizes(*shape), ctypes.c_size_t(len(shape)), "cpu")
+        ctypes.memmove(library.omf_tensor_data(values[name]), contents, len(contents))
+    return values
+
+
+def execute(session, inputs, *outputs, warm_up=False):
+    """The pretending driver's count of launches, or the error."""
+    started = make("omf_run_create", session)
+    for name, value in values_of(inputs).items():
+        call("omf_run_set_input", started, name, value)
+    for name in outputs:
+        call("omf_run_want_output", started, name)
+    take_trace()
+    error = or_error(lambda: call("omf_run_warm_up" if warm_up else "omf_run_execute", started))
+    return error or sum(word in ("kernel", "graph") for word in take_trace())
+
+
+def last_loaded():
+    return (ctypes.c_char * 16).in_dll(ctypes.CDLL("libcuda.so.1"), "last_loaded").value.decode()
 
 
 def sizes(*numbers):

@@ -9,6 +9,9 @@ LISTS = Path(__file__).resolve().parents[2] / "core/cuda/loader/api"
 CUDNN_PARTS = ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled", "engines_runtime_compiled", "future")
 
 DRIVER = """
+#ifndef MULTIPROCESSORS
+#define MULTIPROCESSORS 4
+#endif
 static const int capabilities[] = {0, CAPABILITIES};
 int cuInit(unsigned flags) { return INIT_RESULT; }
 int cuDriverGetVersion(int* version) { *version = VERSION; return 0; }
@@ -20,8 +23,8 @@ int cuDeviceGetName(char* name, int size, int device) { strcpy(name, "Stand-in")
 int cuDeviceTotalMem_v2(size_t* bytes, int device) { *bytes = 8ull << 30; return 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   *value = attribute == 75 ? capabilities[device + 1] / 10 : attribute == 76 ? capabilities[device + 1] % 10 : 0;
-  if (attribute == 16) *value = 4;      /* multiprocessors */
-  if (attribute == 97) *value = 65536;  /* shared memory */
+  if (attribute == 16) *value = MULTIPROCESSORS;
+  if (attribute == 97) *value = (capabilities[device + 1] < 80 ? 64 : 227) << 10;  /* shared memory */
   return 0;
 }
 int contexts_asked_for;

@@ -57,8 +57,8 @@ def test_the_stub_gives_way_to_a_real_driver(machine, standins, install_driver):
         ({"init_result": 802}, "the NVIDIA driver does not start", "nvidia-fabricmanager"),
         ({"gpus": (37,)}, "Stand-in (sm_37) is too old", 'Use device "cpu"'),
         ({"gpus": (150,)}, "has no code for Stand-in (sm_150)", '--no-deps "nvidia-cuda-nvrtc==13.*"'),
-        ({"gpus": (61,)}, "has no code for Stand-in (sm_61)", "nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12"),
-        ({"cuda": 12040}, "is built for CUDA 13, but driver 550.57.02 supports only CUDA 12.4", "nvidia-cudnn-cu12"),
+        ({"gpus": (61,)}, "has no code for Stand-in (sm_61)", "pip install nvidia-cuda-nvrtc-cu12"),
+        ({"cuda": 12040}, "is built for CUDA 13, but driver 550.57.02 supports only CUDA 12.4", "nvrtc-cu12"),
     ],
 )
 def test_a_gpu_that_cannot_be_used_gets_its_cure(machine, standins, install_driver, facts, cause, cure):

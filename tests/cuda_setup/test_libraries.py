@@ -74,13 +74,12 @@ def test_mixed_majors_give_one_set(machine, standins):
     ]
 
 
-def test_a_cudnn_for_the_other_major_costs_only_convolutions(machine, standins):
+def test_a_cudnn_for_the_other_major_is_only_missed(machine, standins):
     folder = standins.cudnn(standins.toolkit(machine.root / "cuda", 13), 12)
     listed, report = machine.run("[devices()['devices'], doctor()]", CUDA_HOME=folder)
     assert len(listed) == 2
-    assert report["problems"][0] == {
-        "cause": f"convolutions need cuDNN 9, and cuDNN 9.10.2 in {folder} is built for CUDA 12, but the libraries "
-        "chosen are for CUDA 13",
+    assert report["optional"] == {
+        "cause": f"cuDNN 9.10.2 in {folder} is built for CUDA 12, but the libraries chosen are for CUDA 13",
         "cure": 'Run: pip install --force-reinstall --no-deps "nvidia-cudnn-cu13==9.*"',
     }
 
@@ -122,8 +121,9 @@ def test_a_damaged_copy_gets_a_cure_or_gives_way(machine, standins, name, damage
     damage(damaged / name)
     report = machine.run("doctor()", OMNIFER_CUDA_PATH=damaged)
     assert reasons(report) == [reason]
-    assert report["problems"][0]["cause"].endswith(f"in {damaged} {reason}")
-    assert report["problems"][0]["cure"].startswith("Run: pip install --force-reinstall")
+    problem = report["problems"][0] if "nvrtc" in name else report["optional"]
+    assert problem["cause"].endswith(f"in {damaged} {reason}")
+    assert problem["cure"].startswith("Run: pip install --force-reinstall")
     whole = standins.toolkit(machine.root / "whole", 13)
     assert sorted(machine.chosen(OMNIFER_CUDA_PATH=f"{damaged}:{whole}")) == ["damaged", "damaged", "whole"]
 
@@ -202,7 +202,8 @@ def test_libraries_from_before_the_gpu_give_way_or_get_a_cure(machine, standins)
     old = standins.nvrtc(machine.root / "old", 12, known="90,120")
     standins.cublas_lt(old, 12, minor=6)
     standins.cudnn(old, 12, version=90501)
-    error = machine.run("open_on('cuda')", OMNIFER_CUDA_PATH=old)
-    assert f"cuBLASLt 12.6.5 in {old} has no code for Stand-in (sm_120). Run: pip install --force-reinstall" in error
+    lack = machine.run("doctor()", OMNIFER_CUDA_PATH=old)["optional"]
+    assert lack["cause"].startswith(f"cuBLASLt 12.6.5 in {old} has no code for Stand-in (sm_120), and cuDNN 9.5.1")
+    assert lack["cure"].startswith("Run: pip install --force-reinstall")
     new = standins.cudnn(standins.cublas_lt(machine.root / "new", 12, minor=8), 12, version=90700)
     assert machine.chosen(OMNIFER_CUDA_PATH=f"{old}:{new}") == ["old", "new", "new"]

@@ -13,7 +13,7 @@ from samples import ROOT
 
 import omnifer
 from dev import install, native, shell, snippets
-from dev.languages import csharp, julia
+from dev.languages import cpp, csharp, julia
 from dev.main import COMMANDS
 
 ELSEWHERE = ("java", "csharp", "rust", "julia")
@@ -85,6 +85,8 @@ def test_a_script_succeeds(snippet, folder):
         programs["julia"] = ["command", julia.program()]
     if "mvn " in text:
         install.apt({"mvn": "maven"})
+    if "omnifer compile " in text:
+        install.pip(cpp.NVRTC)
     if "curl " in text:
         install.apt({"curl": "curl"})
     functions = "".join(f'{name}() {{ {shlex.join(map(str, words))} "$@"; }}\n' for name, words in programs.items())
@@ -101,7 +103,7 @@ def test_an_excerpt_is_in_its_file(snippet):
 def test_a_page_names_only_commands_extras_and_pages_that_exist(page):
     text = page.read_text()
     assert set(re.findall(r"\./dev ([a-z]+)", text)) <= set(COMMANDS)
-    for extra in re.findall(r'"\.\[(\w+)\]"', text):
+    for extra in re.findall(r'"\.\[([\w-]+)\]"', text):
         assert f"\n{extra} = [" in (ROOT / "pyproject.toml").read_text()
     for name, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", re.sub(r"(?s)```.*?```", "", text)):
         target = page.parent / name if name else page

@@ -9,7 +9,7 @@ namespace Omnifer;
 /// <param name="Json">The GPUs, the driver, the libraries, the problems and their cures.</param>
 public sealed record DoctorReport(JsonElement Json)
 {
-    /// <summary>False only if a GPU is present but cannot be used.</summary>
+    /// <summary>False only if a GPU is present but cannot run every model.</summary>
     public bool IsOk => Json.GetProperty("ok").GetBoolean();
 
     /// <summary>The report for people to read.</summary>
@@ -29,6 +29,33 @@ public static unsafe class Engine
 
     /// <summary>A model's inputs, outputs, metadata and operators, and those that are unsupported. Reads no weights.</summary>
     public static JsonElement Inspect(string path) => Json(omf_inspect(Whole(path), out nint text), text);
+
+    /// <summary>
+    /// Writes the GPU kernels of a model, or of a generator's folder, so that sessions with these options need no NVIDIA
+    /// library but the driver. It takes NVRTC but no GPU, and returns a report.
+    /// </summary>
+    /// <param name="path">An ONNX file, or a generator's folder.</param>
+    /// <param name="gpus">Such as "sm_80,sm_90"; by default this machine's.</param>
+    /// <param name="file">By default beside the model, where sessions look.</param>
+    /// <param name="options">Those of the sessions that are to use it.</param>
+    /// <param name="examples">Inputs of runs, which are warmed up if this machine has one of the GPUs.</param>
+    public static JsonElement Compile(string path, string gpus = "", string file = "", SessionOptions? options = null,
+                                      IReadOnlyList<(string Name, Value? Value)[]>? examples = null)
+    {
+        Check(omf_options_create(out OptionsHandle settings));
+        using (settings)
+        {
+            options?.ApplyTo(settings);
+            for (int i = 0; i < (examples?.Count ?? 0); i++)
+            {
+                foreach ((string name, Value? value) in examples![i])
+                {
+                    Check(omf_options_set_example(settings, (nuint)i, Whole(name), Value.HandleOf(value)));
+                }
+            }
+            return Json(omf_compile(Whole(path), Whole(gpus), Whole(file), settings, out nint text), text);
+        }
+    }
 
     /// <summary>The devices that work, the driver, and the CUDA libraries in use.</summary>
     public static JsonElement Devices() => Json(omf_devices(out nint text), text);

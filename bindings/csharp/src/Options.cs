@@ -61,6 +61,15 @@ public sealed record SessionOptions
     /// <summary>Where external data is looked for, in place of the model's folder.</summary>
     public string? ExternalFolder { get; init; }
 
+    /// <summary>
+    /// A file from <see cref="Engine.Compile"/>, in place of the one beside the model; "" is none. It holds code, so trust
+    /// it as you would a library.
+    /// </summary>
+    public string? CompiledFile { get; init; }
+
+    /// <summary>The contents of such a file.</summary>
+    public ReadOnlyMemory<byte> CompiledBytes { get; init; }
+
     private unsafe void Amend(OptionsHandle options)
     {
         if (Seed is { } seed) Check(omf_options_set_seed(options, seed));
@@ -74,6 +83,12 @@ public sealed record SessionOptions
             }
         }
         if (ExternalFolder != null) Check(omf_options_set_external_folder(options, Whole(ExternalFolder)));
+        if (CompiledFile != null) Check(omf_options_set_compiled_file(options, Whole(CompiledFile)));
+        if (CompiledBytes.IsEmpty) return;
+        fixed (byte* bytes = CompiledBytes.Span)
+        {
+            Check(omf_options_set_compiled_bytes(options, (nint)bytes, (nuint)CompiledBytes.Length));
+        }
     }
 
     internal void ApplyTo(OptionsHandle options)

@@ -73,7 +73,11 @@ internal static unsafe partial class Raw
     [DllImport("omnifer")] public static extern nint omf_options_set_external_folder(OptionsHandle options, [MarshalAs(UnmanagedType.LPUTF8Str)] string path);
     [DllImport("omnifer")] public static extern nint omf_options_add_operator(OptionsHandle options, [MarshalAs(UnmanagedType.LPUTF8Str)] string domain, [MarshalAs(UnmanagedType.LPUTF8Str)] string name, delegate* unmanaged<nint, nint, nint> shape_rule, delegate* unmanaged<nint, nint, nint> compute, delegate* unmanaged<nint, void> release, nint user_data);
     [DllImport("omnifer")] public static extern nint omf_options_load_operators(OptionsHandle options, [MarshalAs(UnmanagedType.LPUTF8Str)] string path);
+    [DllImport("omnifer")] public static extern nint omf_options_set_compiled_file(OptionsHandle options, [MarshalAs(UnmanagedType.LPUTF8Str)] string path);
+    [DllImport("omnifer")] public static extern nint omf_options_set_compiled_bytes(OptionsHandle options, nint bytes, nuint size);
+    [DllImport("omnifer")] public static extern nint omf_options_set_example(OptionsHandle options, nuint index, [MarshalAs(UnmanagedType.LPUTF8Str)] string name, ValueHandle value);
     [DllImport("omnifer")] public static extern nint omf_inspect([MarshalAs(UnmanagedType.LPUTF8Str)] string path, out nint @out);
+    [DllImport("omnifer")] public static extern nint omf_compile([MarshalAs(UnmanagedType.LPUTF8Str)] string path, [MarshalAs(UnmanagedType.LPUTF8Str)] string gpus, [MarshalAs(UnmanagedType.LPUTF8Str)] string file, OptionsHandle options, out nint @out);
     [DllImport("omnifer")] public static extern nint omf_session_open([MarshalAs(UnmanagedType.LPUTF8Str)] string path, OptionsHandle options, out SessionHandle @out);
     [DllImport("omnifer")] public static extern nint omf_session_open_bytes(nint bytes, nuint size, OptionsHandle options, out SessionHandle @out);
     [DllImport("omnifer")] public static extern byte* omf_session_device(SessionHandle session);

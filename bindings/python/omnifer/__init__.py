@@ -12,6 +12,7 @@ from . import _library  # noqa: F401  It loads libomnifer, which the extension n
 from . import _process, _raw
 from ._cancellation import Cancellation
 from ._chain import Chain
+from ._compile import compile
 from ._errors import (
     CancelledError,
     DeviceError,
@@ -56,6 +57,7 @@ __all__ = [
     "TimedOutError",
     "UnsupportedError",
     "add_cuda_path",
+    "compile",
     "devices",
     "doctor",
     "inspect",

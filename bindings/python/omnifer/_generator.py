@@ -14,7 +14,7 @@ from . import _raw
 from ._arrays import Handle
 from ._errors import Error, InvalidArgumentError
 from ._generation import Generation
-from ._session import basic_options
+from ._session import Compiled, basic_options
 from ._tensor import Tensor
 
 
@@ -100,7 +100,7 @@ class Generator:
 
     Args:
         model: A folder, as onnxruntime-genai or optimum writes it, or one variant's ONNX file in it.
-        device: As for `Session`, and so are `precision` and `threads`.
+        device: As for `Session`, and so are `precision`, `threads` and `compiled`.
         memory_limit: The most bytes that the model and its cache may take; 0 is no limit.
         max_concurrent_runs: The most generations that run together; 0 is 16. Further ones wait their turn.
     """
@@ -114,6 +114,7 @@ class Generator:
         threads: int = 0,
         memory_limit: int = 0,
         max_concurrent_runs: int = 0,
+        compiled: Compiled = None,
     ) -> None:
         options = basic_options(
             device=device,
@@ -121,6 +122,7 @@ class Generator:
             threads=threads,
             memory_limit=memory_limit,
             max_concurrent_runs=max_concurrent_runs,
+            compiled=compiled,
         )
         self._handle: Handle = _raw.omf_generator_open(os.fspath(model), options)
         self.device: str = _raw.omf_generator_device(self._handle)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, Mapping
 
 from . import _raw
 from ._arrays import Handle
@@ -36,6 +37,14 @@ class Port:
 def _size(port: Handle, axis: int) -> int | str | None:
     size = _raw.omf_port_dim(port, axis)
     return size if size >= 0 else _raw.omf_port_dim_name(port, axis) or None
+
+
+def declared_port(entry: Mapping[str, Any]) -> Port:
+    """From an entry of `inspect`'s "inputs"."""
+    outermost = entry["type"].replace("optional(", "", 1)[:3]
+    kind = {"ten": "tensor", "seq": "sequence", "map": "map"}.get(outermost)
+    shape = None if entry["shape"] is None else tuple(entry["shape"])
+    return Port(entry["name"], entry["type"], kind, entry["dtype"], shape, entry["required"])
 
 
 def read_port(port: Handle) -> Port:

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Any, Iterable, NamedTuple, Sequence, Union
 
 from . import _raw
 from ._arrays import Handle
@@ -18,6 +18,16 @@ from ._port import Port, read_port
 from ._tensor import Tensor
 from ._values import from_handle, to_destination, to_handle
 
+Compiled = Union[str, "os.PathLike[str]", bytes, bytearray, memoryview, None]
+
+
+def _set_compiled(options: Handle, compiled: Compiled) -> None:
+    if isinstance(compiled, (bytes, bytearray, memoryview)):
+        _raw.omf_options_set_compiled_bytes(options, bytes(compiled))
+    elif compiled is not None:
+        _raw.omf_options_set_compiled_file(options, os.fspath(compiled))
+
+
 _SETTERS = {
     "device": _raw.omf_options_set_device,
     "precision": _raw.omf_options_set_precision,
@@ -26,6 +36,7 @@ _SETTERS = {
     "max_concurrent_runs": _raw.omf_options_set_max_concurrent_runs,
     "optimize": _raw.omf_options_set_optimize,
     "profile": _raw.omf_options_set_profile,
+    "compiled": _set_compiled,
 }
 
 
@@ -54,6 +65,13 @@ def _amend(options: Handle, settings: Mapping[str, Any]) -> None:
         _raw.omf_options_set_external_folder(options, os.fspath(settings["external_folder"]))
 
 
+def _lasting(compiled: Compiled) -> str | bytes | None:
+    """As another process, or another working directory, needs it."""
+    if isinstance(compiled, (bytes, bytearray, memoryview)):
+        return bytes(compiled)
+    return _absolute(compiled) if isinstance(compiled, (str, os.PathLike)) and compiled != "" else compiled
+
+
 def basic_options(**settings: Any) -> Handle:
     options = _raw.omf_options_create()
     for name, value in settings.items():
@@ -65,7 +83,7 @@ def basic_options(**settings: Any) -> Handle:
 
 
 def make_options(settings: Mapping[str, Any]) -> Handle:
-    options = basic_options(**{name: settings[name] for name in _SETTERS})
+    options = basic_options(**{name: settings[name] for name in _SETTERS if name in settings})
     try:
         _amend(options, settings)
     except (TypeError, OverflowError) as error:
@@ -96,6 +114,7 @@ class Session:
         weights: Arrays or tensors that take the place of the initialisers of those names. They are copied.
         external_data: The contents of files of external data, by the model's names for them.
         external_folder: Where external data is looked for, in place of the model's folder.
+        compiled: The path or the bytes of a file from `compile`, in place of the one beside the model; "" is none.
     """
 
     def __init__(
@@ -115,6 +134,7 @@ class Session:
         weights: Mapping[str, Any] | None = None,
         external_data: Mapping[str, bytes] | None = None,
         external_folder: str | os.PathLike[str] | None = None,
+        compiled: Compiled = None,
     ) -> None:
         self._settings = {
             "device": device,
@@ -130,6 +150,7 @@ class Session:
             "weights": dict(weights or {}),
             "external_data": dict(external_data or {}),
             "external_folder": None if external_folder is None else _absolute(external_folder),
+            "compiled": _lasting(compiled),
         }
         options = make_options(self._settings)
         self._model: str | bytes

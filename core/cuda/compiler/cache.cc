@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 #include <vector>
 
 #include "base/immortal.h"
@@ -81,14 +80,7 @@ std::optional<std::string> CacheFolder::get(std::string_view key) const {
 bool CacheFolder::put(std::string_view key, std::string_view value) {
   const std::string bytes = cat(heading(key, value), key, value);
   const int64_t size = round_up(std::ssize(bytes), kBlockBytes);
-  const std::string draft = size <= limit_bytes_ / 2 ? write_draft(bytes) : "";
-  if (draft.empty()) return false;
-  std::error_code error;
-  fs::rename(to_path(draft), to_path(file_of(key)), error);
-  if (error) {
-    fs::remove(to_path(draft), error);
-    return false;
-  }
+  if (size > limit_bytes_ / 2 || !write(file_of(key), bytes)) return false;
   if (bytes_until_trim_.fetch_sub(size) <= size) {
     bytes_until_trim_ = limit_bytes_ / kSharesOfLimit;
     trim();
@@ -97,23 +89,20 @@ bool CacheFolder::put(std::string_view key, std::string_view value) {
 }
 
 bool CacheFolder::writable() const {
+  const std::string trial = path_in(path_, cat("trial", kDraft));
+  const bool is_written = write(trial, "?");
   std::error_code error;
-  const std::string draft = write_draft("?");
-  return !draft.empty() && fs::remove(to_path(draft), error);
+  if (is_written) fs::remove(to_path(trial), error);
+  return is_written;
 }
 
 std::string CacheFolder::file_of(std::string_view key) const { return path_in(path_, cat(hash_text(key), kEntry)); }
 
-// The name is random, since processes in different containers may share both the folder and a process number.
-std::string CacheFolder::write_draft(std::string_view bytes) const {
-  if (path_.empty()) return "";
+bool CacheFolder::write(const std::string& file, std::string_view bytes) const {
+  if (path_.empty()) return false;
   std::error_code error;
   fs::create_directories(to_path(path_), error);
-  std::random_device random;
-  std::string draft = path_in(path_, cat(random(), '-', random(), '-', now().time_since_epoch().count(), kDraft));
-  if (write_file(draft, bytes)) return draft;
-  fs::remove(to_path(draft), error);
-  return "";
+  return replace_file(file, bytes);
 }
 
 void CacheFolder::trim() const {

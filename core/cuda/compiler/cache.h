@@ -32,7 +32,7 @@ class CacheFolder {
 
  private:
   std::string file_of(std::string_view key) const;
-  std::string write_draft(std::string_view bytes) const;
+  bool write(const std::string& file, std::string_view bytes) const;
   void trim() const;
 
   std::string path_;

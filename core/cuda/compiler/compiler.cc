@@ -31,6 +31,12 @@ std::string key_of(const KernelSource& source, std::string_view architecture) {
   return key;
 }
 
+size_t length_of(const KernelSource& source) {
+  size_t length = source.text.size();
+  for (const KernelHeader& header : source.headers) length += header.text.size();
+  return length;
+}
+
 struct ProgramDestroyer {
   void operator()(nvrtcProgram program) const { nvrtc().nvrtcDestroyProgram(&program); }
 };
@@ -82,11 +88,12 @@ std::string compile_afresh(const KernelSource& source, std::string_view architec
                                                                         : Code::kInternal;
     fail(code, "cannot compile ", what, ": ", nvrtc().nvrtcGetErrorString(result), '\n', log_of(program));
   }
+  const bool is_ptx = architecture.starts_with("compute_");
   size_t size = 0;
-  check(nvrtc().nvrtcGetCUBINSize(program.get(), &size), "nvrtcGetCUBINSize");
-  if (size == 0) fail(Code::kInternal, "NVRTC made no cubin of ", what);
+  check((is_ptx ? nvrtc().nvrtcGetPTXSize : nvrtc().nvrtcGetCUBINSize)(program.get(), &size), "measuring NVRTC's code");
+  if (size == 0) fail(Code::kInternal, "NVRTC made no code of ", what);
   std::string cubin(size, '\0');
-  check(nvrtc().nvrtcGetCUBIN(program.get(), cubin.data()), "nvrtcGetCUBIN");
+  check((is_ptx ? nvrtc().nvrtcGetPTX : nvrtc().nvrtcGetCUBIN)(program.get(), cubin.data()), "taking NVRTC's code");
   log_message(LogLevel::kDebug, "compiled ", what);
   return cubin;
 }
@@ -103,6 +110,8 @@ std::vector<std::string> compile_all(const std::vector<KernelSource>& sources, s
     cubins.push_back(cache_get(key_of(source, architecture)).value_or(""));
     if (cubins.back().empty()) missing.push_back(cubins.size() - 1);
   }
+  // The longest sources tend to take longest, and so must not be left to the end.
+  std::ranges::stable_sort(missing, std::greater(), [&](size_t i) { return length_of(sources[i]); });
   std::vector<std::exception_ptr> failures(missing.size());
   std::atomic<size_t> next{0};
   const auto work = [&] {

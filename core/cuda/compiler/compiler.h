@@ -19,8 +19,8 @@ struct KernelSource {
   std::vector<std::string> options;  // NVRTC's, such as "--std=c++17" or "-DTILE=64", without the architecture
 };
 
-// The cubin for an architecture such as "sm_90a". One that is in the cache does not load NVRTC. Source that does not
-// compile is Code::kInternal, with NVRTC's log.
+// The cubin for an architecture such as "sm_90a", or the PTX for one such as "compute_90". One that is in the cache
+// does not load NVRTC. Source that does not compile is Code::kInternal, with NVRTC's log.
 std::string compile(const KernelSource& source, std::string_view architecture);
 
 // The same, but past the cache.

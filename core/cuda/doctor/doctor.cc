@@ -15,6 +15,8 @@
 namespace omnifer::cuda {
 namespace {
 
+constexpr const char* kLookAtTheGpu = "See whether the GPU is full, held by another process or faulty. Run: nvidia-smi";
+
 // Only a load shows that a library works, and gives the full version of cuBLASLt. One that fails is turned down in the
 // next survey, with its reason.
 LibraryChoice survey_after_loading(const std::vector<Library>& libraries) {
@@ -49,21 +51,33 @@ Trial try_out(const Gpu& gpu, Library library, const Audience& audience, Report&
     add_problem(
         report,
         Problem{cat("the trial of a ", trial_name(library), " failed on cuda:", gpu.ordinal, ": ", error.what()),
-                in_doubt ? "See whether the GPU is full, held by another process or faulty. Run: nvidia-smi"
-                         : replacement_cure(report.choice, library, audience)});
+                in_doubt ? kLookAtTheGpu : replacement_cure(report.choice, library, audience)});
     return {library, Trial::Outcome::kFailed, error.what()};
   }
 }
 
+bool try_driver(const Gpu& gpu, Report& report) {
+  try {
+    run_copy_trial(gpu);
+    return true;
+  } catch (const Error& error) {
+    add_problem(report, Problem{cat("a copy to cuda:", gpu.ordinal, " failed: ", error.what()), kLookAtTheGpu});
+    return false;
+  }
+}
+
 GpuReport check_gpu(const Gpu& gpu, const Audience& audience, Report& report) {
-  GpuReport result{gpu, report.choice.can_use(gpu), {}};
+  GpuReport result{gpu, report.choice.can_use(gpu), report.choice.can_run(gpu), {}};
   add_problem(report, gpu_problem(report.choice, gpu, audience));
-  if (result.usable) add_problem(report, library_problem(report.choice, Library::kCudnn, audience));
+  if (result.usable && !report.optional_libraries)
+    report.optional_libraries = optional_libraries(report.choice, gpu, audience);
+  if (result.runs_compiled && !result.usable) result.runs_compiled = try_driver(gpu, report);
   for (const Library library : kLibraries) {
     if (!result.usable) break;
     result.trials.push_back(try_out(gpu, library, audience, report));
     // Omnifer's own kernels stand in for the other two.
-    if (library == Library::kNvrtc) result.usable = result.trials.back().outcome != Trial::Outcome::kFailed;
+    if (library == Library::kNvrtc && result.trials.back().outcome == Trial::Outcome::kFailed)
+      result.usable = result.runs_compiled = false;
   }
   return result;
 }

@@ -1,6 +1,9 @@
 // The doctor's report as text and as JSON.
 #include "cuda/doctor/report.h"
 
+#include <algorithm>
+#include <set>
+
 #include "cuda/loader/files.h"
 
 namespace omnifer::cuda {
@@ -32,8 +35,9 @@ std::string candidate_text(const FoundLibrary& candidate) {
 }
 
 std::string gpu_text(const GpuReport& report) {
-  std::string text = line(cat("cuda:", report.gpu.ordinal), cat(report.gpu, ", ", report.gpu.memory_bytes >> 20,
-                                                                " MiB, ", report.usable ? "works" : "cannot be used"));
+  const char* verdict = report.usable ? "works" : report.runs_compiled ? "runs compiled models only" : "cannot be used";
+  std::string text =
+      line(cat("cuda:", report.gpu.ordinal), cat(report.gpu, ", ", report.gpu.memory_bytes >> 20, " MiB, ", verdict));
   for (const Trial& trial : report.trials) {
     text += line("", cat(trial_name(trial.library), ' ', name_of(trial.outcome), trial.detail.empty() ? "" : ": ",
                          trial.detail));
@@ -42,6 +46,12 @@ std::string gpu_text(const GpuReport& report) {
 }
 
 std::string summary(const Report& report) {
+  if (!report.ok && !report.gpus.empty() && std::ranges::all_of(report.gpus, &GpuReport::runs_compiled)) {
+    std::set<std::string> names;
+    for (const GpuReport& one : report.gpus) names.insert(cat("sm_", one.gpu.capability));
+    return "The GPU runs only a model that has a compiled file. Where NVRTC is, run: omnifer compile MODEL --gpu " +
+           join({names.begin(), names.end()}, ",");
+  }
   if (!report.ok) return "There is a GPU that Omnifer cannot use.";
   if (report.gpus.empty()) return "There is no GPU to use: models run on the CPU.";
   return report.problems.empty() ? "All is well." : "The GPU can be used, with the limits above.";
@@ -90,6 +100,8 @@ Json turned_down_json(const LibraryChoice& choice) {
   return Json::array(copies);
 }
 
+Json problem_json(const Problem& problem) { return Json::object({{"cause", problem.cause}, {"cure", problem.cure}}); }
+
 Json gpu_json(const GpuReport& report) {
   std::vector<Json> trials;
   for (const Trial& trial : report.trials) {
@@ -98,6 +110,7 @@ Json gpu_json(const GpuReport& report) {
   }
   std::vector<Json::Member> members = members_of(report.gpu);
   members.push_back({"usable", report.usable});
+  members.push_back({"runs_compiled", report.runs_compiled});
   members.push_back({"trials", Json::array(trials)});
   return Json::object(members);
 }
@@ -125,6 +138,10 @@ std::string as_text(const Report& report) {
   }
   text += line("Cache", report.cache_folder.empty() ? "no folder can be written to; set OMNIFER_CACHE_DIR"
                                                     : report.cache_folder);
+  if (const std::optional<Problem>& lack = report.optional_libraries) {
+    text += '\n' + line("Optional", lack->cause + ". No model needs these, but some products are faster with them");
+    text += line("", lack->cure);
+  }
   for (const Problem& problem : report.problems)
     text += '\n' + line("Problem", problem.cause) + line("Cure", problem.cure);
   return cat(text, '\n', summary(report), '\n');
@@ -134,9 +151,7 @@ std::vector<Json::Member> as_json(const Report& report) {
   std::vector<Json> gpus;
   for (const GpuReport& gpu : report.gpus) gpus.push_back(gpu_json(gpu));
   std::vector<Json> problems;
-  for (const Problem& problem : report.problems) {
-    problems.push_back(Json::object({{"cause", problem.cause}, {"cure", problem.cure}}));
-  }
+  for (const Problem& problem : report.problems) problems.push_back(problem_json(problem));
   const LibraryChoice& choice = report.choice;
   return {{"ok", report.ok},
           {"gpus", Json::array(gpus)},
@@ -144,6 +159,7 @@ std::vector<Json::Member> as_json(const Report& report) {
           {"libraries", libraries_json(choice)},
           {"turned_down", turned_down_json(choice)},
           {"problems", Json::array(problems)},
+          {"optional", report.optional_libraries ? problem_json(*report.optional_libraries) : Json()},
           {"searched", Json::array({choice.folders.begin(), choice.folders.end()})},
           {"config_file", text_or_null(report.config_file)},
           {"cache_folder", text_or_null(report.cache_folder)},

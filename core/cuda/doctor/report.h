@@ -19,7 +19,8 @@ struct Trial {
 
 struct GpuReport {
   Gpu gpu;
-  bool usable = false;
+  bool usable = false;         // for any model
+  bool runs_compiled = false;  // for one that has a compiled file
   std::vector<Trial> trials;
 };
 
@@ -28,6 +29,7 @@ struct Report {
   LibraryChoice choice;
   std::vector<GpuReport> gpus;
   std::vector<Problem> problems;
+  std::optional<Problem> optional_libraries;
   std::string config_file;
   std::string cache_folder;
 };

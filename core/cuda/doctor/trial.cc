@@ -95,6 +95,17 @@ void compute(Context& context, Library library, const Operands& operands) {
 
 }  // namespace
 
+void run_copy_trial(const Gpu& gpu) {
+  Device& gpu_device = device(gpu.ordinal);
+  const std::unique_ptr<Stream> stream = gpu_device.open_stream({});
+  const Tensor sent = numbers(kRows, 7);
+  const Tensor on_gpu = Tensor::over(sent.dtype, sent.shape, gpu_device.allocate(sent.bytes()), gpu_device.place());
+  const Tensor back = Tensor::zeros(sent.dtype, sent.shape);
+  stream->copy(sent, on_gpu);
+  stream->copy(on_gpu, back);
+  if (back.to_doubles() != sent.to_doubles()) fail(Code::kDevice, "other numbers came back");
+}
+
 void run_trial(const Gpu& gpu, Library library) {
   Device& gpu_device = device(gpu.ordinal);
   const std::unique_ptr<Stream> stream = gpu_device.open_stream({});

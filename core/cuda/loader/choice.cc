@@ -116,21 +116,17 @@ class Chooser {
     return best;
   }
 
-  // The sets, still without cuDNN, that serve the most GPUs.
+  // The sets, still without cuDNN, whose NVRTC serves the most GPUs, and then whose cuBLASLt does.
   std::vector<Set> best_sets() {
     std::vector<Set> sets;
-    std::tuple best(-1, false, false);
+    std::pair best(-2, -2);
     for (const int major : kCudaMajors) {
       const bool bound = std::any_of(choice_.candidates.begin(), choice_.candidates.end(),
                                      [&](auto& other) { return other.in_use && other.cuda_major != major; });
       if (bound || !driver_supports(choice_.driver, major)) continue;
       const Set set{major, {pick(Library::kNvrtc, major), pick(Library::kCublasLt, major), -1}};
-      const bool compiles = set[Library::kNvrtc] >= 0;
-      const bool multiplies = set[Library::kCublasLt] >= 0;
-      const int served = compiles && multiplies
-                             ? std::min(served_by(at(set[Library::kNvrtc])), served_by(at(set[Library::kCublasLt])))
-                             : 0;
-      const std::tuple worth(served, compiles, multiplies);
+      const auto served = [&](Library library) { return set[library] >= 0 ? served_by(at(set[library])) : -1; };
+      const std::pair worth(served(Library::kNvrtc), served(Library::kCublasLt));
       if (worth > best) sets.clear();
       if (worth >= best) sets.push_back(set);
       best = std::max(best, worth);
@@ -178,9 +174,13 @@ bool LibraryChoice::has_for(Library library, const Gpu& gpu) const {
   return chosen(library) != nullptr && serves(*chosen(library), gpu);
 }
 
+bool LibraryChoice::can_run(const Gpu& gpu) const {
+  return driver.state == DriverFacts::State::kReady && gpu.capability >= kOldestCapability &&
+         !contains(driver.prohibited, gpu.ordinal);
+}
+
 bool LibraryChoice::can_use(const Gpu& gpu) const {
-  return driver.state == DriverFacts::State::kReady && settings_error.empty() && has_for(Library::kNvrtc, gpu) &&
-         has_for(Library::kCublasLt, gpu) && !contains(driver.prohibited, gpu.ordinal);
+  return can_run(gpu) && settings_error.empty() && has_for(Library::kNvrtc, gpu);
 }
 
 std::vector<Gpu> LibraryChoice::usable_gpus() const {

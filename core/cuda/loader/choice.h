@@ -16,6 +16,9 @@ struct LibraryChoice : Findings {
   const FoundLibrary* chosen(Library library) const;
   // Whether the chosen copy has code for the GPU.
   bool has_for(Library library, const Gpu& gpu) const;
+  // Whether the driver can run compiled kernels on it.
+  bool can_run(const Gpu& gpu) const;
+  // Whether they can be compiled here too.
   bool can_use(const Gpu& gpu) const;
   std::vector<Gpu> usable_gpus() const;
   // Whether the machine has a GPU that the user has not hidden, working or not.

@@ -22,6 +22,8 @@ struct Order {
   std::vector<Library> libraries;
   bool replace = false;    // copies that do not work may be in the way
   bool old_cudnn = false;  // for a GPU before Turing
+
+  bool has(Library library) const { return std::ranges::count(libraries, library) > 0; }
 };
 
 bool has_gpu_before_turing(const LibraryChoice& choice) {
@@ -34,23 +36,15 @@ int newest_fitting_major(const LibraryChoice& choice) {
   return driver_supports(choice.driver, 13) && !has_gpu_before_turing(choice) ? 13 : 12;
 }
 
-Order order_everything(const LibraryChoice& choice, int cuda_major) {
-  return {cuda_major, {kLibraries.begin(), kLibraries.end()}, true, has_gpu_before_turing(choice)};
-}
-
-// Completes the set that was chosen, if that can work at all.
-Order order_missing(const LibraryChoice& choice) {
+// Those that are wanted, for the CUDA of the chosen set if that can work at all.
+Order order_of(const LibraryChoice& choice, std::vector<Library> wanted, int cuda_major = 0) {
   const int newest = newest_fitting_major(choice);
-  Order order{.cuda_major = choice.cuda_major == 0 ? newest : std::min(choice.cuda_major, newest),
-              .old_cudnn = has_gpu_before_turing(choice)};
-  for (const Library library : kLibraries) {
-    if (order.cuda_major == choice.cuda_major && choice.chosen(library) != nullptr) continue;
-    order.libraries.push_back(library);
-    for (const FoundLibrary& candidate : choice.candidates) {
-      // The wheels of cuDNN for either CUDA hold the same files.
-      const bool same_files = library == Library::kCudnn || candidate.cuda_major == order.cuda_major;
-      if (candidate.library == library && same_files) order.replace = true;
-    }
+  if (cuda_major == 0) cuda_major = choice.cuda_major == 0 ? newest : std::min(choice.cuda_major, newest);
+  Order order{cuda_major, std::move(wanted), false, has_gpu_before_turing(choice)};
+  for (const FoundLibrary& candidate : choice.candidates) {
+    // The wheels of cuDNN for either CUDA hold the same files.
+    const bool same_files = candidate.library == Library::kCudnn || candidate.cuda_major == order.cuda_major;
+    if (order.has(candidate.library) && same_files) order.replace = true;
   }
   return order;
 }
@@ -75,14 +69,19 @@ std::string install(Order order, const LibraryChoice& choice, const Audience& au
     return cat("Run: pip install", order.replace ? " --force-reinstall --no-deps" : "", wheels_of(order));
   }
   if (audience.language == "julia") {
-    return "Run: julia -e 'using Pkg; Pkg.add([\"CUDA\", \"cuDNN\"]); Pkg.update(); using CUDA, cuDNN'";
+    return order.has(Library::kCudnn)
+               ? "Run: julia -e 'using Pkg; Pkg.add([\"CUDA\", \"cuDNN\"]); Pkg.update(); using CUDA, cuDNN'"
+               : "Run: julia -e 'using Pkg; Pkg.add(\"CUDA\"); Pkg.update(); using CUDA'";
   }
   if (audience.in_conda) {
-    return cat("Run: conda install -c conda-forge cuda-nvrtc libcublas ",
-               order.old_cudnn ? "\"cudnn>=9,<9.11\"" : "cudnn=9", " cuda-version=", order.cuda_major);
+    const char* cudnn = order.old_cudnn ? " \"cudnn>=9,<9.11\"" : " cudnn=9";
+    return cat("Run: conda install -c conda-forge cuda-nvrtc", order.has(Library::kCublasLt) ? " libcublas" : "",
+               order.has(Library::kCudnn) ? cudnn : "", " cuda-version=", order.cuda_major);
   }
-  // pip replaces the whole of a target's nvidia folder, so it must be given all three.
-  order.libraries.assign(kLibraries.begin(), kLibraries.end());
+  // pip replaces the whole of a target's nvidia folder, so it must also be given what may be there.
+  std::vector<Library> all(kLibraries.begin(), kLibraries.end());
+  std::erase_if(all, [&](Library library) { return !order.has(library) && choice.chosen(library) == nullptr; });
+  order.libraries = std::move(all);
   const bool no_home = audience.download_folder.empty();
   return cat(no_home ? "Choose a FOLDER and name it in OMNIFER_CUDA_PATH. " : "",
              "Run: pip install --upgrade --target ", no_home ? "FOLDER" : '"' + audience.download_folder + '"',
@@ -171,36 +170,44 @@ std::optional<Problem> driver_problem(const LibraryChoice& choice) {
   return Problem{"the NVIDIA driver sees no GPU", "Check CUDA_VISIBLE_DEVICES, and see what nvidia-smi says."};
 }
 
-std::optional<Problem> gpu_problem(const LibraryChoice& choice, const Gpu& gpu, const Audience& audience) {
-  if (choice.can_use(gpu)) return std::nullopt;
+std::optional<Problem> running_problem(const LibraryChoice& choice, const Gpu& gpu) {
+  if (choice.can_run(gpu)) return std::nullopt;
   if (gpu.capability < kOldestCapability) {
     return Problem{cat(gpu, " is too old: it needs CUDA 11 or earlier, and CUDA 10 and 11 are not supported"),
                    kUseTheCpu};
   }
   if (auto problem = driver_problem(choice)) return problem;
+  return Problem{cat("the compute mode of ", gpu, " is Prohibited"), "Run: sudo nvidia-smi --compute-mode=DEFAULT"};
+}
+
+std::optional<Problem> gpu_problem(const LibraryChoice& choice, const Gpu& gpu, const Audience& audience) {
+  if (choice.can_use(gpu)) return std::nullopt;
+  if (auto problem = running_problem(choice, gpu)) return problem;
   if (auto problem = settings_problem(choice)) return problem;
-  const std::vector<int>& prohibited = choice.driver.prohibited;
-  if (std::find(prohibited.begin(), prohibited.end(), gpu.ordinal) != prohibited.end()) {
-    return Problem{cat("the compute mode of ", gpu, " is Prohibited"), "Run: sudo nvidia-smi --compute-mode=DEFAULT"};
-  }
   const FoundLibrary* compiler = choice.chosen(Library::kNvrtc);
-  if (choice.has_for(Library::kNvrtc, gpu)) {
-    if (auto problem = library_problem(choice, Library::kCublasLt, audience)) return problem;
-    return Problem{cat(describe(*choice.chosen(Library::kCublasLt)), " has no code for ", gpu),
-                   replacement_cure(choice, Library::kCublasLt, audience)};
-  }
   if (compiler == nullptr && !is_too_new(choice, gpu)) return library_problem(choice, Library::kNvrtc, audience);
-  // A cuBLASLt or a cuDNN of the same age as this NVRTC will not know the GPU either.
   return Problem{
       compiler != nullptr ? cat(describe(*compiler), " has no code for ", gpu) : why_absent(choice, Library::kNvrtc),
-      install(order_everything(choice, newest_fitting_major(choice)), choice, audience)};
+      install(order_of(choice, {Library::kNvrtc}, newest_fitting_major(choice)), choice, audience)};
 }
 
 std::optional<Problem> library_problem(const LibraryChoice& choice, Library library, const Audience& audience) {
   if (choice.chosen(library) != nullptr) return std::nullopt;
   if (choice.driver.state == DriverFacts::State::kTooOld) return driver_problem(choice);
-  return Problem{(library == Library::kCudnn ? "convolutions need cuDNN 9, and " : "") + why_absent(choice, library),
-                 install(order_missing(choice), choice, audience)};
+  return Problem{why_absent(choice, library), install(order_of(choice, {library}), choice, audience)};
+}
+
+std::optional<Problem> optional_libraries(const LibraryChoice& choice, const Gpu& gpu, const Audience& audience) {
+  std::vector<Library> lacking;
+  std::vector<std::string> causes;
+  for (const Library library : {Library::kCublasLt, Library::kCudnn}) {
+    if (choice.has_for(library, gpu)) continue;
+    const FoundLibrary* chosen = choice.chosen(library);
+    lacking.push_back(library);
+    causes.push_back(chosen != nullptr ? cat(describe(*chosen), " has no code for ", gpu) : why_absent(choice, library));
+  }
+  if (lacking.empty()) return std::nullopt;
+  return Problem{join(causes, ", and "), install(order_of(choice, lacking), choice, audience)};
 }
 
 std::optional<Problem> settings_problem(const LibraryChoice& choice) {
@@ -209,9 +216,7 @@ std::optional<Problem> settings_problem(const LibraryChoice& choice) {
 }
 
 std::string replacement_cure(const LibraryChoice& choice, Library library, const Audience& audience) {
-  Order order = order_everything(choice, choice.cuda_major);
-  order.libraries = {library};
-  return install(order, choice, audience);
+  return install(order_of(choice, {library}, choice.cuda_major), choice, audience);
 }
 
 Problem fork_problem() {

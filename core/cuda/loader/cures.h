@@ -30,11 +30,17 @@ void append(std::string& text, const Problem& problem);
 // Why the driver offers no GPU; null if it offers one.
 std::optional<Problem> driver_problem(const LibraryChoice& choice);
 
-// Null if the GPU can be used, if only for models without convolutions.
+// Null if the driver can run compiled kernels on the GPU.
+std::optional<Problem> running_problem(const LibraryChoice& choice, const Gpu& gpu);
+
+// Null if the GPU can run any model.
 std::optional<Problem> gpu_problem(const LibraryChoice& choice, const Gpu& gpu, const Audience& audience);
 
 // Null if a copy was chosen.
 std::optional<Problem> library_problem(const LibraryChoice& choice, Library library, const Audience& audience);
+
+// How to get whichever of cuBLASLt and cuDNN the GPU lacks; null if it has both.
+std::optional<Problem> optional_libraries(const LibraryChoice& choice, const Gpu& gpu, const Audience& audience);
 
 std::optional<Problem> settings_problem(const LibraryChoice& choice);
 

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <fstream>
+#include <random>
 
 #include "base/platform.h"
+#include "base/text.h"
 
 namespace omnifer::cuda {
 namespace {
@@ -54,6 +56,18 @@ bool write_file(const std::string& path, std::string_view bytes) {
   file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
   file.close();
   return file.good();
+}
+
+// The draft's name is random, since processes in different containers may share both a folder and a process number.
+bool replace_file(const std::string& path, std::string_view bytes) {
+  std::random_device random;
+  const std::string draft = cat(path, '.', random(), '-', random(), ".draft");
+  std::error_code error;
+  const bool is_written = write_file(draft, bytes);
+  if (is_written) fs::rename(to_path(draft), to_path(path), error);
+  if (is_written && !error) return true;
+  fs::remove(to_path(draft), error);
+  return false;
 }
 
 bool is_file(const std::string& path) {

@@ -10,6 +10,8 @@ namespace omnifer::cuda {
 
 std::optional<std::string> read_file(const std::string& path);
 bool write_file(const std::string& path, std::string_view bytes);
+// By way of a draft beside it, so that readers see the old file or the whole new one.
+bool replace_file(const std::string& path, std::string_view bytes);
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
 std::string path_in(const std::string& folder, std::string_view name);

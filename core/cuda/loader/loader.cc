@@ -203,14 +203,8 @@ void wait_for_background() {
   background.finished.wait(lock, [&] { return background.running == 0; });
 }
 
-// Why there is no GPU to use, where that is so. It needs no search for libraries unless the driver lists a GPU.
-Problem first_problem() {
-  if (forked) return fork_problem();
-  const Findings& known = started_driver().findings;
-  if (known.driver.gpus.empty()) return *driver_problem(LibraryChoice{known});
-  return gpu_problem(*selection().fresh(true), known.driver.gpus[0], audience_of())
-      .value_or(Problem{"the CUDA libraries changed during the search", "Try again."});
-}
+// Where the driver lists no GPU, or the process was forked.
+Problem why_no_gpu() { return forked ? fork_problem() : *driver_problem(LibraryChoice{started_driver().findings}); }
 
 }  // namespace
 
@@ -241,19 +235,25 @@ std::vector<Gpu> gpus() {
 
 Gpu require_gpu(int ordinal) {
   const auto refuse = [&](const auto& reason) { fail(Code::kDevice, "cannot use cuda:", ordinal, ": ", reason); };
-  if (forked || started_driver().findings.driver.gpus.empty()) refuse(first_problem());
+  if (forked || started_driver().findings.driver.gpus.empty()) refuse(why_no_gpu());
   const std::vector<Gpu>& listed = started_driver().findings.driver.gpus;
   if (ordinal < 0 || ordinal >= std::ssize(listed)) refuse(cat("the last GPU is cuda:", listed.size() - 1));
   const Gpu& gpu = listed.at(static_cast<size_t>(ordinal));
-  if (choice_with_gpus()->can_use(gpu)) return gpu;
-  // With cuDNN, so that the cure installs all that is missing and no more.
-  if (auto problem = gpu_problem(*selection().fresh(true), gpu, audience_of())) refuse(*problem);
+  if (auto problem = running_problem(LibraryChoice{started_driver().findings}, gpu)) refuse(*problem);
   return gpu;
 }
 
-std::optional<int> automatic_gpu(void (*start)(int ordinal)) {
+int driver_cuda_version() { return started_driver().findings.driver.cuda_version; }
+
+std::optional<Problem> compiling_problem(const Gpu& gpu) {
+  if (choice_with_gpus()->can_use(gpu)) return std::nullopt;
+  // With cuDNN, so that the cure leaves the user all that they have.
+  return gpu_problem(*selection().fresh(true), gpu, audience_of());
+}
+
+std::optional<int> automatic_gpu(const std::function<void(int ordinal)>& start) {
   std::string refusal;  // the first GPU's
-  for (const Gpu& gpu : gpus()) {
+  for (const Gpu& gpu : forked ? std::vector<Gpu>() : started_driver().findings.driver.gpus) {
     try {
       start(gpu.ordinal);
       return gpu.ordinal;
@@ -266,7 +266,7 @@ std::optional<int> automatic_gpu(void (*start)(int ordinal)) {
   static std::atomic<bool> warned{false};
   if ((forked || LibraryChoice{started_driver().findings}.gpu_present()) && !warned.exchange(true)) {
     log_message(LogLevel::kWarning,
-                "running on the CPU, since the GPU cannot be used: ", refusal.empty() ? cat(first_problem()) : refusal);
+                "running on the CPU, since the GPU cannot be used: ", refusal.empty() ? cat(why_no_gpu()) : refusal);
   }
   return std::nullopt;
 }
@@ -280,10 +280,11 @@ void add_search_path(const std::string& folder) {
   selection().add_folder(from_path(std::filesystem::absolute(to_path(folder), error)));
 }
 
-bool has_cudnn_for(const Gpu& gpu) {
+bool has_library_for(Library library, const Gpu& gpu) {
+  const bool is_cudnn = library == Library::kCudnn;
   return selection()
-      .recent(true, [](const LibraryChoice& choice) { return choice.covers_cudnn; })
-      ->has_for(Library::kCudnn, gpu);
+      .recent(is_cudnn, [&](const LibraryChoice& choice) { return !is_cudnn || choice.covers_cudnn; })
+      ->has_for(library, gpu);
 }
 
 std::string library_identity(Library library) { return identity_of(chosen_copy(library)); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,16 +26,19 @@ struct Gpu {
   int64_t memory_bytes = 0;
 };
 
-// The GPUs that can be used: the driver works and the chosen libraries know them. Creates no context and never throws
+// The GPUs that can run any model: the driver works and the chosen NVRTC knows them. Creates no context and never throws
 // for want of CUDA.
 std::vector<Gpu> gpus();
 
-// Throws Code::kDevice with the cause and the cure if that GPU cannot be used.
+// Throws Code::kDevice with the cause and the cure if the driver cannot run that GPU. Looks for no other library.
 Gpu require_gpu(int ordinal);
 
-// For device "auto": the first GPU that can be used and on which `start` does not fail, as it does on one that another
-// process holds. Warns once where there is a GPU but none can be used.
-std::optional<int> automatic_gpu(void (*start)(int ordinal));
+// The newest CUDA that the driver supports: 12040 is 12.4.
+int driver_cuda_version();
+
+// For device "auto": the first GPU on which `start` does not fail, as it does on one that another process holds. Warns
+// once where there is a GPU but none can be used.
+std::optional<int> automatic_gpu(const std::function<void(int ordinal)>& start);
 
 // Whether this process was forked from one that had started CUDA, which leaves CUDA unusable. Cheap.
 bool in_forked_child();
@@ -42,8 +46,8 @@ bool in_forked_child();
 // Another folder to search. It counts for each library that has not been loaded yet.
 void add_search_path(const std::string& folder);
 
-// Whether a cuDNN with code for the GPU was chosen, without loading it. A GPU can be used without one.
-bool has_cudnn_for(const Gpu& gpu);
+// Whether a copy with code for the GPU was chosen, without loading it.
+bool has_library_for(Library library, const Gpu& gpu);
 
 // Tells builds apart, for cache keys, without loading the library: its version and its file's size. Throws as its
 // accessor does if none was chosen.

@@ -3,12 +3,15 @@
 
 #include <memory>
 
-#include "cuda/loader/choice.h"
+#include "cuda/loader/cures.h"
 
 namespace omnifer::cuda {
 
 // Searches afresh, and looks at cuDNN too. Throws only in a forked child.
 std::shared_ptr<const LibraryChoice> survey();
+
+// Why no kernel can be compiled for a GPU that the driver runs; null if they can.
+std::optional<Problem> compiling_problem(const Gpu& gpu);
 
 // Calls the library's accessor.
 void load(Library library);

@@ -187,7 +187,7 @@ std::unique_ptr<Method> make_cublas_method(const Product& product) {
   const DType dtype = product.dtype;
   const bool known = dtype == DType::kFloat16 || dtype == DType::kFloat32 || dtype == DType::kFloat64 ||
                      (dtype == DType::kBfloat16 && product.target.has_tensor_cores());
-  return known && !product.has_windows ? std::make_unique<CublasMethod>(product) : nullptr;
+  return known && product.target.has_cublas && !product.has_windows ? std::make_unique<CublasMethod>(product) : nullptr;
 }
 
 std::unique_ptr<Method> make_cudnn_method(const Product& product) {

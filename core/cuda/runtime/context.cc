@@ -53,7 +53,7 @@ Context::Context(const Gpu& of_gpu)
       device(device_of(gpu)),
       handle(primary_context(device, gpu.ordinal)),
       target{gpu.capability, attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-             attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN), has_cudnn_for(gpu)},
+             attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)},
       pool(handle, device) {
   const Current current(handle);
   intake = create_stream();
@@ -78,14 +78,38 @@ CUfunction Context::load_function(const std::string& cubin, const std::string& n
   return function;
 }
 
+Target Context::target_with_libraries() const {
+  Target found = target;
+  found.has_cudnn = has_library_for(Library::kCudnn, gpu);
+  found.has_cublas = has_library_for(Library::kCublasLt, gpu);
+  return found;
+}
+
+void Context::offer(const std::shared_ptr<const Section>& section) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(offers_, [](const auto& offer) { return offer.expired(); });
+  offers_.push_back(section);
+}
+
+CUfunction Context::find_function(const std::string& identity, const std::string& name) {
+  if (const auto found = functions_.find(identity); found != functions_.end()) return found->second;
+  for (const auto& offer : offers_) {
+    const std::shared_ptr<const Section> section = offer.lock();
+    if (section == nullptr || !section->has(identity)) continue;
+    const Current current(handle);
+    return functions_.emplace(identity, load_function(section->code_of(identity), name)).first->second;
+  }
+  return nullptr;
+}
+
 void Context::load(std::span<const GpuFunction* const> functions) {
   std::map<std::string, std::vector<const GpuFunction*>> missing;
   for (const GpuFunction* function : functions) {
     if (function->handle != nullptr) continue;
     std::string identity = function->identity();
     const std::scoped_lock lock(mutex_);
-    if (const auto found = functions_.find(identity); found != functions_.end()) {
-      function->handle = found->second;
+    if (CUfunction found = find_function(identity, function->function_name())) {
+      function->handle = found;
     } else {
       missing[std::move(identity)].push_back(function);
     }

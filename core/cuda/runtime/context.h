@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "cuda/codegen/function.h"
+#include "cuda/compiled/file.h"
 #include "cuda/runtime/pool.h"
 #include "cuda/runtime/target.h"
 
@@ -18,7 +19,12 @@ class Context {
   static Context& of(int ordinal);
   explicit Context(const Gpu& of_gpu);
 
-  // Gives each function its handle. Equal ones share one, and new ones are compiled in parallel.
+  // `target`, with the libraries that are found. It searches for them, which `target` does not.
+  Target target_with_libraries() const;
+
+  // Makes its code a source for `load`, for as long as someone holds it.
+  void offer(const std::shared_ptr<const Section>& section);
+  // Gives each function its handle. Equal ones share one, and those that nobody offers are compiled in parallel.
   void load(std::span<const GpuFunction* const> functions);
 
   const Gpu gpu;
@@ -31,8 +37,11 @@ class Context {
 
  private:
   CUfunction load_function(const std::string& cubin, const std::string& name) const;
+  // With `mutex_` locked. Null if the function has yet to be compiled.
+  CUfunction find_function(const std::string& identity, const std::string& name);
 
   std::mutex mutex_;
+  std::vector<std::weak_ptr<const Section>> offers_;
   std::unordered_map<std::string, CUfunction> functions_;  // by the function's identity
 };
 

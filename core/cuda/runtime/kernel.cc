@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kMostRemembered = 4096;
 
+thread_local KernelCensus* census = nullptr;
+
 // Copies all that the view spans, so that its strides still hold.
 std::byte* aligned_copy(const Operand& input, Launcher& launcher) {
   const auto [lowest, highest] = reach_of(input);
@@ -37,7 +39,43 @@ Ints sizes_of(const Call& call) {
   return sizes;
 }
 
+KernelCensus::KernelCensus() { census = this; }
+KernelCensus::~KernelCensus() { census = nullptr; }
+
+std::vector<const GpuFunction*> KernelCensus::functions() const {
+  std::vector<const GpuFunction*> all;
+  for (const GpuKernel* kernel : kernels_) {
+    for (const auto& function : kernel->functions()) all.push_back(function.get());
+  }
+  return all;
+}
+
+GpuKernel::GpuKernel(const Node& node, std::string name) : node_(node), name_(std::move(name)) {
+  if (census != nullptr) census->kernels_.push_back(this);
+}
+
+GpuKernel::~GpuKernel() {
+  if (census != nullptr) std::erase(census->kernels_, this);
+}
+
+void GpuKernel::share_choices(std::shared_ptr<Choices> choices) {
+  std::string identities;
+  for (const auto& function : functions_) identities += function->identity();
+  signature_ = hash_text(identities);
+  choices_ = std::move(choices);
+}
+
+std::optional<Candidate> GpuKernel::shared_choice(const Call& call) const {
+  const std::string known = choices_ != nullptr ? choices_->find(signature_, sizes_of(call)) : "";
+  if (known.empty()) return std::nullopt;
+  for (const Candidate& candidate : candidates(call)) {
+    if (cat(candidate) == known) return candidate;
+  }
+  return std::nullopt;
+}
+
 void GpuKernel::remember(const Call& call, const Candidate& candidate) const {
+  if (choices_ != nullptr) choices_->set(signature_, sizes_of(call), cat(candidate));
   const std::scoped_lock lock(mutex_);
   if (remembered_.size() >= kMostRemembered) remembered_.clear();
   remembered_[sizes_of(call)] = candidate;
@@ -49,6 +87,7 @@ bool GpuKernel::launch_chosen(const Call& call, Launcher& launcher, const Candid
   if (const std::scoped_lock lock(mutex_); !remembered_.empty()) {
     if (const auto found = remembered_.find(sizes_of(call)); found != remembered_.end()) winner = found->second;
   }
+  if (!winner) winner = shared_choice(call);
   if (!winner || !launch_as(*winner, call, launcher)) launch(call, launcher);
   return true;
 }

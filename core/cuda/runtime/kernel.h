@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "cuda/compiled/choices.h"
 #include "cuda/runtime/launch.h"
 #include "runtime/device.h"
 
@@ -26,7 +27,8 @@ void append(std::string& text, const Candidate& candidate);
 // Making one needs no GPU.
 class GpuKernel : public Kernel {
  public:
-  GpuKernel(const Node& node, std::string name) : node_(node), name_(std::move(name)) {}
+  GpuKernel(const Node& node, std::string name);
+  ~GpuKernel() override;
 
   std::string name() const override { return name_; }
   const Node& node() const { return node_; }
@@ -43,6 +45,12 @@ class GpuKernel : public Kernel {
     weights_ = &weights;
     pack(weights);
   }
+  // Keeps a weight that it does not own on the GPU, until its program takes it.
+  void hold(Memory weight) { held_.push_back(std::move(weight)); }
+  // Makes it take the choices that are in there, and add its own.
+  void share_choices(std::shared_ptr<Choices> choices);
+  // The one of `candidates` that those hold for the call.
+  std::optional<Candidate> shared_choice(const Call& call) const;
   // The libraries that a run without a warm-up will call.
   virtual std::vector<Library> libraries() const { return {}; }
   // The default first; none if there is no choice.
@@ -79,9 +87,29 @@ class GpuKernel : public Kernel {
   std::string name_;
   Weights* weights_ = nullptr;
   std::vector<std::unique_ptr<GpuFunction>> functions_;
+  std::vector<Memory> held_;
+  std::shared_ptr<Choices> choices_;
+  uint64_t signature_ = 0;  // of its functions, in `choices_`
   mutable std::atomic<bool> avoids_libraries_{false};
   mutable std::mutex mutex_;
   mutable std::map<Ints, Candidate> remembered_;  // by sizes_of
+};
+
+// Knows the kernels that its thread makes while it lasts, and so also those that are parts of others.
+class KernelCensus {
+ public:
+  KernelCensus();
+  KernelCensus(const KernelCensus&) = delete;
+  KernelCensus& operator=(const KernelCensus&) = delete;
+  ~KernelCensus();
+
+  // Of those that are still there. No call of theirs launches any other, but for Launcher::copy.
+  std::vector<const GpuFunction*> functions() const;
+
+ private:
+  friend class GpuKernel;
+
+  std::vector<const GpuKernel*> kernels_;
 };
 
 // All of a call but its addresses.

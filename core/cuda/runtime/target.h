@@ -12,6 +12,7 @@ struct Target {
   int multiprocessors = 0;
   int shared_bytes = 0;  // the most for one block
   bool has_cudnn = false;
+  bool has_cublas = false;
 
   bool has_tensor_cores() const { return capability >= 80; }  // those that Omnifer's own kernels use
   // Whether TF32 is over six times as fast as float32, as on the GPUs for data centres.

@@ -128,7 +128,8 @@ void Tuner::tune_alone(size_t number) {
   for (const auto& function : kernel.functions()) key += cat(' ', hash_text(function->identity()));
   Contest& contest = contests_[key];
   if (contest.steps.empty()) {
-    const std::string known = cache_get(key).value_or("");
+    const std::optional<Candidate> compiled = kernel.shared_choice(step.call);
+    const std::string known = compiled ? cat(*compiled) : cache_get(key).value_or("");
     const auto winner = std::ranges::find_if(all, [&](const Candidate& candidate) { return cat(candidate) == known; });
     contest.is_new = winner == all.end();
     contest.finalists = contest.is_new ? finalists_of(step, all) : std::vector{*winner};

@@ -101,7 +101,7 @@ std::string advice(const Findings& findings, const Audience& audience = {"python
   const LibraryChoice choice = choose_among(findings);
   std::optional<Problem> problem =
       choice.driver.gpus.empty() ? driver_problem(choice) : gpu_problem(choice, choice.driver.gpus[gpu], audience);
-  if (!problem) problem = library_problem(choice, Library::kCudnn, audience);
+  if (!problem) problem = optional_libraries(choice, choice.driver.gpus[gpu], audience);
   return problem ? cat(*problem) : "";
 }
 
@@ -192,11 +192,11 @@ TEST(LibraryChoice, ListsOnlyGpusThatWork) {
             "the compute mode of GPU (sm_80) is Prohibited. Run: sudo nvidia-smi --compute-mode=DEFAULT");
 }
 
-TEST(LibraryChoice, LeavesOutAGpuThatIsNewerThanTheOnlyCublas) {
+TEST(LibraryChoice, UsesAGpuThatIsNewerThanTheOnlyCublas) {
   FoundLibrary old = cublas_in("/a", 12);
   old.version.minor = 4;
-  const Findings findings = machine(12080, {120, 90}, {nvrtc_in("/a", 12, 8), old});
-  ASSERT_EQ(choose_among(findings).usable_gpus().size(), 1);
+  const Findings findings = machine(12080, {120, 90}, {nvrtc_in("/a", 12, 8), old, cudnn_in("/a", 12)});
+  ASSERT_EQ(choose_among(findings).usable_gpus().size(), 2);
   EXPECT_EQ(advice(findings),
             "cuBLASLt 12.4 in /a has no code for GPU (sm_120). Run: pip install --force-reinstall "
             "--no-deps nvidia-cublas-cu12");
@@ -221,20 +221,21 @@ TEST(Cures, InstallWhatIsMissingForTheRightMajor) {
   const std::vector<std::pair<Findings, const char*>> cases = {
       {machine(13000, {90}, set_in("/a", 13)), ""},
       {machine(13000, {90}, {}),
-       R"(NVRTC was not found. Run: pip install "nvidia-cuda-nvrtc==13.*" "nvidia-cublas==13.*" "nvidia-cudnn-cu13==9.*")"},
+       R"(NVRTC was not found. Run: pip install "nvidia-cuda-nvrtc==13.*")"},
+      {machine(13000, {90}, {nvrtc_in("/a", 13, 0)}),
+       "cuBLASLt was not found, and cuDNN was not found. "
+       R"(Run: pip install "nvidia-cublas==13.*" "nvidia-cudnn-cu13==9.*")"},
       {machine(13000, {90}, {cublas_in("/a", 12), cudnn_in("/a", 12)}),
        "NVRTC was not found. Run: pip install nvidia-cuda-nvrtc-cu12"},
       {machine(12040, {90}, set_in("/a", 13)),
        "NVRTC 13 in /a is built for CUDA 13, but the driver supports only CUDA 12.4. Run: pip install "
-       "--force-reinstall "
-       R"(--no-deps nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12 "nvidia-cudnn-cu12==9.*")"},
+       "nvidia-cuda-nvrtc-cu12"},
       {machine(13000, {70}, {nvrtc_in("/a", 12, 4), cublas_in("/a", 12), cudnn_in("/a", 12)}),
-       "convolutions need cuDNN 9, and cuDNN 9.19 in /a has no code for GPU (sm_70). Run: pip install "
+       "cuDNN 9.19 in /a has no code for GPU (sm_70). Run: pip install "
        "--force-reinstall "
        R"(--no-deps "nvidia-cudnn-cu12>=9,<9.11")"},
       {machine(13000, {120}, set_in("/a", 12)),
-       "NVRTC 12.4 in /a has no code for GPU (sm_120). Run: pip install --force-reinstall --no-deps "
-       R"("nvidia-cuda-nvrtc==13.*" "nvidia-cublas==13.*" "nvidia-cudnn-cu13==9.*")"},
+       R"(NVRTC 12.4 in /a has no code for GPU (sm_120). Run: pip install "nvidia-cuda-nvrtc==13.*")"},
       {machine(13000, {37}, set_in("/a", 12)),
        R"(GPU (sm_37) is too old: it needs CUDA 11 or earlier, and CUDA 10 and 11 are not supported. Use device "cpu".)"},
   };
@@ -243,13 +244,13 @@ TEST(Cures, InstallWhatIsMissingForTheRightMajor) {
 
 TEST(Cures, FitTheLanguage) {
   const Findings findings = machine(12040, {90}, {nvrtc_in("/a", 12, 4), cublas_in("/a", 12)});
-  const std::string cause = "convolutions need cuDNN 9, and cuDNN was not found. ";
+  const std::string cause = "cuDNN was not found. ";
   EXPECT_EQ(advice(findings, {"python"}), cause + R"(Run: pip install "nvidia-cudnn-cu12==9.*")");
   EXPECT_EQ(advice(findings, {"java", false, "/my cache"}),
             cause + R"(Run: pip install --upgrade --target "/my cache" nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12 )"
                     R"("nvidia-cudnn-cu12==9.*")");
   EXPECT_EQ(advice(findings, {"rust", true}),
-            cause + "Run: conda install -c conda-forge cuda-nvrtc libcublas cudnn=9 cuda-version=12");
+            cause + "Run: conda install -c conda-forge cuda-nvrtc cudnn=9 cuda-version=12");
   EXPECT_TRUE(advice(findings, {"julia"}).starts_with(cause + "Run: julia -e"));
 }
 

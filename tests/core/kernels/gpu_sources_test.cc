@@ -35,7 +35,7 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
 
 // Every function of every case, or the first of each kind together with maps that cover every function and type.
 Sources sources_for(int capability, bool all) {
-  const cuda::Target target{capability, 132, capability == 90 ? 232448 : 101376, true};
+  const cuda::Target target{capability, 132, capability == 90 ? 232448 : 101376, true, true};
   Sources sources;
   sources.emplace("copy", cuda::make_copy_function()->source());
   for (const Case& test_case : all_cases()) {

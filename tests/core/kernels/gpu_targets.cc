@@ -48,7 +48,7 @@ Target posing(const std::string& name, const std::function<void(cuda::Target&)>&
   const auto device = std::make_shared<std::optional<Kind>>();
   return {name, [=]() -> Device& {
             cuda::Context& context = cuda::Context::of(0);
-            cuda::Target target = context.target;
+            cuda::Target target = context.target_with_libraries();
             change(target);
             if (target.capability > context.target.capability) fail(Code::kDevice, "the GPU is older than that");
             if (target.shared_bytes > context.target.shared_bytes)

@@ -54,6 +54,20 @@ public final class Omnifer {
     return Text.take(Raw.omf_inspect(model.toFile().getPath()));
   }
 
+  /**
+   * Writes the GPU kernels of a model, or of a generator's folder, so that sessions with these
+   * options need no NVIDIA library but the driver. It takes NVRTC but no GPU.
+   *
+   * @param gpus such as "sm_80,sm_90", or "" for this machine's
+   * @param file null for beside the model, where sessions look
+   * @return a report in JSON
+   */
+  public static String compile(Path model, String gpus, Path file, Options options) {
+    String from = model.toFile().getPath();
+    String to = file == null ? "" : file.toFile().getPath();
+    return Text.take(options.open(settings -> Raw.omf_compile(from, gpus, to, settings)));
+  }
+
   /** Drops messages under this level. The default is {@link LogLevel#WARNING}. */
   public static void setLogLevel(LogLevel level) {
     Raw.omf_set_log_level(level.ordinal());

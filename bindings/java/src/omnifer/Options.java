@@ -4,6 +4,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.LongConsumer;
 import java.util.function.LongUnaryOperator;
@@ -21,6 +22,7 @@ public final class Options {
   private int maxConcurrentRuns;
   private boolean optimize = true;
   private boolean profile;
+  private int examples;
 
   /** Makes the defaults. */
   public Options() {}
@@ -124,6 +126,37 @@ public final class Options {
   public Options externalFolder(Path folder) {
     String path = folder.toFile().getAbsolutePath();
     additions.add(options -> Raw.omf_options_set_external_folder(options, path));
+    return this;
+  }
+
+  /**
+   * Names a file from {@link Omnifer#compile}, in place of the one beside the model; null is none.
+   * It holds code, so trust it as you would a library.
+   */
+  public Options compiledFile(Path file) {
+    String path = file == null ? "" : file.toFile().getAbsolutePath();
+    additions.add(options -> Raw.omf_options_set_compiled_file(options, path));
+    return this;
+  }
+
+  /** Gives the contents of such a file. */
+  public Options compiledBytes(byte[] contents) {
+    Objects.requireNonNull(contents);
+    additions.add(options -> Raw.omf_options_set_compiled_bytes(options, contents));
+    return this;
+  }
+
+  /**
+   * Adds a run's inputs for {@link Omnifer#compile}, which warms them up if this machine has one of
+   * the GPUs.
+   */
+  public Options example(Map<String, ? extends Value> inputs) {
+    int index = examples++;
+    inputs.forEach(
+        (name, input) ->
+            additions.add(
+                options ->
+                    input.lend(value -> Raw.omf_options_set_example(options, index, name, value))));
     return this;
   }
 

@@ -135,8 +135,12 @@ omf_options_set_external_data(options, location, bytes, size) = @ccall libomnife
 omf_options_set_external_folder(options, path) = @ccall libomnifer.omf_options_set_external_folder(options::Ptr{omf_options}, path::Cstring)::Ptr{omf_error}
 omf_options_add_operator(options, domain, name, shape_rule, compute, release, user_data) = @ccall libomnifer.omf_options_add_operator(options::Ptr{omf_options}, domain::Cstring, name::Cstring, shape_rule::Ptr{Cvoid}, compute::Ptr{Cvoid}, release::Ptr{Cvoid}, user_data::Ptr{Cvoid})::Ptr{omf_error}
 omf_options_load_operators(options, path) = @ccall gc_safe=true libomnifer.omf_options_load_operators(options::Ptr{omf_options}, path::Cstring)::Ptr{omf_error}
+omf_options_set_compiled_file(options, path) = @ccall libomnifer.omf_options_set_compiled_file(options::Ptr{omf_options}, path::Cstring)::Ptr{omf_error}
+omf_options_set_compiled_bytes(options, bytes, size) = @ccall libomnifer.omf_options_set_compiled_bytes(options::Ptr{omf_options}, bytes::Ptr{Cvoid}, size::Csize_t)::Ptr{omf_error}
+omf_options_set_example(options, index, name, value) = @ccall libomnifer.omf_options_set_example(options::Ptr{omf_options}, index::Csize_t, name::Cstring, value::Ptr{omf_value})::Ptr{omf_error}
 omf_options_release(options) = @ccall libomnifer.omf_options_release(options::Ptr{omf_options})::Cvoid
 omf_inspect(path, out) = @ccall gc_safe=true libomnifer.omf_inspect(path::Cstring, out::Ptr{Ptr{omf_text}})::Ptr{omf_error}
+omf_compile(path, gpus, file, options, out) = @ccall gc_safe=true libomnifer.omf_compile(path::Cstring, gpus::Cstring, file::Cstring, options::Ptr{omf_options}, out::Ptr{Ptr{omf_text}})::Ptr{omf_error}
 omf_session_open(path, options, out) = @ccall gc_safe=true libomnifer.omf_session_open(path::Cstring, options::Ptr{omf_options}, out::Ptr{Ptr{omf_session}})::Ptr{omf_error}
 omf_session_open_bytes(bytes, size, options, out) = @ccall gc_safe=true libomnifer.omf_session_open_bytes(bytes::Ptr{Cvoid}, size::Csize_t, options::Ptr{omf_options}, out::Ptr{Ptr{omf_session}})::Ptr{omf_error}
 omf_session_device(session) = @ccall libomnifer.omf_session_device(session::Ptr{omf_session})::Ptr{UInt8}
@@ -344,8 +348,12 @@ export omf_options_set_external_data
 export omf_options_set_external_folder
 export omf_options_add_operator
 export omf_options_load_operators
+export omf_options_set_compiled_file
+export omf_options_set_compiled_bytes
+export omf_options_set_example
 export omf_options_release
 export omf_inspect
+export omf_compile
 export omf_session_open
 export omf_session_open_bytes
 export omf_session_device

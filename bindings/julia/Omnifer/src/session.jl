@@ -23,6 +23,8 @@ Its properties are `inputs` and `outputs`, which are [`Port`](@ref)s, `metadata`
 - `weights = ()`: arrays or tensors that take the place of the initialisers of those names. They are copied.
 - `external_data = ()`: the bytes of files of external data, by the model's names for them.
 - `external_folder = nothing`: where external data is looked for, in place of the model's folder.
+- `compiled = nothing`: the path or the bytes of a file from [`compile`](@ref), in place of the one beside the model; `""`
+  is none. It holds code, so trust it as you would a library.
 """
 struct Session
     handle::Handle{omf_session}
@@ -40,7 +42,7 @@ function with_options(
     open::Function;
     device = "auto", precision = :model, threads::Integer = 0, memory_limit::Integer = 0,
     max_concurrent_runs::Integer = 0, optimize::Bool = true, profile::Bool = false, operators = (),
-    seed = nothing, sizes = (), weights = (), external_data = (), external_folder = nothing,
+    seed = nothing, sizes = (), weights = (), external_data = (), external_folder = nothing, compiled = nothing,
 )
     memory_limit >= 0 || invalid("memory_limit must be 0 or more, not ", memory_limit)
     return with_owned(result(Ptr{omf_options}, omf_options_create)) do options
@@ -55,6 +57,7 @@ function with_options(
         seed === nothing || check(omf_options_set_seed(options, seed))
         amend(options, sizes, weights, external_data)
         external_folder === nothing || check(omf_options_set_external_folder(options, external_folder))
+        compiled === nothing || check(set_compiled(options, compiled))
         logged(() -> open(options))
     end
 end
@@ -71,6 +74,29 @@ function amend(options::Ptr{omf_options}, sizes, weights, external_data)
         check(omf_options_set_external_data(options, String(location), dense, length(dense)))
     end
     return nothing
+end
+
+set_compiled(options::Ptr{omf_options}, path::AbstractString) = omf_options_set_compiled_file(options, path)
+
+set_compiled(options::Ptr{omf_options}, contents::AbstractVector{UInt8}) =
+    omf_options_set_compiled_bytes(options, convert(Vector{UInt8}, contents), length(contents))
+
+"""
+    compile(model; gpus = "", file = "", examples = (), options...)
+
+Writes the GPU kernels of a model, or of a generator's folder, so that a [`Session`](@ref) with these options needs no
+NVIDIA library but the driver. It takes NVRTC but no GPU, and returns a report.
+
+`gpus` is such as `"sm_80,sm_90"`, and by default this machine's. `file` is by default beside the model, where sessions
+look. Each example is a run's inputs, which are warmed up if this machine has one of the GPUs.
+"""
+function compile(model::AbstractString; gpus::AbstractString = "", file::AbstractString = "", examples = (), options...)
+    return with_options(; options...) do settings
+        for (index, example) in enumerate(examples), (name, data) in by_name(example)
+            with_value(value -> check(omf_options_set_example(settings, index, String(name), value)), data)
+        end
+        json_result(omf_compile, model, gpus, file, settings)
+    end
 end
 
 Session(f::Function, model; options...) = closing(f, Session(model; options...))

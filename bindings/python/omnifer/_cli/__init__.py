@@ -130,6 +130,10 @@ def _parser() -> argparse.ArgumentParser:
         "--against", type=_setting, default="plain", help="plain (the default), onnxruntime, DEVICE or DEVICE,PRECISION"
     )
     add("--tolerance", type=_tolerance, default=1e-3, help="of an error, as a share of its tensor's largest value")
+    add = command(commands.compile, sized).add_argument
+    add("--gpu", action="append", default=[], metavar="sm_80,sm_90", help="the GPUs; by default this machine's")
+    add("--fix", type=_dimension, action="append", default=[], metavar="NAME=SIZE", help="a size that sessions fix")
+    add("-o", "--output", metavar="FILE", help="by default beside the model, where sessions look")
     command(commands.doctor, common)
     add = command(commands.drop_in, common).add_argument
     add("folder", metavar="FOLDER", help="where to write it")

@@ -13,7 +13,7 @@ import numpy as np
 
 import omnifer
 
-from . import chatting, comparison, data, hub, made_up, overview, steps
+from . import chatting, comparison, compiling, data, hub, made_up, overview, steps
 from . import drop_in as dropping
 from .layout import table, type_text
 from .peak import Peak
@@ -188,6 +188,12 @@ def compare(arguments: Namespace) -> Result:
         **comparison.compare(ours, theirs, omnifer.inspect(path), arguments.tolerance),
     }
     return Result(_to_json(result), comparison.describe(result) + inputs.remark(), result["agree"])
+
+
+def compile(arguments: Namespace) -> Result:  # noqa: A001
+    """Write a model's GPU kernels to a file, with which it needs no NVIDIA library but the driver."""
+    report = compiling.write(arguments)
+    return Result(report, compiling.describe(report, bool(arguments.inputs or arguments.dim or arguments.shape)))
 
 
 def doctor(arguments: Namespace) -> Result:

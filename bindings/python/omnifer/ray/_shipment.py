@@ -45,6 +45,11 @@ class Shipment:
         self._files[self._model] = _put(model)
 
         self._options = dict(options)
+        compiled = self._options.pop("compiled", None)
+        if compiled is None and isinstance(model, (str, os.PathLike)) and os.path.isfile(f"{model}.kernels"):
+            compiled = f"{model}.kernels"
+        if compiled:
+            self._files[f"{self._model}.kernels"] = _put(compiled)
         self._operators: list[Operator | str] = []
         for number, operator in enumerate(self._options.pop("operators", ())):
             if isinstance(operator, Operator):

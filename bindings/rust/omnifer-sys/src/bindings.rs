@@ -260,8 +260,28 @@ pub struct Library {
     ) -> *mut omf_error,
     pub omf_options_load_operators:
         unsafe extern "C" fn(options: *mut omf_options, path: *const ::std::ffi::c_char) -> *mut omf_error,
+    pub omf_options_set_compiled_file:
+        unsafe extern "C" fn(options: *mut omf_options, path: *const ::std::ffi::c_char) -> *mut omf_error,
+    pub omf_options_set_compiled_bytes: unsafe extern "C" fn(
+        options: *mut omf_options,
+        bytes: *const ::std::ffi::c_void,
+        size: usize,
+    ) -> *mut omf_error,
+    pub omf_options_set_example: unsafe extern "C" fn(
+        options: *mut omf_options,
+        index: usize,
+        name: *const ::std::ffi::c_char,
+        value: *const omf_value,
+    ) -> *mut omf_error,
     pub omf_options_release: unsafe extern "C" fn(options: *mut omf_options),
     pub omf_inspect: unsafe extern "C" fn(path: *const ::std::ffi::c_char, out: *mut *mut omf_text) -> *mut omf_error,
+    pub omf_compile: unsafe extern "C" fn(
+        path: *const ::std::ffi::c_char,
+        gpus: *const ::std::ffi::c_char,
+        file: *const ::std::ffi::c_char,
+        options: *const omf_options,
+        out: *mut *mut omf_text,
+    ) -> *mut omf_error,
     pub omf_session_open: unsafe extern "C" fn(
         path: *const ::std::ffi::c_char,
         options: *const omf_options,
@@ -498,8 +518,12 @@ impl Library {
         let omf_options_set_external_folder = __library.get(b"omf_options_set_external_folder\0").map(|sym| *sym)?;
         let omf_options_add_operator = __library.get(b"omf_options_add_operator\0").map(|sym| *sym)?;
         let omf_options_load_operators = __library.get(b"omf_options_load_operators\0").map(|sym| *sym)?;
+        let omf_options_set_compiled_file = __library.get(b"omf_options_set_compiled_file\0").map(|sym| *sym)?;
+        let omf_options_set_compiled_bytes = __library.get(b"omf_options_set_compiled_bytes\0").map(|sym| *sym)?;
+        let omf_options_set_example = __library.get(b"omf_options_set_example\0").map(|sym| *sym)?;
         let omf_options_release = __library.get(b"omf_options_release\0").map(|sym| *sym)?;
         let omf_inspect = __library.get(b"omf_inspect\0").map(|sym| *sym)?;
+        let omf_compile = __library.get(b"omf_compile\0").map(|sym| *sym)?;
         let omf_session_open = __library.get(b"omf_session_open\0").map(|sym| *sym)?;
         let omf_session_open_bytes = __library.get(b"omf_session_open_bytes\0").map(|sym| *sym)?;
         let omf_session_device = __library.get(b"omf_session_device\0").map(|sym| *sym)?;
@@ -649,8 +673,12 @@ impl Library {
             omf_options_set_external_folder,
             omf_options_add_operator,
             omf_options_load_operators,
+            omf_options_set_compiled_file,
+            omf_options_set_compiled_bytes,
+            omf_options_set_example,
             omf_options_release,
             omf_inspect,
+            omf_compile,
             omf_session_open,
             omf_session_open_bytes,
             omf_session_device,
@@ -1099,6 +1127,34 @@ impl Library {
     ) -> *mut omf_error {
         (self.omf_options_load_operators)(options, path)
     }
+    #[doc = " The compiled file to use, in place of the model's path with \".kernels\" added; \"\" is none. It holds code, so trust it"]
+    #[doc = " as you would a library. One that does not fit is passed over."]
+    pub unsafe fn omf_options_set_compiled_file(
+        &self,
+        options: *mut omf_options,
+        path: *const ::std::ffi::c_char,
+    ) -> *mut omf_error {
+        (self.omf_options_set_compiled_file)(options, path)
+    }
+    #[doc = " Copies the contents of a compiled file, to be used in the same way."]
+    pub unsafe fn omf_options_set_compiled_bytes(
+        &self,
+        options: *mut omf_options,
+        bytes: *const ::std::ffi::c_void,
+        size: usize,
+    ) -> *mut omf_error {
+        (self.omf_options_set_compiled_bytes)(options, bytes, size)
+    }
+    #[doc = " For omf_compile: an input of the example run that has this number. The value is borrowed, not copied."]
+    pub unsafe fn omf_options_set_example(
+        &self,
+        options: *mut omf_options,
+        index: usize,
+        name: *const ::std::ffi::c_char,
+        value: *const omf_value,
+    ) -> *mut omf_error {
+        (self.omf_options_set_example)(options, index, name, value)
+    }
     #[doc = " Frees the options. Sessions that were opened with them go on."]
     pub unsafe fn omf_options_release(&self, options: *mut omf_options) -> () {
         (self.omf_options_release)(options)
@@ -1106,6 +1162,22 @@ impl Library {
     #[doc = " JSON: a model's inputs, outputs, metadata and operators, and those that are unsupported. Reads no weights."]
     pub unsafe fn omf_inspect(&self, path: *const ::std::ffi::c_char, out: *mut *mut omf_text) -> *mut omf_error {
         (self.omf_inspect)(path, out)
+    }
+    #[doc = " Writes a compiled file, with which a model or a generator's folder runs on a GPU that has only the driver. It takes"]
+    #[doc = " NVRTC but no GPU. `gpus` is such as \"sm_80,sm_90\", or \"\" for this machine's. `file` is \"\" for the place where"]
+    #[doc = " sessions look. It serves sessions that have the precision, the optimize and the fixed sizes of `options`, which may"]
+    #[doc = " be null. Their examples are run, and warmed up if this machine has such a GPU."]
+    #[doc = " JSON: \"file\", \"bytes\", \"nvrtc\", \"sections\" as [{\"gpu\", \"code\", \"kernels\"}], \"tuned_on\", the count of \"choices\", and"]
+    #[doc = " \"gaps\": where a run that is unlike the examples may need a kernel that the file lacks."]
+    pub unsafe fn omf_compile(
+        &self,
+        path: *const ::std::ffi::c_char,
+        gpus: *const ::std::ffi::c_char,
+        file: *const ::std::ffi::c_char,
+        options: *const omf_options,
+        out: *mut *mut omf_text,
+    ) -> *mut omf_error {
+        (self.omf_compile)(path, gpus, file, options, out)
     }
     #[doc = " Opens an ONNX file. `options` may be null."]
     pub unsafe fn omf_session_open(

@@ -5,10 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::ffi::{api, c_path, c_shape, c_string, check, Handle};
+use crate::ffi::{api, c_path, c_shape, c_string, check, text, Handle};
 use crate::operator::add_operator;
 use crate::sys::omf_options;
-use crate::{Generator, Operator, Result, Session, Tensor};
+use crate::{Generator, Operator, Result, Session, Tensor, Value};
 
 /// The types in which a model computes. Inputs and outputs keep the model's.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -39,6 +39,8 @@ enum Amendment {
     Weight(String, Tensor<'static>),
     ExternalData(String, Arc<[u8]>),
     ExternalFolder(PathBuf),
+    CompiledFile(PathBuf),
+    CompiledBytes(Arc<[u8]>),
 }
 
 impl Amendment {
@@ -60,6 +62,10 @@ impl Amendment {
                     api().omf_options_set_external_data(options, location.as_ptr(), bytes.as_ptr().cast(), bytes.len())
                 }
                 Self::ExternalFolder(path) => api().omf_options_set_external_folder(options, c_path(path)?.as_ptr()),
+                Self::CompiledFile(path) => api().omf_options_set_compiled_file(options, c_path(path)?.as_ptr()),
+                Self::CompiledBytes(bytes) => {
+                    api().omf_options_set_compiled_bytes(options, bytes.as_ptr().cast(), bytes.len())
+                }
             })
         }
     }
@@ -151,6 +157,17 @@ impl Options {
         self.amend(Amendment::ExternalFolder(folder.into()))
     }
 
+    /// A file from [`compile`](Self::compile), in place of the one beside the model; an empty path is none. It holds
+    /// code, so trust it as you would a library.
+    pub fn compiled_file(self, path: impl Into<PathBuf>) -> Self {
+        self.amend(Amendment::CompiledFile(path.into()))
+    }
+
+    /// The contents of such a file.
+    pub fn compiled_bytes(self, contents: impl Into<Arc<[u8]>>) -> Self {
+        self.amend(Amendment::CompiledBytes(contents.into()))
+    }
+
     fn amend(mut self, amendment: Amendment) -> Self {
         self.amendments.push(amendment);
         self
@@ -193,6 +210,33 @@ impl Options {
         let (options, path) = (self.build()?, c_path(path.as_ref())?);
         // SAFETY: the arguments outlive the call.
         unsafe { Handle::new(|api, out| api.omf_generator_open(path.as_ptr(), options.get(), out)) }.map(Generator::new)
+    }
+
+    /// Writes the GPU kernels of a model, or of a generator's folder, so that sessions with these options need no NVIDIA
+    /// library but the driver. It takes NVRTC but no GPU, and returns a report in JSON.
+    ///
+    /// `gpus` is such as `"sm_80,sm_90"`, or empty for this machine's. Without `file` it goes beside the model, where
+    /// sessions look. Each example is a run's inputs, which are warmed up if this machine has one of the GPUs.
+    pub fn compile(
+        &self,
+        model: impl AsRef<Path>,
+        gpus: &str,
+        file: Option<&Path>,
+        examples: &[&[(&str, Value<'_>)]],
+    ) -> Result<String> {
+        let (options, model, gpus) = (self.build()?, c_path(model.as_ref())?, c_string(gpus)?);
+        let file = c_path(file.unwrap_or(Path::new("")))?;
+        for (index, example) in examples.iter().enumerate() {
+            for (name, value) in *example {
+                let name = c_string(name)?;
+                // SAFETY: the options, which borrow the value, end with this call.
+                value.lend(&mut |value| unsafe {
+                    check(api().omf_options_set_example(options.get(), index, name.as_ptr(), value))
+                })?;
+            }
+        }
+        // SAFETY: the arguments outlive the call.
+        unsafe { text(|api, out| api.omf_compile(model.as_ptr(), gpus.as_ptr(), file.as_ptr(), options.get(), out)) }
     }
 
     fn build(&self) -> Result<Handle<omf_options>> {

@@ -22,5 +22,7 @@ OMF_FUNCTION(nvrtcResult, nvrtcGetProgramLogSize, , (nvrtcProgram program, size_
 OMF_FUNCTION(nvrtcResult, nvrtcGetProgramLog, , (nvrtcProgram program, char* log))
 OMF_FUNCTION(nvrtcResult, nvrtcGetCUBINSize, , (nvrtcProgram program, size_t* bytes))
 OMF_FUNCTION(nvrtcResult, nvrtcGetCUBIN, , (nvrtcProgram program, char* cubin))
+OMF_FUNCTION(nvrtcResult, nvrtcGetPTXSize, , (nvrtcProgram program, size_t* bytes))
+OMF_FUNCTION(nvrtcResult, nvrtcGetPTX, , (nvrtcProgram program, char* ptx))
 
 // NOLINTEND
