@@ -24,6 +24,13 @@ static class RunTests
         }
     }
 
+    public static void CompilingNamesItsGpusAndTheCpuNeedsNoFile()
+    {
+        Fails("unknown GPU \"sm_1\"", () => Engine.Compile(Case("relu.onnx"), "sm_90,sm_1", examples: [[("x", Floats(1))]]));
+        using var session = Open("relu.onnx", new() { CompiledFile = Case("absent"), CompiledBytes = new byte[] { 1 } });
+        Equal("cpu", session.Device);
+    }
+
     public static async Task ADictionaryServesAsInputs()
     {
         using var session = Open("relu.onnx");

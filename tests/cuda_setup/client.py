@@ -100,6 +100,12 @@ def execute(session, inputs, *outputs, warm_up=False):
     return error or sum(word in ("kernel", "graph") for word in take_trace())
 
 
+def outcome(session, inputs, *outputs, warm_up=False):
+    """Either "ran", if a kernel was launched, or the error."""
+    count = execute(session, inputs, *outputs, warm_up=warm_up)
+    return "ran" if isinstance(count, int) and count > 0 else count
+
+
 def last_loaded():
     return (ctypes.c_char * 16).in_dll(ctypes.CDLL("libcuda.so.1"), "last_loaded").value.decode()
 

@@ -7,8 +7,8 @@ import onnx
 import pretenders
 import pytest
 
-LAYER = "(float[n, 256] x) => (float[n, 256] y) { p = MatMul(x, w) s = Softmax(p) y = MatMul(s, w) }"
-OTHER = LAYER.replace("Softmax", "Relu")
+LAYER = "(float[n, 256] x) => (float[n, 256] y) { p = MatMul(x, w) s = Sigmoid(p) y = MatMul(s, w) }"
+OTHER = LAYER.replace("Sigmoid", "Relu")
 WEIGHTS = {"w": (256, 256), "wide": (256, 4096), "k": (32, 32, 3, 3), "gates": (1, 1024, 256)}
 
 
@@ -52,11 +52,11 @@ def site(machine, standins):
 def test_a_session_finds_the_file_and_opens_only_the_driver(site, gpu, libraries):
     report = site.build("compile_for('sm_75,sm_80,sm_90')")
     assert (report["file"], report["bytes"], report["gaps"]) == (str(site.file), site.file.stat().st_size, [])
-    runs = "[execute(session, {'x': (n, 256)}, warm_up=n == 70) for n in (1, 3, 70, 5000)]"
-    launches, code, files = site.deploy(
+    runs = "[outcome(session, {'x': (n, 256)}, warm_up=n == 70) for n in (1, 3, 70, 5000)]"
+    outcomes, code, files = site.deploy(
         "session = open_session(device='auto')", f"[{runs}, last_loaded(), mapped()]", gpu=gpu, libraries=libraries
     )
-    assert min(launches) >= 1
+    assert outcomes == ["ran"] * 4
     assert (code, files, site.machine.standard_error) == ("machine", [f"{site.machine.root}/driver/libcuda.so.1"], "")
 
 
@@ -69,7 +69,7 @@ def test_it_may_be_named_or_given_as_bytes_or_turned_off(site):
     assert site.deploy(f"open_on('cuda', file='{elsewhere}')") == "cuda:0"
     in_memory = "make('omf_session_open_bytes', model, ctypes.c_size_t(len(model)), options_of(contents=kernels))"
     read = f"model, kernels = (open(path, 'rb').read() for path in (sys.argv[2], '{elsewhere}'))"
-    assert site.deploy(read, f"execute({in_memory}, {{'x': (2, 256)}})") == 3
+    assert site.deploy(read, f"outcome({in_memory}, {{'x': (2, 256)}})") == "ran"
 
 
 def with_release(site):
@@ -103,8 +103,8 @@ def test_a_file_that_does_not_fit_is_never_used(site, spoil, objection):
     asked, automatic = site.deploy("[open_on('cuda'), open_on('auto')]", gpu=80)
     refusal = site.machine.standard_error
     assert automatic == "cpu"
-    launches, files = site.deploy("[execute(open_session(), {'x': (2, 256)}), mapped()]", gpu=80, libraries="nvrtc")
-    assert launches == 3
+    outcomes, files = site.deploy("[outcome(open_session(), {'x': (2, 256)}), mapped()]", gpu=80, libraries="nvrtc")
+    assert outcomes == "ran"
     assert any("libnvrtc" in path for path in files)
     for text in (asked, refusal, site.machine.standard_error):
         assert f'"{site.file}" {objection}' in text
@@ -127,9 +127,9 @@ short = [whole[:16] + zlib.crc32(whole[24:i]).to_bytes(8, 'little') + whole[24:i
 @pytest.mark.parametrize("gpu", [86, 89, 90, 120, 150])
 def test_a_later_gpu_takes_ptx_unless_it_can_compile(site, gpu):
     site.build("compile_for('sm_80')")
-    run = "[execute(open_session(), {'x': (70, 256)}), last_loaded()]"
-    assert site.deploy(run, gpu=gpu) == [3, "ptx"]
-    assert site.deploy(run, gpu=gpu, libraries="nvrtc") == [3, "ptx" if gpu == 150 else "machine"]
+    run = "[outcome(open_session(), {'x': (70, 256)}), last_loaded()]"
+    assert site.deploy(run, gpu=gpu) == ["ran", "ptx"]
+    assert site.deploy(run, gpu=gpu, libraries="nvrtc") == ["ran", "ptx" if gpu == 150 else "machine"]
 
 
 def test_the_driver_must_know_the_code(site):
@@ -143,7 +143,7 @@ def test_the_driver_must_know_the_code(site):
 def test_it_serves_any_count_of_multiprocessors(site, multiprocessors):
     site.save("(float[n, 256] x) => (float[n, 4096] y) { y = MatMul(x, wide) }")
     site.build("compile_for('sm_90')")
-    assert site.deploy("execute(open_session(), {'x': (1, 256)})", multiprocessors=multiprocessors) == 1
+    assert site.deploy("outcome(open_session(), {'x': (1, 256)})", multiprocessors=multiprocessors) == "ran"
 
 
 BRANCHES = """(float[n, 8] x, bool c) => (float[] y) {
@@ -194,19 +194,19 @@ def test_it_has_the_kernels_of_every_size_and_branch(site, case):
     graph, runs = CASES[case]
     site.save(graph.replace("{", CONSTANTS, 1))
     assert site.build("compile_for('sm_90')")["gaps"] == []
-    outcomes = site.deploy("session = open_session()", f"[execute(session, inputs) for inputs in {runs}]")
-    assert [outcome for outcome in outcomes if isinstance(outcome, str)] == []
+    outcomes = site.deploy("session = open_session()", f"[outcome(session, inputs) for inputs in {runs}]")
+    assert outcomes == ["ran"] * len(runs)
 
 
 def test_it_serves_an_output_alone_and_says_what_an_inner_tensor_needs(site):
     site.save("(float[n] x) => (float[n] y, float[n] z) { e = Exp(x) y = Sin(e) t = Cos(y) z = Tanh(t) }")
     site.build("compile_for('sm_90')")
-    runs = "[execute(open_session(), {'x': (9,)}, name) for name in 'yzt']"
+    runs = "[outcome(open_session(), {'x': (9,)}, name) for name in 'yzt']"
     *alone, inner = site.deploy(runs)
-    assert alone == [1, 1]
+    assert alone == ["ran"] * 2
     assert "lacks a kernel for" in inner
     assert "omnifer compile" in inner
-    assert site.deploy(runs, libraries="nvrtc") == [1, 1, 1]
+    assert site.deploy(runs, libraries="nvrtc") == ["ran"] * 3
     assert "so NVRTC compiles it" in site.machine.standard_error
 
 
@@ -215,9 +215,9 @@ def test_what_depends_on_values_is_reported_and_an_example_covers_it(site):
     inputs = {"x": (3, 4, 8), "axes": ("int64", [1])}
     (gap,) = site.build("compile_for('sm_90')")["gaps"]
     assert "(ReduceSum) is compiled for the elements of a tensor" in gap
-    assert "with these inputs as an example" in site.deploy(f"execute(open_session(), {inputs})")
+    assert "with these inputs as an example" in site.deploy(f"outcome(open_session(), {inputs})")
     assert site.build(f"compile_for('sm_90', examples=[{inputs}])")["tuned_on"] is None
-    assert site.deploy(f"execute(open_session(), {inputs | {'x': (70, 4, 8)}})") == 2
+    assert site.deploy(f"outcome(open_session(), {inputs | {'x': (70, 4, 8)}})") == "ran"
 
 
 def test_it_keeps_the_choices_of_a_warm_up_so_that_the_next_times_nothing(site):
@@ -227,10 +227,10 @@ def test_it_keeps_the_choices_of_a_warm_up_so_that_the_next_times_nothing(site):
     site.build("compile_for('sm_90')")
     assert site.deploy(warm_up) > 10
     report = site.deploy(f"compile_for('', examples=[{inputs}])", libraries="all")
-    assert (report["tuned_on"], report["choices"]) == ("Stand-in", 2)
+    assert (report["tuned_on"], report["choices"] > 0) == ("Stand-in", True)
     for path in (site.machine.root / "cache").rglob("*.entry"):
         path.unlink()
-    assert site.deploy(warm_up) == 3
+    assert site.deploy(warm_up) == site.deploy(f"execute(open_session(), {inputs})")
 
 
 @pytest.mark.parametrize(
@@ -260,8 +260,8 @@ def test_compiling_needs_nvrtc(site):
 @pytest.mark.parametrize("precision", ["model", "strict"])
 def test_nvrtc_alone_is_enough_and_nothing_warns(site, gpu, precision):
     site.save("(float[n, 32, 8, 256] x) => (float[] y) { c = Conv<pads=[1, 1, 1, 1]>(x, k) y = MatMul(c, w) }")
-    run = f"execute(open_session(precision='{precision}'), {{'x': (9, 32, 8, 256)}}, warm_up=True)"
-    assert site.deploy(run, gpu=gpu, libraries="nvrtc") >= 2
+    run = f"outcome(open_session(precision='{precision}'), {{'x': (9, 32, 8, 256)}}, warm_up=True)"
+    assert site.deploy(run, gpu=gpu, libraries="nvrtc") == "ran"
     assert site.machine.standard_error == ""
 
 

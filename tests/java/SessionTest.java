@@ -46,6 +46,17 @@ public final class SessionTest {
   }
 
   @Test
+  public void compilingNamesItsGpusAndTheCpuNeedsNoFile() {
+    Options options = new Options().device("cpu").example(Map.of("x", Support.floats(1)));
+    Support.assertFails(
+        ErrorCode.INVALID_ARGUMENT,
+        "unknown GPU \"sm_1\"",
+        () -> Omnifer.compile(Support.path("relu.onnx"), "sm_90,sm_1", null, options));
+    options.compiledFile(Support.path("absent")).compiledBytes(new byte[] {1});
+    assertEquals("cpu", Session.open(Support.path("relu.onnx"), options).device());
+  }
+
+  @Test
   public void aSessionDescribesItsModel() {
     Session session =
         Session.open(

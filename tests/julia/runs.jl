@@ -19,6 +19,14 @@ end
     end
 end
 
+@testset "compiling names its GPUs, and the CPU needs no file" begin
+    examples = ["x" => Float32[1]]
+    @test_throws "unknown GPU \"sm_1\"" Omnifer.compile(case("relu.onnx"); gpus = "sm_90,sm_1", examples)
+    for compiled in (case("absent"), UInt8[1])
+        @test Session(case("relu.onnx"); device = :cpu, compiled).device == "cpu"
+    end
+end
+
 @testset "inputs come by name in any form, and outputs in order" begin
     session, a, b = on_cpu("arithmetic.onnx"), fill(2f0, 3, 1), fill(3f0, 3, 1)
     expected = ["sum" => a + b, "product" => a .* b]

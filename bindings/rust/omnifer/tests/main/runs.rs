@@ -162,3 +162,12 @@ fn options_amend_a_model() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn compiling_names_its_gpus_and_the_cpu_needs_no_file() -> Result<()> {
+    let options = Options::new().device("cpu").compiled_file(path("absent")).compiled_bytes([1]);
+    let report = options.compile(path("relu.onnx"), "sm_90,sm_1", None, &[&[("x", floats(&[1.0]).into())]]);
+    assert_fails(report, ErrorKind::InvalidArgument, "unknown GPU \"sm_1\"");
+    assert_eq!(options.open(path("relu.onnx"))?.device(), "cpu");
+    Ok(())
+}
