@@ -1,7 +1,8 @@
 # What core/generation needs: yyjson for a folder's configuration (yyjson), and the text library (text_library).
 
-omnifer_source(yyjson_tree yyjson 0.10.0 ae6fde69a193e10afab426ef13f113d6903446405f9db9ee98bfb572bd6c961a
-               "https://github.com/ibireme/yyjson/tarball/0.10.0")
+omnifer_source(yyjson_tree yyjson 0.10.0 0d901cb2c45c5586e3f3a4245e58c2252d6b24bf4b402723f6179523d389b165
+               "https://github.com/ibireme/yyjson/archive/refs/tags/0.10.0.tar.gz"
+               DEBIAN_SHA256 ae6fde69a193e10afab426ef13f113d6903446405f9db9ee98bfb572bd6c961a)
 omnifer_keep_licence(yyjson "${yyjson_tree}/LICENSE")
 
 add_library(yyjson STATIC EXCLUDE_FROM_ALL "${yyjson_tree}/src/yyjson.c")
