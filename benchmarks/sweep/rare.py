@@ -16,6 +16,7 @@ LEFT_OUT = {
         *(f"com.microsoft.{name}" for name in ("BiasAdd", "BiasSplitGelu", "GroupNorm", "NhwcConv", "SkipGroupNorm")),
         *(f"com.microsoft.{name}" for name in ("DynamicQuantizeLinear", "QLinearMatMul", "QLinearReduceMean")),
     ),
+    "onnxruntime runs it only with its cache as both input and output": ("com.microsoft.SparseAttention",),
     "it only makes a constant": ("Constant", "SequenceEmpty"),
     "it runs a whole language model, whose time it would measure": tuple(
         f"com.microsoft.{name}" for name in ("BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch")
@@ -58,6 +59,16 @@ CASES = [
     Case("ms.LinearAttentionGate", noise(8, 1024, 32), filters(32), filters(32), noise(8, 1024, 32), outputs=2),
     Case("ms.CausalConvWithState", noise(2, 512, 256), filters(512, 1, 4), activation="silu", outputs=2),
     Case("ms.LinearAttention", *[TOKENS] * 3, q_num_heads=8, kv_num_heads=8, update_rule="linear", outputs=2),
+    Case("ms.GatedDeltaNet", *[noise(2, 256, 8, 64)] * 3, update_rule="linear", qk_l2_norm=1, outputs=2),
+    Case(
+        "ms.VarlenCausalConvWithState",
+        noise(512, 512),
+        filters(512, 1, 4),
+        given(np.array([0, 200, 512], I32)),
+        None,
+        noise(2, 512, 3),
+        outputs=2,
+    ),
     Case(
         "ms.MRotaryEmbedding",
         noise(2, 12, 256, 64),

@@ -16,6 +16,19 @@ int64_t length_of(const Items& items) {
   return static_cast<int64_t>(items.size());
 }
 
+// Of the exception that is being handled.
+inline bool is_lack_of_memory() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error.code() == Code::kOutOfMemory;
+  } catch (const std::bad_alloc&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
 // A sequence, as the model sees it.
 struct Context {
   Ints tokens;
@@ -35,13 +48,15 @@ class Cache {
   virtual void admit(Context& context) = 0;
   // What it has read may serve a later context, unless it is `spoilt`, and may hold NaNs.
   virtual void release(Context& context, bool spoilt) = 0;
+  // For a context that has gained a token. It forgets what it has read of it, if that no longer serves.
+  virtual void review(Context& context) = 0;
   // Gives back the memory that no admitted context needs.
   virtual void shrink() = 0;
 
   // Whether a prompt may be read in several calls.
   virtual bool reads_pieces() const = 0;
-  // Whether the context's next token may be read together with others'.
-  virtual bool batches(const Context& context) const = 0;
+  // Whether their next tokens may be read together, and so with any other's that may be with one of them.
+  virtual bool batches(const Context& a, const Context& b) const = 0;
   // Reads `count` more tokens of each, which is 1 if there are several. Gives each one's logits for the token after.
   virtual std::vector<Tensor> read(std::span<Context* const> contexts, int64_t count, Interrupt& interrupt) = 0;
 };
@@ -51,7 +66,8 @@ std::unique_ptr<Cache> make_fixed_cache(const Decoder& decoder, const Facts& fac
                                         int64_t most_rows);
 
 // For any other model: each sequence keeps the outputs of its last run. `later` and `encoder` may be null.
-std::unique_ptr<Cache> make_growing_cache(const Decoder& first, const Decoder* later, const Encoder* encoder);
+std::unique_ptr<Cache> make_growing_cache(const Decoder& first, const Decoder* later, const Encoder* encoder,
+                                          const Setup& setup);
 
 // How many of the context's tokens, short of the last, `known` starts with.
 inline int64_t shared_start(const Ints& known, const Context& context) {

@@ -2,6 +2,7 @@
 #include "generation/facts.h"
 
 #include <algorithm>
+#include <map>
 
 #include "generation/config.h"
 
@@ -54,6 +55,29 @@ std::vector<Ints> openings_in(const Config& generation) {
   return openings;
 }
 
+// onnxruntime-genai's folders say nothing of how Whisper starts, but its tokenizer has the names of those tokens.
+void read_whisper_start(const Layout& layout, Facts& facts) {
+  const Config added = Config::read(layout.file("tokenizer.json"))["added_tokens"];
+  std::map<std::string, int64_t> tokens;
+  for (const Config& item : added.items()) tokens[item["content"].text().value_or("")] = item["id"].integer().value_or(0);
+  const auto token = [&](const char* name) {
+    if (!tokens.contains(name))
+      fail(Code::kNotFound, "Whisper needs the token ", name, " in ", quote(layout.file("tokenizer.json")));
+    return tokens[name];
+  };
+  facts.decoder_start = token("<|startoftranscript|>");
+  facts.openings = {{token("<|notimestamps|>")}};
+  // The models for English alone have one token fewer, and were trained without a language and a task.
+  constexpr int64_t kEnglishVocabulary = 51864;
+  if (facts.vocabulary == kEnglishVocabulary) return;
+  Ints languages;
+  for (const auto& [name, id] : tokens) {
+    if (id > *facts.decoder_start && id < token("<|translate|>")) languages.push_back(id);
+  }
+  facts.openings.insert(facts.openings.begin(), {languages, {token("<|transcribe|>")}});
+  std::erase(facts.openings, Ints());
+}
+
 std::optional<int64_t> window_in(const Config& model) {
   std::optional<int64_t> least;
   for (const auto& [name, value] : model.members()) {
@@ -96,8 +120,13 @@ Facts Facts::read(const Layout& layout) {
     facts.source_context = size_in(model, {"max_position_embeddings"});
     facts.decoder_start = either(token("decoder_start_token_id").integer(), facts.first_token);
     facts.openings = openings_in(generation.otherwise(whole));
+    if (genai["type"].text() == "whisper" && facts.openings.empty()) read_whisper_start(layout, facts);
   }
   facts.suppressed = generation["suppress_tokens"].integers();
+  for (const Config& word : generation["bad_words_ids"].items()) {
+    if (const Ints tokens = word.integers(); tokens.size() == 1 && std::ranges::count(facts.end_tokens, tokens[0]) == 0)
+      facts.suppressed.push_back(tokens[0]);
+  }
   facts.suppressed_at_first = generation["begin_suppress_tokens"].integers();
   return facts;
 }

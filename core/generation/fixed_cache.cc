@@ -11,11 +11,14 @@ namespace {
 
 constexpr int64_t kLeastRoom = 256;
 constexpr int64_t kGrain = 32;  // of the room, in tokens
+// Rows that nobody needs grow with the others only while the tensors are no emptier than this.
+constexpr int64_t kMostRoomPerToken = 4;
 
 struct Row {
   Ints tokens;
   Context* owner = nullptr;
   int64_t last_used = 0;
+  bool is_long = false;  // its tokens were read as those of a long text, and serve no other
 };
 
 // One head of one row, from its start.
@@ -47,7 +50,9 @@ class FixedCache : public Cache {
 
   void admit(Context& context) override {
     reserve(owned_rows() + 1, std::max(needed_room(), length_of(context.tokens)));
-    const auto known = [&](const Row& row) { return shared_start(row.tokens, context); };
+    const auto known = [&](const Row& row) {
+      return row.is_long == is_long(context) ? shared_start(row.tokens, context) : 0;
+    };
     const auto age = [](const Row& row) { return std::pair(row.owner != nullptr, row.last_used); };
     Row& best = *std::ranges::max_element(rows_, {}, [&](const Row& row) { return std::pair(known(row), !row.owner); });
     const int64_t length = known(best);
@@ -60,7 +65,7 @@ class FixedCache : public Cache {
       for (const Tensor& buffer : buffers_) copy_row(buffer, number_of(best), buffer, number_of(row), length);
       stream_->finish();
     }
-    row = {std::move(tokens), &context};
+    row = {.tokens = std::move(tokens), .owner = &context, .is_long = is_long(context)};
     context.cached = length;
   }
 
@@ -71,25 +76,33 @@ class FixedCache : public Cache {
     if (spoilt) forget_all();
   }
 
+  void review(Context& context) override {
+    Row& row = row_of(context);
+    if (row.is_long == is_long(context)) return;
+    row = {.owner = &context, .is_long = is_long(context)};
+    context.cached = 0;
+  }
+
   void shrink() override {
     const int64_t room = std::min(room_, round_up(needed_room(), kGrain));
     if (owned_rows() == 0) forget_all();
     if (owned_rows() * room < length_of(rows_) * room_ && spare_after(owned_rows(), room) >= 0)
-      resize(owned_rows(), room);
+      try_resize(owned_rows(), room);
   }
 
   bool reads_pieces() const override { return true; }
 
-  bool batches(const Context& context) const override {
+  bool batches(const Context& a, const Context& b) const override {
     const Surgery& surgery = decoder_.surgery();
-    return surgery.batches && !(surgery.masks_by_column && facts_.window && context.cached + 1 >= *facts_.window);
+    const bool slides = surgery.masks_by_column && facts_.window && std::max(a.cached, b.cached) + 1 >= *facts_.window;
+    return surgery.batches && !slides && is_long(a) == is_long(b);
   }
 
   std::vector<Tensor> read(std::span<Context* const> contexts, int64_t count, Interrupt& interrupt) override {
     const int64_t rows = length_of(contexts);
     reserve(owned_rows(), needed_room());
     const int64_t first = gather(contexts);
-    Batch batch;
+    Batch batch{.is_long = is_long(*contexts[0])};
     for (const Row& row : std::span(rows_).subspan(first, rows)) {
       const auto start = row.owner->tokens.begin() + row.owner->cached;
       batch.tokens.insert(batch.tokens.end(), start, start + count);
@@ -122,6 +135,10 @@ class FixedCache : public Cache {
   Row& row_of(const Context& context) { return *std::ranges::find(rows_, &context, &Row::owner); }
   int64_t owned_rows() const { return length_of(rows_) - std::ranges::count(rows_, nullptr, &Row::owner); }
 
+  bool is_long(const Context& context) const {
+    return length_of(context.tokens) > decoder_.surgery().long_after.value_or(std::numeric_limits<int64_t>::max());
+  }
+
   int64_t needed_room() const {
     int64_t most = 0;
     for (const Row& row : rows_) most = std::max(most, row.owner != nullptr ? length_of(row.owner->tokens) : 0);
@@ -140,19 +157,34 @@ class FixedCache : public Cache {
   void reserve(int64_t rows, int64_t length) {
     if (rows <= length_of(rows_) && length <= room_) return;
     const int64_t room = round_up(length, kGrain);
-    const int64_t ample_rows = std::max(length_of(rows_), std::min(most_rows_, 2 * (rows - 1)));
     const int64_t ample_room = std::min(std::max(kLeastRoom, length + length / 2), facts_.context.value_or(2 * room));
+    int64_t held = 0;
+    for (const Row& row : rows_) held += std::max(length_of(row.tokens), kLeastRoom);
+    const int64_t worth_having = kMostRoomPerToken * held / ample_room;
+    const int64_t ample_rows = std::min({std::max(length_of(rows_), 2 * (rows - 1)), most_rows_, worth_having});
     // Room to grow takes no more than half of what the limit leaves, since runs need memory too.
     const int64_t spare = spare_after(rows, room);
     for (const auto& [more_rows, more_room] : {std::pair(ample_rows, ample_room), {rows, ample_room}}) {
       const std::pair size(std::max(rows, more_rows), std::max(room, round_up(more_room, kGrain)));
-      if (spare >= 0 && spare_after(size.first, size.second) >= spare / 2) return resize(size.first, size.second);
+      if (spare >= 0 && spare_after(size.first, size.second) >= spare / 2 && try_resize(size.first, size.second)) return;
     }
     if (spare < 0) {
       fail(Code::kOutOfMemory, "a cache of ", length, " tokens, at ", token_bytes_,
            " bytes each, would pass the memory_limit of ", setup_.session.memory_limit);
     }
     resize(rows, room);
+  }
+
+  // Returns false if the device has not the memory. All is then forgotten, and its memory free.
+  bool try_resize(int64_t count, int64_t room) {
+    try {
+      resize(count, room);
+      return true;
+    } catch (...) {
+      if (!is_lack_of_memory()) throw;
+      forget_all();
+      return false;
+    }
   }
 
   // Keeps the owned rows, and then the most recent. It goes one tensor at a time, so that only one exists twice.

@@ -57,10 +57,11 @@ Generator::Generator(const std::string& path, Setup setup)
   if (decoder_->vocabulary()) facts_.vocabulary = decoder_->vocabulary();
 
   auto cache = decoder_->surgery().in_place ? make_fixed_cache(*decoder_, facts_, setup_, most_running)
-                                            : make_growing_cache(*decoder_, later_decoder_.get(), encoder_.get());
+                                            : make_growing_cache(*decoder_, later_decoder_.get(), encoder_.get(), setup_);
   scheduler_ = std::make_unique<Scheduler>(std::move(cache), most_running, [this] {
     decoder_->session().trim();
     if (later_decoder_) later_decoder_->session().trim();
+    if (encoder_) encoder_->session().trim();
   });
 }
 

@@ -38,14 +38,17 @@ Path decoder_of(const Path& folder, const std::string& variant) {
   return {};
 }
 
+// The "decoder" or the "encoder" that genai_config.json names. Empty if there is none.
+Path named_file(const Path& folder, const char* part) {
+  const Config name = Config::read(from_path(folder / "genai_config.json"))["model"][part]["filename"];
+  if (!name) return {};
+  const Path file = to_path(*name.text());
+  if (file.has_root_path() || std::ranges::count(file, Path("..")) > 0) name.refuse("must lie inside the folder");
+  return folder / file;
+}
+
 Path choose_decoder(const Path& folder) {
-  const Config genai = Config::read(from_path(folder / "genai_config.json"));
-  if (const auto name = genai["model"]["decoder"]["filename"].text()) {
-    const Path file = to_path(*name);
-    if (file.has_root_path() || std::ranges::count(file, Path("..")) > 0)
-      genai["model"]["decoder"]["filename"].refuse("must lie inside the folder");
-    return folder / file;
-  }
+  if (Path named = named_file(folder, "decoder"); !named.empty()) return named;
   std::set<Path> found;
   for (const Path& place : {folder, folder / "onnx"}) {
     if (Path plain = decoder_of(place, ".onnx"); !plain.empty()) return plain;
@@ -80,6 +83,9 @@ Layout Layout::find(const std::string& path) {
     fail(Code::kNotFound, quote(from_path(folder)),
          " has no config.json or genai_config.json, which a generator needs");
   }
+
+  if (const Path encoder = named_file(folder, "encoder"); !encoder.empty())
+    return {from_path(folder), from_path(choose_decoder(folder)), "", from_path(encoder)};
 
   Path decoder = is_folder ? choose_decoder(folder) : given;
   const Path place = decoder.parent_path();

@@ -21,6 +21,7 @@ enum class Decoder::Role : uint8_t {
   kSourceMask,
   kRowLengths,
   kLongestRow,
+  kLongRows,
 };
 
 namespace {
@@ -63,11 +64,14 @@ Ints empty_shape(const Port& port, const Facts& facts) {
   return shape;
 }
 
-// Each row's ones, and then zeros up to the longest.
-Tensor mask_of(const Port& port, const Ints& lengths, int64_t count) {
+// Each row's ones, with zeros up to the longest.
+Tensor mask_of(const Port& port, const Ints& lengths, int64_t count, bool pads_left = false) {
   const int64_t total = std::ranges::max(lengths) + count;
   Ints mask(lengths.size() * total);
-  for (size_t row = 0; row < lengths.size(); ++row) std::fill_n(mask.data() + row * total, lengths[row] + count, 1);
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    const int64_t own = lengths[row] + count;
+    std::fill_n(mask.data() + row * total + (pads_left ? total - own : 0), own, 1);
+  }
   return integers(port, {std::ssize(lengths), total}, mask);
 }
 
@@ -97,10 +101,13 @@ Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup
       {"encoder_attention_mask", Role::kSourceMask},
       {kLengths, Role::kRowLengths},
       {kLongest, Role::kLongestRow},
+      {kLong, Role::kLongRows},
   };
   onnx::Amendments amendments = setup.amendments;
   amendments.rewrite = [&](onnx::ParsedGraph& graph) {
+    keep_whole_windows(graph);
     if (whole) surgery_ = write_cache_in_place(graph);
+    if (!surgery_.in_place) batching_ = judge_batching(graph);
     keep_last_logits(graph);
   };
   session_ = open_session(path, setup, amendments);
@@ -136,6 +143,7 @@ Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup
 
 bool Decoder::has_branches() const { return std::ranges::count(roles_, Role::kHasCache) > 0; }
 bool Decoder::reads_encoder() const { return std::ranges::count(roles_, Role::kEncoded) > 0; }
+bool Decoder::masks_source() const { return std::ranges::count(roles_, Role::kSourceMask) > 0; }
 
 std::optional<int64_t> Decoder::vocabulary() const {
   const auto& shape = session_->outputs()[logits_].shape;
@@ -149,15 +157,16 @@ Request Decoder::request_for(const Batch& batch) const {
   const auto make = [&](Role role, const Port& port) -> Datum {
     switch (role) {
       case Role::kTokens: return integers(port, {rows, count}, batch.tokens);
-      case Role::kMask: return mask_of(port, batch.lengths, count);
+      case Role::kMask: return mask_of(port, batch.lengths, count, batch.pads_left);
       case Role::kPositions: return positions_of(port, batch.lengths, count);
       case Role::kCachePositions: return positions_of(port, {longest}, count).reshaped({count});
       case Role::kHasCache: return integers(port, Ints(rank_of(port, 1), 1), {longest > 0 ? 1 : 0});
       case Role::kLogitCount: return integers(port, Ints(rank_of(port, 0), 1), {1});
       case Role::kEncoded: return batch.encoded;
-      case Role::kSourceMask: return mask_of(port, {0}, batch.source_length);
+      case Role::kSourceMask: return mask_of(port, batch.source_lengths, 0);
       case Role::kRowLengths: return integers(port, {rows}, batch.lengths);
       case Role::kLongestRow: return integers(port, {longest, 0}, {});
+      case Role::kLongRows: return integers(port, {batch.is_long ? 1 : 0, 0}, {});
       default: return {};
     }
   };
@@ -187,9 +196,16 @@ Tensor Decoder::logits(const std::vector<Datum>& outputs, int64_t rows) const {
 Encoder::Encoder(const std::string& path, const Setup& setup) : session_(open_session(path, setup, setup.amendments)) {
   const std::vector<Port>& inputs = session_->model().inputs;
   const auto is_source = [](const Port& port) { return port.required && port.name != "attention_mask"; };
-  if (std::ranges::count_if(inputs, is_source) != 1 || session_->outputs().empty())
+  const std::vector<Port>& outputs = session_->outputs();
+  const auto is_state = [](const Port& port) { return port.name.starts_with("present"); };
+  const auto encoded = std::ranges::find_if_not(outputs, is_state);
+  if (std::ranges::count_if(inputs, is_source) != 1 || encoded == outputs.end())
     fail(Code::kUnsupported, quote(path), " is no encoder: it must have one input beside its mask, and an output");
   source_ = std::ranges::find_if(inputs, is_source) - inputs.begin();
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    if (is_state(outputs[i])) outputs_.push_back(i);
+  }
+  outputs_.push_back(static_cast<int>(encoded - outputs.begin()));
 }
 
 bool Encoder::takes_features() const { return is_float(session_->model().inputs[source_].dtype); }
@@ -206,13 +222,16 @@ Tensor Encoder::prepare(const Tensor& source) const {
   return prepared;
 }
 
-Tensor Encoder::run(const Tensor& prepared, Interrupt& interrupt) const {
-  Request request{.outputs = {0}, .output_place = session_->place()};
+Encoder::Result Encoder::run(const Tensor& prepared, Interrupt& interrupt) const {
+  Request request{.outputs = outputs_, .output_place = session_->place()};
   for (const Port& port : session_->model().inputs) {
     request.inputs.push_back(port.name == "attention_mask" ? mask_of(port, {0}, prepared.shape.back()) : Datum());
   }
   request.inputs[source_] = prepared;
-  return session_->run(request, interrupt)[0].tensor;
+  const std::vector<Datum> outputs = session_->run(request, interrupt);
+  Result result{.encoded = outputs.back().tensor};
+  for (size_t i = 0; i + 1 < outputs.size(); ++i) result.states[session_->outputs()[outputs_[i]].name] = outputs[i].tensor;
+  return result;
 }
 
 }  // namespace omnifer::generation

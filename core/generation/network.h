@@ -1,10 +1,12 @@
 // One ONNX file of a language model, and what its inputs and outputs mean.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "generation/batching.h"
 #include "generation/facts.h"
 #include "generation/surgery.h"
 #include "runtime/session.h"
@@ -22,9 +24,11 @@ struct Setup {
 struct Batch {
   Ints tokens;   // [rows, count]
   Ints lengths;  // how many each row has before them
-  // Of an encoder-decoder, which runs one row.
+  bool pads_left = false;
+  bool is_long = false;  // as Surgery::long_after has it
+  // Of an encoder-decoder. Its rows are padded on the right.
   Tensor encoded;
-  int64_t source_length = 0;
+  Ints source_lengths;
 };
 
 class Decoder {
@@ -42,11 +46,14 @@ class Decoder {
   Decoder(const std::string& path, const Facts& facts, const Setup& setup, bool whole);
 
   const Surgery& surgery() const { return surgery_; }
+  // Unless its cache is written in place.
+  Batching batching() const { return batching_; }
   const std::vector<State>& states() const { return states_; }
   const std::vector<std::string>& output_names() const { return output_names_; }
   // Whether it takes another branch once there is a cache.
   bool has_branches() const;
   bool reads_encoder() const;
+  bool masks_source() const;
   std::optional<int64_t> vocabulary() const;
   Session& session() const { return *session_; }
 
@@ -61,6 +68,7 @@ class Decoder {
   std::unique_ptr<Session> session_;
   std::unique_ptr<Stream> stream_;
   Surgery surgery_;
+  Batching batching_ = Batching::kNone;
   std::vector<Role> roles_;  // of the inputs
   std::vector<State> states_;
   std::vector<std::string> output_names_;
@@ -69,17 +77,24 @@ class Decoder {
 
 class Encoder {
  public:
+  // On the device.
+  struct Result {
+    Tensor encoded;
+    std::map<std::string, Tensor> states;  // the decoder's keys and values of it, if the encoder makes those
+  };
+
   Encoder(const std::string& path, const Setup& setup);
 
+  Session& session() const { return *session_; }
   bool takes_features() const;
   // Tokens or features, as its input: with the batch's axis, and of its type. Fails if they do not fit.
   Tensor prepare(const Tensor& source) const;
-  // On the device.
-  Tensor run(const Tensor& prepared, Interrupt& interrupt) const;
+  Result run(const Tensor& prepared, Interrupt& interrupt) const;
 
  private:
   std::unique_ptr<Session> session_;
   size_t source_ = 0;  // its number among the inputs
+  std::vector<int> outputs_;  // that are wanted: the states, and then the one that is encoded
 };
 
 }  // namespace omnifer::generation

@@ -8,20 +8,11 @@ namespace {
 
 // Long enough for products to run at full speed, and short enough not to hold up the other sequences.
 constexpr int64_t kPieceLength = 256;
+// A model may have been traced for one row without saying so.
+constexpr int kMostFailedBatches = 3;
 constexpr std::chrono::milliseconds kLongestWait{50};
 
-// Of the exception that is being handled.
-bool is_lack_of_memory() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error.code() == Code::kOutOfMemory;
-  } catch (const std::bad_alloc&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
+bool is_reading(const std::shared_ptr<Sequence>& sequence) { return sequence->context.unread() > 1; }
 
 }  // namespace
 
@@ -64,23 +55,32 @@ void Scheduler::step() {
     if (sequence->is_cancelled()) retire(*sequence);
   }
   if (running_.empty()) piece_length_ = kPieceLength;
+
+  // Short prompts share a step, so that those that come together also go on together.
+  Sequences served;
   admit();
+  for (int64_t left = piece_length_; left > 0; admit()) {
+    const auto prompt = std::ranges::find_if(running_, is_reading);
+    if (prompt == running_.end()) break;
+    // A model that reads no pieces takes the whole prompt, and then any later tokens as it first did.
+    const Context& context = served.emplace_back(*prompt)->context;
+    const int64_t most = cache_->reads_pieces() ? piece_length_ : context.cached == 0 ? context.prompt_length : 1;
+    const int64_t count = std::min(context.unread(), most);
+    if (!read({prompt->get()}, count)) return;
+    left -= count;
+  }
 
   const Sequences all = running_;  // which keeps those that leave
-  const auto prompt = std::ranges::find_if(all, [](const auto& sequence) { return sequence->context.unread() > 1; });
-  std::vector<std::vector<Sequence*>> batches(1);
+  std::vector<std::vector<Sequence*>> batches;
   for (const auto& sequence : all) {
-    if (sequence->context.unread() > 1) continue;
-    (cache_->batches(sequence->context) ? batches[0] : batches.emplace_back()).push_back(sequence.get());
-  }
-  if (prompt != all.end()) {
-    // A model that reads no pieces takes the whole prompt, and then any later tokens as it first did.
-    const Context& context = (*prompt)->context;
-    const int64_t most = cache_->reads_pieces() ? piece_length_ : context.cached == 0 ? context.prompt_length : 1;
-    if (!read({prompt->get()}, std::min(context.unread(), most))) return;
+    if (is_reading(sequence) || std::ranges::count(served, sequence) > 0) continue;
+    const auto fellows = std::ranges::find_if(batches, [&](const auto& batch) {
+      return may_batch_ && cache_->batches(batch[0]->context, sequence->context);
+    });
+    (fellows != batches.end() ? *fellows : batches.emplace_back()).push_back(sequence.get());
   }
   for (const auto& batch : batches) {
-    if (!batch.empty() && !read(batch, 1)) return;
+    if (!read(batch, 1)) return;
   }
   has_shrunk_ = false;
 }
@@ -88,7 +88,6 @@ void Scheduler::step() {
 void Scheduler::admit() {
   std::erase_if(waiting_, [](const auto& sequence) { return sequence->is_cancelled(); });
   // One prompt is read at a time, so a later one loses nothing by waiting, and may then reuse its start.
-  const auto is_reading = [](const auto& sequence) { return sequence->context.unread() > 1; };
   while (!waiting_.empty() && !is_full_ && length_of(running_) < most_running_ &&
          std::ranges::none_of(running_, is_reading)) {
     Sequence& sequence = *waiting_.front();
@@ -120,36 +119,38 @@ bool Scheduler::read(const std::vector<Sequence*>& batch, int64_t count) {
     const std::exception_ptr error = std::current_exception();
     if (batch.size() > 1) {
       // Only the sequences that fail alone are to blame.
-      for (Sequence* sequence : batch) {
-        if (!read({sequence}, 1)) break;
-      }
+      const bool is_batch_to_blame = std::ranges::all_of(batch, [&](Sequence* one) { return read({one}, 1); });
+      if (is_batch_to_blame && ++failed_batches_ == kMostFailedBatches) may_batch_ = false;
     } else {
       batch[0]->fail(error);
       retire(*batch[0]);
     }
     return false;
   }
+  if (batch.size() > 1) failed_batches_ = 0;
   ++counts_.runs;
   counts_.read_tokens += count * length_of(batch);
   counts_.largest_batch = std::max(counts_.largest_batch.load(), length_of(batch));
-  std::vector<size_t> ready;
-  for (size_t i = 0; i < batch.size(); ++i) {
-    if (batch[i]->context.unread() == 0) ready.push_back(i);
-  }
+  // Taken first, since a spoilt cache sets all contexts back.
+  std::vector<bool> is_ready;
+  for (const Sequence* sequence : batch) is_ready.push_back(sequence->context.unread() == 0);
   bool is_sound = true;
-  for (const size_t i : ready) is_sound = accept(*batch[i], logits[i]) && is_sound;
+  for (size_t i = 0; i < batch.size(); ++i) is_sound = accept(*batch[i], logits[i], is_ready[i]) && is_sound;
   return is_sound;
 }
 
-bool Scheduler::accept(Sequence& sequence, const Tensor& logits) {
+bool Scheduler::accept(Sequence& sequence, const Tensor& logits, bool is_ready) {
   const std::span scores(logits.data<float>(), logits.count());
   bool is_finite = false;
   bool is_last = true;
   try {
     check_logits(scores);
     is_finite = true;
+    // A piece's logits only show whether it has left NaNs in the cache.
+    if (!is_ready) return true;
+    ++counts_.generated_tokens;  // before its reader can see the piece
     is_last = sequence.accept(scores);
-    ++counts_.generated_tokens;
+    if (!is_last) cache_->review(sequence.context);
   } catch (...) {
     sequence.fail(std::current_exception());
   }

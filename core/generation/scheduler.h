@@ -1,8 +1,8 @@
 // Running a generator's sequences together, step by step.
 //
 // It has no thread. A reader that finds no piece runs a step for all sequences, unless another reader is doing so. A
-// step admits those that wait, reads a piece of one prompt, and then makes one token for every sequence that has been
-// read.
+// step admits those that wait, reads a piece of a prompt or some short ones, and then makes one token for every other
+// sequence that has been read.
 #pragma once
 
 #include <condition_variable>
@@ -38,7 +38,7 @@ class Scheduler {
   void admit();
   // These return false if sequences may have been set back, which ends the step.
   bool read(const std::vector<Sequence*>& batch, int64_t count);
-  bool accept(Sequence& sequence, const Tensor& logits);
+  bool accept(Sequence& sequence, const Tensor& logits, bool is_ready);
   bool relieve_memory(int64_t count);
   void retire(Sequence& sequence, bool spoilt = false);
 
@@ -53,6 +53,8 @@ class Scheduler {
   const int64_t most_running_;
   Sequences waiting_;
   Sequences running_;  // the oldest first
+  int failed_batches_ = 0;  // in a row, and whose sequences were each sound
+  bool may_batch_ = true;
   // What lack of memory has changed.
   bool is_full_ = false;  // nothing is admitted until a sequence leaves
   bool has_shrunk_ = false;

@@ -2,8 +2,9 @@
 #include "generation/surgery.h"
 
 #include <algorithm>
-#include <map>
 
+#include "generation/batching.h"
+#include "generation/nodes.h"
 #include "ops/registry.h"
 
 namespace omnifer::generation {
@@ -38,10 +39,13 @@ Values append_rows(ops::Op& op) {
 
 Value same(ops::Op& op) { return op.input(0); }
 
+Value has_rows(ops::Op& op) { return less(0, size_scalar(op.graph(), op.input(0).dim(0))); }
+
 const ops::Definition kLastPosition("LastPosition", last_position);
 const ops::Definition kFilledPart("FilledPart", filled_part);
 const ops::Definition kAppendRows("AppendRows", append_rows);
 const ops::Definition kSame("Same", same);
+const ops::Definition kHasRows("HasRows", has_rows);
 
 ParsedNode node_of(const ops::Definition& definition, std::vector<std::string> inputs,
                    std::vector<std::string> outputs) {
@@ -49,28 +53,6 @@ ParsedNode node_of(const ops::Definition& definition, std::vector<std::string> i
           .inputs = std::move(inputs),
           .outputs = std::move(outputs),
           .definition = &definition};
-}
-
-bool is_any(const ParsedNode& node, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, node.callee.name) > 0;
-}
-
-int64_t integer_of(const ParsedNode& node, std::string_view name) {
-  for (const onnx::ParsedAttribute& attribute : node.attributes) {
-    if (attribute.value->name == name && attribute.value->ints.size() == 1) return attribute.value->ints[0];
-  }
-  return 0;
-}
-
-// A node's number, and which of its outputs.
-using Makers = std::map<std::string, std::pair<size_t, size_t>>;
-
-Makers makers_in(const ParsedGraph& graph) {
-  Makers makers;
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (size_t k = 0; k < graph.nodes[i].outputs.size(); ++k) makers[graph.nodes[i].outputs[k]] = {i, k};
-  }
-  return makers;
 }
 
 // Adds nodes that compute a value's last position, as far up as the product that makes it, and returns their result.
@@ -102,10 +84,6 @@ std::string add_last_position(ParsedGraph& graph, const Makers& makers, const st
   return graph.nodes.emplace_back(std::move(node)).outputs[0];
 }
 
-bool has_port(const std::vector<Port>& ports, std::string_view name) {
-  return std::ranges::find(ports, name, &Port::name) != ports.end();
-}
-
 // One input of a cache, and the node that renews it.
 struct Renewal {
   Port* past;
@@ -114,7 +92,7 @@ struct Renewal {
   size_t input;  // which of the node's inputs is the past
 };
 
-// Empty unless each part of the cache is renewed by a concatenation or by GroupQueryAttention.
+// Empty unless each part of the cache is renewed by a concatenation or by its attention.
 std::vector<Renewal> renewals_in(ParsedGraph& graph) {
   const Makers makers = makers_in(graph);
   std::vector<Renewal> renewals;
@@ -129,8 +107,7 @@ std::vector<Renewal> renewals_in(ParsedGraph& graph) {
     const ParsedNode& node = graph.nodes[number];
     const int64_t axis = integer_of(node, "axis");
     const bool joins = is_any(node, {"Concat"}) && node.inputs.size() == 2 && (axis == 2 || axis == -2);
-    const bool attends =
-        is_any(node, {"GroupQueryAttention"}) && node.inputs.size() > 4 && (output == 1 || output == 2);
+    const bool attends = keeps_own_cache(node) && (output == 1 || output == 2);
     const size_t input = joins ? 0 : 2 + output;
     if (!(joins || attends) || node.inputs[input] != past.name) return {};
     renewals.push_back({&past, &*present, number, input});
@@ -138,18 +115,58 @@ std::vector<Renewal> renewals_in(ParsedGraph& graph) {
   return renewals;
 }
 
-Surgery judge_batching(const ParsedGraph& graph, const std::vector<Renewal>& renewals) {
-  Surgery surgery{.in_place = true, .batches = has_port(graph.inputs, "attention_mask")};
+std::optional<int64_t> integer_constant(const ParsedGraph& graph, const Makers& makers, const std::string& name) {
+  std::shared_ptr<const Constant> constant;
+  if (const auto found = graph.initialisers.find(name); found != graph.initialisers.end()) constant = found->second;
+  if (const auto maker = makers.find(name); maker != makers.end()) {
+    const ParsedNode& node = graph.nodes[maker->second.first];
+    if (is_any(node, {"Constant"}) && node.attributes.size() == 1) constant = node.attributes[0].value->tensor;
+  }
+  if (!constant || constant->count() != 1 || !is_integer(constant->dtype)) return std::nullopt;
+  return constant->load().int_at(0);
+}
+
+// A model may choose between two sets of constants by the mask's length. A piece of a prompt must get those of the
+// whole, so the generator makes that choice instead. Returns the length after which it changes.
+std::optional<int64_t> take_over_long_choice(ParsedGraph& graph) {
+  const Makers makers = makers_in(graph);
+  // The node of that kind that makes the first input of `node`.
+  const auto source = [&](const ParsedNode* node, std::string_view kind) -> const ParsedNode* {
+    const auto maker = node != nullptr && !node->inputs.empty() ? makers.find(node->inputs[0]) : makers.end();
+    const ParsedNode* found = maker != makers.end() ? &graph.nodes[maker->second.first] : nullptr;
+    return found != nullptr && is_any(*found, {kind}) && !found->inputs.empty() ? found : nullptr;
+  };
+  const auto is_constant = [](const onnx::ParsedAttribute& branch) {
+    return branch.graph && std::ranges::all_of(branch.graph->nodes, [](const ParsedNode& node) {
+             return is_any(node, {"Constant", "Identity"});
+           });
+  };
+  std::optional<int64_t> length;
+  for (ParsedNode& node : graph.nodes) {
+    if (!is_any(node, {"If"}) || !std::ranges::all_of(node.attributes, is_constant)) continue;
+    const ParsedNode* greater = source(&node, "Greater");
+    const ParsedNode* gather = source(greater, "Gather");
+    const ParsedNode* shape = source(gather, "Shape");
+    if (shape == nullptr || shape->inputs[0] != "attention_mask") continue;
+    const auto bound = integer_constant(graph, makers, greater->inputs.back());
+    if (!bound || bound != length.value_or(*bound) || integer_constant(graph, makers, gather->inputs.back()) != 1)
+      continue;
+    length = bound;
+    node.inputs[0] = kIsLong;
+  }
+  if (length) graph.nodes.push_back(node_of(kHasRows, {std::string(kLong)}, {std::string(kIsLong)}));
+  return length;
+}
+
+Surgery judge(const ParsedGraph& graph, const std::vector<Renewal>& renewals) {
+  Surgery surgery{.in_place = true};
+  surgery.batches = has_port(graph.inputs, "attention_mask") && judge_batching(graph) != Batching::kNone;
   const bool has_positions = has_port(graph.inputs, "position_ids");
   for (const Renewal& renewal : renewals) {
     const ParsedNode& node = graph.nodes[renewal.node];
     if (!has_positions && integer_of(node, "do_rotary") == 0) surgery.batches = false;
-    if (renewal.input == 0 || (node.inputs.size() > 10 && !node.inputs[10].empty())) surgery.masks_by_column = true;
-    if ((*renewal.past->shape)[0].fixed >= 0) surgery.batches = false;
-  }
-  // One scale for all rows would let them change each other, and a branch may go by the longest.
-  for (const ParsedNode& node : graph.nodes) {
-    if (is_any(node, {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "If"})) surgery.batches = false;
+    const bool has_bias = is_any(node, {"GroupQueryAttention"}) && node.inputs.size() > 10 && !node.inputs[10].empty();
+    if (renewal.input == 0 || has_bias) surgery.masks_by_column = true;
   }
   return surgery;
 }
@@ -164,6 +181,17 @@ std::string present_name(std::string_view input) {
   return "";
 }
 
+bool is_of_source(std::string_view name) {
+  return name.find(".encoder.") != std::string_view::npos || name.find("_cross_") != std::string_view::npos;
+}
+
+void keep_whole_windows(ParsedGraph& graph) {
+  for (ParsedNode& node : graph.nodes) {
+    if (!keeps_own_cache(node)) continue;
+    std::erase_if(node.attributes, [](const auto& each) { return each.value->name == "sliding_window_cache"; });
+  }
+}
+
 void keep_last_logits(ParsedGraph& graph) {
   const auto logits = std::ranges::find(graph.outputs, "logits", &Port::name);
   if (logits == graph.outputs.end() || (logits->shape && logits->shape->size() != 3)) return;
@@ -176,7 +204,9 @@ void keep_last_logits(ParsedGraph& graph) {
 Surgery write_cache_in_place(ParsedGraph& graph) {
   const std::vector<Renewal> renewals = renewals_in(graph);
   if (renewals.empty()) return {};
-  const Surgery surgery = judge_batching(graph, renewals);
+  const std::optional<int64_t> long_after = take_over_long_choice(graph);
+  Surgery surgery = judge(graph, renewals);
+  surgery.long_after = long_after;
   const std::string lengths(kLengths);
   const std::string longest(kLongest);
   for (const auto& [past, present, number, input] : renewals) {
@@ -197,6 +227,7 @@ Surgery write_cache_in_place(ParsedGraph& graph) {
   };
   graph.inputs.push_back(port(lengths, {{}}));
   graph.inputs.push_back(port(longest, {{}, {.fixed = 0}}));
+  if (long_after) graph.inputs.push_back(port(std::string(kLong), {{}, {.fixed = 0}}));
   return surgery;
 }
 

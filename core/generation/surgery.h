@@ -1,6 +1,7 @@
 // Changing a decoder, as it is opened, into one that does only the work that generating needs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,12 @@ namespace omnifer::generation {
 // The output that renews an input such as "past_key_values.0.key", or "" if the input is no part of a cache.
 std::string present_name(std::string_view input);
 
+// Whether a part of the cache holds the keys or values of an encoder's output.
+bool is_of_source(std::string_view name);
+
+// Has attention with a sliding window keep all its keys, as other layers do, so that any start can be reused.
+void keep_whole_windows(onnx::ParsedGraph& graph);
+
 // Has the model compute its logits for the last position alone.
 void keep_last_logits(onnx::ParsedGraph& graph);
 
@@ -19,6 +26,10 @@ constexpr std::string_view kFixed = "fixed/";
 // The inputs that it adds: int64[batch], how many tokens each row holds, and int64[most of those, 0].
 constexpr std::string_view kLengths = "fixed:lengths";
 constexpr std::string_view kLongest = "fixed:longest";
+// For a model with a `long_after`, the input int64[1 if the rows are longer than that and otherwise 0, 0], and a bool
+// that says the same.
+constexpr std::string_view kLong = "fixed:long";
+constexpr std::string_view kIsLong = "fixed:is_long";
 
 struct Surgery {
   bool in_place = false;
@@ -26,6 +37,8 @@ struct Surgery {
   bool batches = false;
   // ...but perhaps only while they are shorter than a sliding window.
   bool masks_by_column = false;
+  // In a text of more tokens than this, all of them are turned by other angles, as in Phi's long contexts.
+  std::optional<int64_t> long_after;
 };
 
 // Turns a cache that grows, [batch, heads, length, size], into one of any fixed room. Each output then is its input

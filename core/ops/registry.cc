@@ -66,6 +66,8 @@ Table distance_operators();
 Table hashing_operators();
 Table pytorch_operators();
 Table hybrid_model_operators();
+Table packed_sequence_operators();
+Table sparse_attention_operators();
 Table decoder_attention_operators();
 Table search_operators();
 Table stray_operators();
@@ -134,6 +136,8 @@ struct Registry {
     add("com.microsoft", hashing_operators());
     add("com.microsoft", pytorch_operators());
     add("com.microsoft", hybrid_model_operators());
+    add("com.microsoft", packed_sequence_operators());
+    add("com.microsoft", sparse_attention_operators());
     add("com.microsoft", decoder_attention_operators());
     add("com.microsoft", search_operators());
     add("", stray_operators());

@@ -206,6 +206,30 @@ def linear_attention(rule, *optional):
     return contrib("LinearAttention", *inputs, q_num_heads=4, kv_num_heads=2, update_rule=rule, outputs=2)
 
 
+def shared_heads(query_heads, key_heads):
+    """Four heads of values."""
+    inputs = (x(2, 5, 4 * query_heads), x(2, 5, 4 * key_heads) / 2, x(2, 5, 12), x(2, 4, 4, 3))
+    gates = (-positive(2, 5, 4), positive(2, 5, 4) / 4)
+    return contrib("LinearAttention", *inputs, *gates, q_num_heads=query_heads, kv_num_heads=4, outputs=2)
+
+
+def delta_net(tokens, bounds=None, *, decay=(), gate=None, **choices):
+    """Two sequences, with two heads of keys and four of values. `gate` is the shape of dt_bias."""
+    rule = choices.get("update_rule", "gated_delta")
+    heads = (x(*tokens, 2, 8), x(*tokens, 2, 8) / 3, x(*tokens, 4, 3))
+    decay = -positive(*tokens, 4, *decay) if "gated" in rule else None
+    beta = positive(*tokens, 4) / 4 if "delta" in rule else None
+    if choices.pop("packed", False):
+        heads = (np.concatenate([part.reshape(*tokens, -1) for part in heads], -1), None, None)
+    inputs = (*heads, bounds, decay, beta, x(2, 4, 3, 8), *([w(4), w(*gate)] if gate else []))
+    return contrib("GatedDeltaNet", *inputs, outputs=2, **choices)
+
+
+def packed_conv(bias, dilation, **choices):
+    inputs = (x(9, 6), w(6, 1, 3), i32(0, 1, 7, 9), bias, x(3, 6, 2 * dilation))
+    return contrib("VarlenCausalConvWithState", *inputs, dilation=dilation, outputs=2, **choices)
+
+
 def multimodal_rotation(*shape, **choices):
     return contrib("MRotaryEmbedding", x(*shape), ints(0, 20, 3, 2, 5), *TABLES, mrope_section=[4, 3, 1], **choices)
 
@@ -213,6 +237,15 @@ def multimodal_rotation(*shape, **choices):
 HYBRID = [
     *linear_attention("linear"),
     *linear_attention("gated_delta", x(2, 2, 4, 3), -positive(2, 5, 2), positive(2, 5, 2) / 4),
+    *shared_heads(2, 2),
+    *shared_heads(1, 4),
+    *shared_heads(8, 2),
+    *delta_net((2, 5), gate=(4,), gate_activation=("qwen", "sigmoid"), beta_activation="sigmoid", qk_l2_norm=1),
+    *delta_net((2, 1), decay=(8,), gate=(32,), gate_activation="kda", gate_lower_bound=-2.0, scale=0.5),
+    *delta_net((6,), packed=True),
+    *(row for rule in ("linear", "gated", "delta", "gated_delta") for row in delta_net((7,), i32(0, 2, 7), update_rule=rule)),
+    *packed_conv(None, 1),
+    *packed_conv(w(6), 2, activation="silu"),
     *contrib("CausalConvWithState", x(2, 6, 5), w(6, 1, 4), outputs=2),
     *contrib("CausalConvWithState", x(2, 6, 1), w(6, 1, 4), w(6), x(2, 6, 3), activation="silu", outputs=2),
     *contrib("LinearAttentionGate", x(2, 5, 3), w(3), w(3)),

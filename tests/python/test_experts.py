@@ -96,6 +96,30 @@ def test_quantized_experts_are_the_floats_that_they_stand_for(tokens, device):
     np.testing.assert_allclose(actual, wanted, atol=1e-5, strict=True)
 
 
+def tiled(packed, bits):
+    """In the order of CUTLASS's mixed products on sm_80, and declared as [experts, depth, columns]."""
+    experts, columns, _ = packed.shape
+    lanes, shifts = 16 // bits, np.arange(0, 8, bits, dtype=np.uint8)
+    fields = ((packed[..., None] >> shifts) & np.uint8(2**bits - 1)).reshape(experts, columns, -1)
+    depth = fields.shape[-1]
+    rows = [8 * eighth + pair + one for pair in (0, 2, 4, 6) for eighth in range(lanes) for one in (0, 1)]
+    fields = fields.reshape(-1, 8 * lanes)[:, rows]
+    words = fields.reshape(-1, lanes, depth // 64, 64).swapaxes(1, 2).reshape(-1, 2 * lanes)
+    fields = np.hstack([words[:, ::2], words[:, 1::2]]).reshape(experts, depth, -1, 8 // bits)
+    return (fields << shifts).sum(-1).astype(np.uint8)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("stated", [{}, {"weights_prepacked": 1}])
+def test_weights_that_were_tiled_for_cuda_are_known_by_their_shape(bits, stated, device):
+    layers = [*quantized(x(5, 256, 128) / 8, bits)[0], *quantized(x(5, 128, 128) / 8, bits)[0]]
+    options = {"activation_type": "swiglu", "swiglu_fusion": 1, "expert_weight_bits": bits}
+    tokens = x(9, 128)
+    wanted, _ = run_quantized(layers, tokens, device=device, **options)
+    layers[::3] = [Weight(tiled(each.array, bits)) for each in layers[::3]]
+    np.testing.assert_allclose(run_quantized(layers, tokens, device=device, **options, **stated)[0], wanted, atol=1e-5)
+
+
 def test_a_token_expands_only_its_own_experts():
     layer = [Weight(ints(0, 256, 256, 128, 64, dtype=np.uint8)), Weight(x(256, 128)), None]
     _, peak = run_quantized(layer * 2, x(1, 128), x(1, 256))
@@ -106,7 +130,7 @@ def test_a_token_expands_only_its_own_experts():
     ("attributes", "message"),
     [
         ({"quant_type": "fp4"}, '"quant_type" is "fp4"'),
-        ({"weights_prepacked": 1}, "another runtime's layout"),
+        ({"weights_prepacked": 1}, "an expert's weights must have shape"),
         ({"expert_weight_bits": 3}, "2, 4 or 8 bits, not 3"),
         ({"fc1_expert_weight_bits": 8}, "input 2 must have rows of 16 weights of 8 bits"),
         ({"block_size": 8}, "an expert's scales"),

@@ -62,7 +62,7 @@ def test_generations_join_and_leave_at_any_step(form, device, tmp_path):
             next(generations[0], None)
     for generation in generations:
         assert_greedy(tmp_path, generation)
-    assert generator.statistics()["largest_batch"] == (4 if form in (*IN_PLACE, "nested") else 1)
+    assert generator.statistics()["largest_batch"] == (1 if form == "cacheless" else 4)
 
 
 @pytest.mark.parametrize("form", IN_PLACE)
@@ -79,6 +79,36 @@ def test_threads_share_steps(form, device, tmp_path):
         assert_greedy(tmp_path, generation)
     assert generator.statistics()["largest_batch"] == 6
     assert generator.statistics()["runs"] < 80
+
+
+@pytest.mark.parametrize(
+    ("form", "options"), [("merged", {"window": 16}), ("joined", {"recurrent": True}), ("split", {"recurrent": True})]
+)
+def test_a_model_that_runs_as_exported_batches_any_lengths(form, options, device, tmp_path):
+    generator = open_generator(tiny.transformer(tmp_path, form, **options), device)
+    for generation in [start(generator, prompt_of(length), count) for length, count in [(2, 30), (40, 9), (6, 20)]]:
+        assert_greedy(tmp_path, generation)
+    assert (generator.statistics()["largest_batch"], generator.statistics()["runs"]) == (3, 32)
+
+
+def test_a_model_that_was_traced_for_one_row_stops_being_batched(device, tmp_path, monkeypatch):
+    weights = tiny.weights() | {"flat": np.int64([1, -1, tiny.WIDTH]), "heads": np.int64([1, 0, -1, tiny.SIZE])}
+    monkeypatch.setattr(tiny, "weights", lambda: weights)
+    generator = open_generator(tiny.transformer(tmp_path, "split"), device)
+    for generation in [start(generator, prompt_of(5, seed)) for seed in range(2)]:
+        assert_greedy(tmp_path, generation)
+    assert generator.statistics()["largest_batch"] == 1
+
+
+def test_a_long_prompt_does_not_widen_every_row_that_was_once_used(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiny, "CONTEXT", 5000)
+    generator = open_generator(tiny.transformer(tmp_path, "genai"), device)
+    for generation in [start(generator, prompt_of(5, seed)) for seed in range(16)]:
+        generation.read()
+    before = generator.statistics()["memory_bytes"]
+    start(generator, prompt_of(4900), 1).read()
+    row = 5000 * 2 * tiny.LAYERS * tiny.GROUPS * tiny.SIZE * 4
+    assert generator.statistics()["memory_bytes"] - before < 4 * row
 
 
 def test_a_sliding_window_keeps_its_place_in_a_batch(device, tmp_path):
@@ -177,6 +207,22 @@ def test_a_nan_in_the_cache_reaches_no_other_generation(form, device, tmp_path, 
     assert_greedy(tmp_path, long)
 
 
+@pytest.mark.parametrize("form", IN_PLACE)
+def test_nor_does_one_in_a_prompt_that_is_given_up_half_read(form, device, tmp_path, monkeypatch):
+    weights = tiny.weights()
+    weights["words"][tiny.START] = np.nan
+    monkeypatch.setattr(tiny, "weights", lambda: weights)
+    weights["bias"][tiny.START] = -100
+    generator = open_generator(tiny.transformer(tmp_path, form), device)
+    long = start(generator, prompt_of(60), 40)
+    next(long)
+    doomed = start(generator, [*prompt_of(20), tiny.START, *prompt_of(600)])
+    next(long)
+    doomed.cancel()
+    assert_greedy(tmp_path, start(generator, prompt_of(20)[:12]))
+    assert_greedy(tmp_path, long)
+
+
 def test_cancelling_one_leaves_the_others(device, tmp_path):
     generator = open_generator(tiny.transformer(tmp_path), device, max_concurrent_runs=2)
     cancelled, dropped, waiting = (start(generator, prompt_of(4, seed), 600) for seed in range(3))
@@ -217,6 +263,16 @@ def test_an_encoder_takes_the_prompt(form, device, tmp_path):
     for generation in [start(generator, prompt) for prompt in ("Translate this", prompt_of(3))]:
         encoded = tiny.weights()["words"][generation.prompt_tokens][None]
         assert_greedy(tmp_path, generation, [tiny.START], encoder_hidden_states=encoded)
+
+
+@pytest.mark.parametrize("form", ["merged", "split"])
+def test_sources_of_one_length_share_a_batch(form, device, tmp_path):
+    generator = open_generator(tiny.transformer(tmp_path, form, "tokens"), device)
+    prompts = [prompt_of(7, 0), prompt_of(4), prompt_of(7, 1), prompt_of(7, 2)]
+    for generation in [start(generator, prompt, 12 - 2 * i) for i, prompt in enumerate(prompts)]:
+        encoded = tiny.weights()["words"][generation.prompt_tokens][None]
+        assert_greedy(tmp_path, generation, [tiny.START], encoder_hidden_states=encoded)
+    assert generator.statistics()["largest_batch"] == 3  # This decoder takes no mask of its source.
 
 
 def test_an_encoder_takes_features_and_the_decoder_its_openings(device, tmp_path):

@@ -2,6 +2,7 @@
 
 import functools
 import json
+from pathlib import Path
 
 import language_models as real
 import numpy as np
@@ -71,25 +72,47 @@ def test_a_prompt_is_completed(name, kind, task, file, device):
         assert generation.prompt_tokens == prompt
         assert (generation.tokens, generation.text) == expected(name, kind, tuple(prompt))
     assert generator.statistics()["cache_in_place"] == (kind == "CausalLM")
+    assert generator.statistics()["largest_batch"] == 3
 
 
-@pytest.mark.parametrize("file", ["decoder_model_merged.onnx", "decoder_model.onnx"])
-def test_whisper_transcribes(file, device):
+WHISPER = "openai/whisper-tiny"
+
+
+def published_whisper():
+    """transformers.js's own files."""
+    import huggingface_hub
+
+    return Path(huggingface_hub.snapshot_download("Xenova/whisper-tiny", allow_patterns=["*.json", "onnx/encoder_model.onnx", "onnx/decoder_model_merged.onnx"]), "onnx")
+
+
+WHISPERS = {
+    "merged": lambda: real.by_optimum(WHISPER, "automatic-speech-recognition") / "decoder_model_merged.onnx",
+    "split": lambda: real.by_optimum(WHISPER, "automatic-speech-recognition") / "decoder_model.onnx",
+    "genai": lambda: real.by_genai(WHISPER, "fp32"),
+    "published": published_whisper,
+}
+
+
+@pytest.mark.parametrize("form", WHISPERS)
+def test_whisper_transcribes(form, device):
     import torch
     import transformers
 
-    name = "openai/whisper-tiny"
-    model, tokenizer = original(name, "SpeechSeq2Seq")
+    model, tokenizer = original(WHISPER, "SpeechSeq2Seq")
     time = np.arange(48_000) / 16_000
     sound = np.sin(2 * np.pi * (200 + 80 * np.sin(7 * time)) * time) * np.sin(9 * time) ** 2
-    extractor = transformers.AutoFeatureExtractor.from_pretrained(real.source(name))
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(real.source(WHISPER))
     features = extractor(sound, sampling_rate=16_000, return_tensors="np")["input_features"]
-    generator = open_generator(real.by_optimum(name, "automatic-speech-recognition") / file, device)
-    for prompt, options in [(None, {}), ("<|de|><|transcribe|><|notimestamps|>", {"language": "de"})]:
-        wanted = model.generate(torch.tensor(features), max_new_tokens=COUNT, **options)[0].tolist()
-        generation = generator.complete(prompt, features=features, max_tokens=COUNT)
+    generator = open_generator(WHISPERS[form](), device)
+    # onnxruntime-genai's folder does not say which tokens to suppress.
+    options = {"suppress_tokens": [], "begin_suppress_tokens": []} if form == "genai" else {}
+    asked = [(None, {}), *((f"<|{each}|><|transcribe|><|notimestamps|>", {"language": each}) for each in ("de", "fr"))]
+    generations = [generator.complete(prompt, features=features, max_tokens=COUNT) for prompt, _ in asked]
+    for generation, (_, language) in zip(generations, asked):
+        wanted = model.generate(torch.tensor(features), max_new_tokens=COUNT, **options, **language)[0].tolist()
         assert generation.read() == tokenizer.decode(wanted, skip_special_tokens=True) != ""
         assert generation.tokens[: len(wanted)] == wanted
+    assert generator.statistics()["largest_batch"] >= 2
 
 
 def test_smollm2_in_four_bits_fills_a_schema(device):

@@ -123,6 +123,15 @@ def test_tools_choose_their_own_template(tmp_path):
     assert [generator.chat(HELLO, variables=each).prompt_tokens for each in ({}, {"tools": []})] == [[100], [116]]
 
 
+def growing(step):
+    return "{% set s = namespace(x='aa') %}{% for i in range(99999) %}{% set s.x = " + step + " %}{% endfor %}"
+
+
+def test_a_long_conversation_has_the_memory_that_it_needs(tmp_path):
+    messages = [{"role": "user", "content": "", "numbers": [0] * 500}] * 2000
+    assert rendered(tmp_path, "{{ (messages | tojson | length) // 1000000 }}", messages) == "3"
+
+
 @pytest.mark.parametrize(
     ("template", "words"),
     [
@@ -132,11 +141,19 @@ def test_tools_choose_their_own_template(tmp_path):
         ("{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}", "runs for too long"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion limit"),
         ("{% for i in range(99999) %}{{ 'a' * 9999 }}{% endfor %}", "writes more than"),
+        (growing("s.x ~ s.x"), "too much memory"),
+        (growing("s.x | replace('a', s.x)"), "too much memory"),
+        (growing("[s.x, i | string * 99]"), "too much memory"),
+        (growing("[[[[[[[[[[s.x]]]]]]]]]]"), "too much memory|runs for too long"),
+        ("{% set s = namespace() %}{% set s.x = s %}{{ s }}", "too much memory|writes more than"),
+        ("{% set s = namespace() %}{% set s.x = s %}{{ s | tojson }}", "too much memory"),
+        ("{{ 'a' | indent(999999999999, true) }}", "too much memory"),
+        ("{{ ((range(99999) | list) * 999999999) | sum }}", "runs for too long"),
     ],
 )
 def test_a_bad_template_is_an_error(template, words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(omnifer.InvalidArgumentError, match=f"the chat template: .*{words}"):
+    with pytest.raises(omnifer.InvalidArgumentError, match=f"the chat template: .*({words})"):
         rendered(tmp_path, template)
 
 

@@ -156,7 +156,7 @@ REFUSALS = [
         "index 9",
     ),
     (*contrib("Attention", TOKEN, x(8, 24), num_heads=1, do_rotary=1), "do_rotary is not supported"),
-    (*contrib("GroupQueryAttention", *CACHED, num_heads=1, kv_num_heads=1, sliding_window_cache=1), "sliding_window"),
+    (*contrib("GroupQueryAttention", *CACHED, num_heads=1, kv_num_heads=1, sliding_window_cache=1), "needs a local_w"),
     (*contrib("GroupQueryAttention", *CACHED, num_heads=1, kv_num_heads=1, k_quant_type="PER_TENSOR"), "k_quant_type"),
     (*contrib("GroupQueryAttention", *CACHED, *[None] * 7, x(8), num_heads=1, kv_num_heads=1), "given together"),
     (damaged_forest("nodes_truenodeids", 0), "cycle"),

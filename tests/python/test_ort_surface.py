@@ -1,5 +1,8 @@
 """The less common parts of omnifer.ort, beside onnxruntime itself, and its tools after `install`."""
 
+import importlib
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -38,7 +41,7 @@ def test_every_public_name_is_there():
 
 @pytest.mark.parametrize("name", _absent.ADVICE)
 def test_what_is_absent_says_what_to_use(name):
-    ours, theirs = ort, onnxruntime
+    ours, theirs = ort, onnxruntime if hasattr(onnxruntime, name.split(".")[0]) else onnxruntime.capi._pybind_state
     for part in name.split("."):
         ours, theirs = getattr(ours, part), getattr(theirs, part)
     with pytest.raises(errors.NotImplemented, match=f"Omnifer has no {name}. [A-Z]"):
@@ -111,6 +114,53 @@ def test_a_value_is_updated_in_place_on_its_device(device):
     ort.copy_tensors([value], [back])
     assert value.data_ptr() == address
     assert_array_equal(back.numpy(), X)
+
+
+@both
+def test_classes_are_found_under_their_inner_names(module):
+    compiled, collection = (
+        importlib.import_module(f"{module.__name__}.capi.onnxruntime_{name}")
+        for name in ("pybind11_state", "inference_collection")
+    )
+    assert (compiled.SessionOptions, collection.InferenceSession) == (module.SessionOptions, module.InferenceSession)
+    normalize, known = collection.check_and_normalize_provider_args, ["a", "b"]
+    assert normalize([("a", {1: 2}), "b"], None, known) == normalize(known, [{1: 2}, {}], known)
+    for providers, options in [(3, None), ([3], None), (["a"], ["b"]), (known, [{}]), ([("a", {})], [{3: 4}])]:
+        with pytest.raises(ValueError, match="provider"):
+            normalize(providers, options, known)
+    capsule = module.OrtValue.ortvalue_from_numpy(np.uint8([1, 0]))._ortvalue.to_dlpack()
+    assert_array_equal(compiled.OrtValue.from_dlpack(capsule).numpy(), [1, 0])
+
+
+@both
+def test_a_callback_gets_the_log_and_may_fail(module):
+    severities = []
+
+    def note(severity, category, logid, location, message):
+        severities.append(severity)
+        raise KeyError(message)
+
+    module.set_default_logger_callback(note, severity=0)
+    try:
+        assert_array_equal(answer(module, scaled(), None), X * W)
+    finally:
+        module.set_default_logger_callback(None)
+        module.set_default_logger_severity(2)
+    assert severities
+    assert set(severities) <= {0, 1}
+    with pytest.raises(RuntimeError):
+        module.set_default_logger_callback(note, severity=5)
+
+
+@both
+def test_a_profile_has_a_line_for_each_event(module, tmp_path):
+    options = module.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "trace")
+    session = module.InferenceSession(scaled(), options, CPU)
+    session.run(None, {"x": X})
+    with open(session.end_profiling()) as file:
+        lines = file.readlines()
+    assert len(json.loads("".join(lines))) == len(lines) - 2 > 0
 
 
 TOOLS = {

@@ -7,6 +7,7 @@
 //! other handles serve one thread at a time.
 #![allow(clippy::missing_safety_doc)] // The rules above hold for every function.
 
+mod confined;
 mod decoding;
 mod grammar;
 mod template;

@@ -2,6 +2,8 @@
 
 use std::fmt::Write as _;
 use std::io;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{anyhow, bail, Context, Result};
 use minijinja::value::{Kwargs, Value};
@@ -9,27 +11,56 @@ use minijinja::{Environment, Error, ErrorKind};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
-/// A template may run this many instructions, and write this many bytes, beside an allowance for each byte of its input.
+use crate::confined::{self, Outcome};
+
+/// A template may run this many instructions, write and hold this many bytes, and take this long. Each limit comes with
+/// an allowance for each byte of its input.
 const FUEL: u64 = 1_000_000;
 const FUEL_PER_BYTE: u64 = 100;
 const OUTPUT: usize = 1 << 20;
 const OUTPUT_PER_BYTE: usize = 16;
+const MEMORY: usize = 16 << 20;
+const MEMORY_PER_BYTE: usize = 128;
+const TIME: Duration = Duration::from_secs(5);
+const MICROSECONDS_PER_BYTE: u64 = 10;
+
+/// The templates that have passed their memory. That is lost, so they get no second try.
+static GREEDY: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub fn render(source: &str, variables: &str) -> Result<String> {
+    let greedy = || GREEDY.lock().unwrap_or_else(PoisonError::into_inner);
+    if greedy().iter().any(|known| known == source) {
+        bail!("it needs too much memory, as an earlier conversation has shown");
+    }
     let context: serde_json::Value = serde_json::from_str(variables).context("its variables are not JSON")?;
+    let (own_source, size) = (source.to_owned(), variables.len());
+    let memory = MEMORY.saturating_add(size.saturating_mul(MEMORY_PER_BYTE));
+    let time = TIME + Duration::from_micros(MICROSECONDS_PER_BYTE * size as u64);
+    match confined::run(memory, time, move || expand(&own_source, &context, size)).context("it has no thread")? {
+        Outcome::Done(text) => text,
+        Outcome::TooSlow => bail!("it runs for too long"),
+        Outcome::TooLarge => {
+            greedy().push(source.to_owned());
+            bail!("it needs too much memory: more than {memory} bytes")
+        }
+    }
+}
+
+/// `size` is that of the context as JSON.
+fn expand(source: &str, context: &serde_json::Value, size: usize) -> Result<String> {
     // Jinja reads every kind of line end as "\n".
     let source = without_generation_tags(&source.replace("\r\n", "\n"));
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
     environment.set_recursion_limit(100);
-    environment.set_fuel(Some(FUEL + FUEL_PER_BYTE * variables.len() as u64));
+    environment.set_fuel(Some(FUEL + FUEL_PER_BYTE * size as u64));
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.add_function("raise_exception", |message: String| Err::<(), _>(refusal(message)));
     environment.add_function("strftime_now", strftime_now);
     environment.add_filter("tojson", tojson);
 
-    let mut output = Bounded { bytes: Vec::new(), most: OUTPUT + OUTPUT_PER_BYTE * variables.len() };
+    let mut output = Bounded { bytes: Vec::new(), most: OUTPUT + OUTPUT_PER_BYTE * size };
     let rendered = environment
         .template_from_named_str("template", &source)
         .and_then(|template| template.render_captured_to(context, &mut output).map(drop));

@@ -1,8 +1,9 @@
 // The attention operators of com.microsoft, and its rotary embedding.
-#include "ops/attention.h"
+#include "ops/contrib/attention.h"
 
 #include "ops/arguments.h"
 #include "ops/arrays.h"
+#include "ops/contrib/caches.h"
 #include "ops/normalization.h"
 #include "ops/quantization.h"
 #include "ops/registry.h"
@@ -12,12 +13,6 @@ namespace {
 
 void refuse(bool asked, const char* what) {
   if (asked) fail(Code::kUnsupported, what, " is not supported");
-}
-
-// Here a scale of 0 asks for the default.
-double scale_of(const Op& op, const Value& q) {
-  const double scale = op.get_float("scale", 0);
-  return scale == 0 ? usual_scale(q) : scale;
 }
 
 // Which keys a padding mask keeps, as bools that broadcast to [batch, heads, queries, keys].
@@ -132,17 +127,6 @@ Values multi_head_attention(Op& op) {
   return outputs;
 }
 
-// x has heads. `places` broadcasts to [batch, length], and picks rows of the inputs `tables` and `tables + 1`.
-Value rotate_at(Op& op, const Value& x, const Value& places, int tables, bool interleaved, int64_t turned = 0) {
-  const auto rows = [&](int index, const char* what) {
-    const Value table = expect_rank(float_input(op, index), 2, what);
-    return take(turned == 0 ? table : slice(table, 1, 0, turned / 2), 0, places);
-  };
-  const Value cosines = rows(tables, "cos_cache");
-  return move_axis(rotate(move_axis(x, 1, 2), cosines, rows(tables + 1, "sin_cache"), cosines.dim(-1), interleaved), 2,
-                   1);
-}
-
 Value rotary_embedding(Op& op) {
   refuse(op.get_flag("is_packed_batching"), "is_packed_batching");
   refuse(op.get_float("scale", 1) != 1, "a scale other than 1");
@@ -158,40 +142,6 @@ Value rotary_embedding(Op& op) {
       op.input(1).rank() == 2 ? op.input(1) : cast(scalar_input(op, 1), DType::kInt64) + iota(op.graph(), x.dim(2));
   const Value y = rotate_at(op, x, places, 2, op.get_flag("interleaved"), get_count(op, "rotary_embedding_dim", 0, 0));
   return input.rank() == 3 ? without_heads(y) : y;
-}
-
-// Input number `index`, made at least `total` long, with the new rows at their places.
-Value updated_cache(Op& op, int index, const Value& rows, const Value& places, const Dim& total) {
-  if (!op.has_input(index)) return pad(rows, 2, 0, total - rows.dim(2), 0);
-  const Value past = expect_rank(op.input(index), 4, "the past");
-  expect_shape(past, {rows.dim(0), rows.dim(1), past.dim(2), rows.dim(3)}, "the past");
-  Shape room = past.shape;
-  room[2] = at_least(op.graph(), total, past.dim(2)) - past.dim(2);
-  const Value cache = concat({past, full(op.graph(), past.dtype(), room, 0)}, 2);
-  return scatter(Combine::kAssign, cache, rows, {unsqueeze(unsqueeze(places, 1), 3)}, {2}, {0, 1, -1, 3});
-}
-
-void refuse_special_caches(Op& op) {
-  for (const char* name : {"k_quant_type", "v_quant_type"}) {
-    if (op.get_string(name, "NONE") != "NONE")
-      fail(Code::kUnsupported, "a quantised cache (", name, ") is not supported");
-  }
-  refuse(op.has_input(12) || op.has_input(13), "a quantised cache (k_scale, v_scale)");
-  op.ignore("kv_cache_bit_width");  // it is that of a quantised cache
-  refuse(op.get_flag("sliding_window_cache"), "sliding_window_cache");
-}
-
-// Q and the new K and V of GroupQueryAttention, which may lie side by side in its first input.
-AttentionInputs grouped_heads(Op& op) {
-  const Value query = expect_rank(float_input(op, 0), 3, "the query");
-  if (op.has_input(1)) {
-    return {with_heads(op, query, "num_heads", "the query"), with_heads(op, op.input(1), "kv_num_heads", "the key"),
-            with_heads(op, op.input(2), "kv_num_heads", "the value")};
-  }
-  const int64_t heads = get_count(op, "num_heads");
-  const int64_t groups = get_count(op, "kv_num_heads");
-  const Value all = move_axis(split_groups(query, 2, heads + 2 * groups, "the hidden size"), 2, 1);
-  return {slice(all, 1, 0, heads), slice(all, 1, heads, groups), slice(all, 1, heads + groups, groups)};
 }
 
 // Each head of x at a root mean square of 1, times the input `weight`, if the node has that.
@@ -218,9 +168,21 @@ Attention grouped_attention_of(const Op& op, const Value& q) {
   return attention;
 }
 
+std::optional<WindowedCache> windowed_cache(Op& op, const Attention& attention, bool appends) {
+  if (!op.get_flag("sliding_window_cache")) return std::nullopt;
+  refuse(!appends, "a sliding_window_cache without new keys");
+  refuse(op.wants_output(3), "the scores of a sliding_window_cache");
+  if (attention.behind < 0 || attention.behind == Attention::kUnbounded || !op.has_input(3) || !op.has_input(4))
+    invalid("sliding_window_cache needs a local_window_size and a past");
+  const WindowedCache cache = {expect_rank(op.input(3), 4, "the past").dim(2), attention.behind + 1};
+  op.graph().same_size(cache.capacity, expect_rank(op.input(4), 4, "the past").dim(2), "the past keys and values");
+  op.graph().require(is_at_most(cache.window, cache.capacity), "a sliding_window_cache needs room for its window of ",
+                     cache.window, " tokens, and the past has ", cache.capacity);
+  return cache;
+}
+
 // Each sequence of the batch has a length of its own, so its new tokens follow its own old ones.
 Values group_query_attention(Op& op) {
-  refuse_special_caches(op);
   Graph& graph = op.graph();
   AttentionInputs inputs = grouped_heads(op);
   if (op.has_input(14) != op.has_input(15)) invalid("q_norm_weight and k_norm_weight must be given together");
@@ -251,18 +213,35 @@ Values group_query_attention(Op& op) {
   } else {
     for (const int input : {7, 8, 9}) op.ignore_input(input);  // the tables and the positions are the rotation's
   }
-  const Value present_key = appends ? updated_cache(op, 3, k, places, total) : expect_rank(op.input(3), 4, "the past");
-  const Value present_value =
-      appends ? updated_cache(op, 4, inputs.v, places, total) : expect_rank(op.input(4), 4, "the past");
-
   const Attention attention = grouped_attention_of(op, q);
-  inputs = {.q = q, .k = slice(present_key, 2, 0, total), .v = slice(present_value, 2, 0, total)};
+  const std::optional<WindowedCache> windowed = windowed_cache(op, attention, appends);
+  // The step works on so many rows, of which the first is that of the token `start`.
+  const Dim rows = windowed ? windowed->capacity + q.dim(2) : total;
+  const Value start = windowed ? windowed->evicted(first) : Value();
+  const Value own_first = windowed ? first - start : first;
+  const Value own_places = windowed ? places - start : places;
+  // The output, and what attention reads.
+  const auto renew = [&](int past, const char* kind, int scale, const Value& fresh) {
+    const CacheCoding coding = CacheCoding::of(op, past, kind, scale, fresh);
+    const Value cache = appends ? updated_cache(op, past, coding.encode(fresh), own_places, rows)
+                                : expect_rank(op.input(past), 4, "the past");
+    return std::pair(windowed ? windowed->kept(cache, windowed->evicted(lengths) - start) : cache,
+                     coding.decode(slice(cache, 2, 0, rows)));
+  };
+  const auto [present_key, keys] = renew(3, "k_quant_type", 12, k);
+  const auto [present_value, values] = renew(4, "v_quant_type", 13, inputs.v);
+
+  inputs = {.q = q, .k = keys, .v = values};
   if (attention.has_window()) {
-    inputs.places = squeeze(first, 1);
+    inputs.places = squeeze(own_first, 1);
   } else {
     inputs.lengths = squeeze(lengths, 1);
   }
   if (op.has_input(10)) inputs.bias = slice(op.input(10), -1, 0, total);
+  if (op.has_input(10) && windowed) {
+    const Value columns = insert_axes(clamped(start + iota(graph, rows), total), 1, 2);
+    inputs.bias = take_along(expect_rank(inputs.bias, 4, "attention_bias"), 3, columns);
+  }
   if (op.get_int("smooth_softmax", 0) == 1) inputs.sinks = full(graph, compute_type(q.dtype()), {q.dim(1)}, 0);
   if (op.has_input(11)) inputs.sinks = expect_shape(op.input(11), {q.dim(1)}, "head_sink");
 
@@ -276,6 +255,43 @@ Values group_query_attention(Op& op) {
 }
 
 }  // namespace
+
+double scale_of(const Op& op, const Value& q) {
+  const double scale = op.get_float("scale", 0);
+  return scale == 0 ? usual_scale(q) : scale;
+}
+
+Value rotate_at(Op& op, const Value& x, const Value& places, int tables, bool interleaved, int64_t turned) {
+  const auto rows = [&](int index, const char* what) {
+    const Value table = expect_rank(float_input(op, index), 2, what);
+    return take(turned == 0 ? table : slice(table, 1, 0, turned / 2), 0, places);
+  };
+  const Value cosines = rows(tables, "cos_cache");
+  return move_axis(rotate(move_axis(x, 1, 2), cosines, rows(tables + 1, "sin_cache"), cosines.dim(-1), interleaved), 2,
+                   1);
+}
+
+Value updated_cache(Op& op, int index, const Value& rows, const Value& places, const Dim& total) {
+  if (!op.has_input(index)) return pad(rows, 2, 0, total - rows.dim(2), 0);
+  const Value past = expect_rank(op.input(index), 4, "the past");
+  expect_shape(past, {rows.dim(0), rows.dim(1), past.dim(2), rows.dim(3)}, "the past");
+  Shape room = past.shape;
+  room[2] = at_least(op.graph(), total, past.dim(2)) - past.dim(2);
+  const Value cache = concat({past, full(op.graph(), past.dtype(), room, 0)}, 2);
+  return scatter(Combine::kAssign, cache, rows, {unsqueeze(unsqueeze(places, 1), 3)}, {2}, {0, 1, -1, 3});
+}
+
+AttentionInputs grouped_heads(Op& op) {
+  const Value query = expect_rank(float_input(op, 0), 3, "the query");
+  if (op.has_input(1)) {
+    return {with_heads(op, query, "num_heads", "the query"), with_heads(op, op.input(1), "kv_num_heads", "the key"),
+            with_heads(op, op.input(2), "kv_num_heads", "the value")};
+  }
+  const int64_t heads = get_count(op, "num_heads");
+  const int64_t groups = get_count(op, "kv_num_heads");
+  const Value all = move_axis(split_groups(query, 2, heads + 2 * groups, "the hidden size"), 2, 1);
+  return {slice(all, 1, 0, heads), slice(all, 1, heads, groups), slice(all, 1, heads + groups, groups)};
+}
 
 Table contrib_attention_operators() {
   return {

@@ -25,6 +25,7 @@ struct Routing {
   Dim experts;
   Value chosen;   // [tokens, k]
   Value weights;  // of each one's result
+  bool is_tiled = false;  // the quantised matrices are in CUTLASS's order
 
   // A layer's inputs are its weights, their scales if they are quantised, and its bias.
   int weights_input(int layer) const { return 2 + layer * (is_quantized ? 3 : 2); }
@@ -62,15 +63,40 @@ int bits_of_layer(const Op& op, int layer) {
   return checked_bits(op.get_int(cat("fc", layer + 1, "_expert_weight_bits"), op.get_int("expert_weight_bits", 4)));
 }
 
+// A model that is built for onnxruntime's CUDA provider need not say so, but declares its matrices as [depth, columns].
+bool has_tiled_weights(Op& op, const Routing& routing, const Dim& hidden) {
+  if (const int64_t stated = op.get_int("weights_prepacked", -1); stated >= 0) return stated > 0;
+  const auto given = [&](int layer) {
+    return expect_rank(op.input(routing.weights_input(layer)), 3, "an expert's weights");
+  };
+  const auto width = [&](int layer) { return given(layer).dim(2) * (8 / bits_of_layer(op, layer)); };
+  const Dim fits_plain = is_equal(width(kFirstLayer), hidden) * is_equal(given(kSecondLayer).dim(1), hidden);
+  const Dim fits_tiled = is_equal(given(kFirstLayer).dim(1), hidden) * is_equal(width(kSecondLayer), hidden);
+  return op.graph().decide(fits_tiled * (1 - fits_plain), false);
+}
+
+// From the order of CUTLASS's mixed products on sm_80, to `shape`. A tile has 64 rows of `lanes` columns, and each
+// 32-bit word in it has pairs of rows that lie 8 apart: the first of each pair, and then the second.
+Value untiled(const Value& weights, int bits, const Shape& shape) {
+  const int64_t lanes = 16 / bits;
+  const Dim tiles = floor_div(shape[2], 64);
+  const Dim groups = floor_div(shape[1], lanes);
+  weights.graph().require(is_equal(tiles * 64, shape[2]) * is_equal(groups * lanes, shape[1]),
+                          "prepacked weights come in tiles of 64 by ", lanes, ", which do not fill ", shape);
+  const Value parts = reshape(weights, {shape[0] * groups, tiles, lanes, 8 / lanes, 4, 2, lanes});
+  return reshape(transpose(parts, {0, 2, 1, 3, 6, 4, 5}), shape);
+}
+
 // The weights stay packed, and a run expands no more matrices than it has rows: those of the rows, or else all.
 Value quantized_product(Op& op, int layer, const Value& rows, const Routing& routing, const Shape& shape) {
   Graph& graph = op.graph();
   const int input = routing.weights_input(layer);
   const int bits = bits_of_layer(op, layer);
   const Value bytes = expect_rank(op.input(input), 3, "an expert's weights");
-  graph.require(is_equal(bytes.dim(2) * 8, shape[2] * bits), "input ", input, " must have rows of ", shape[2],
-                " weights of ", bits, " bits, got ", bytes.shape);
-  expect_shape(bytes, {shape[0], shape[1], bytes.dim(2)}, "an expert's weights");
+  const Dim width = shape[routing.is_tiled ? 1 : 2];
+  graph.require(is_equal(bytes.dim(2) * 8, width * bits), "input ", input, " must have rows of ", width, " weights of ",
+                bits, " bits, got ", bytes.shape);
+  expect_shape(bytes, {shape[0], shape[routing.is_tiled ? 2 : 1], bytes.dim(2)}, "an expert's weights");
   const int64_t block_size = get_count(op, "block_size", 0, 0);
   Shape scale_shape = {shape[0], shape[1]};
   if (block_size > 0) scale_shape.push_back(ceil_div(shape[2], Dim(block_size)));
@@ -84,7 +110,9 @@ Value quantized_product(Op& op, int layer, const Value& rows, const Routing& rou
   const Value places = where(are_few, iota(graph, chosen.dim(0)), chosen);
 
   const auto parameters = [&](const Value& x) { return extend_rank(take(x, 0, expanded), 3); };
-  const Quantized x = {reshape(unpacked(take(bytes, 0, expanded), bits), {count, shape[1], shape[2]}),
+  const Value weights = unpacked(take(bytes, 0, expanded), bits);
+  const Shape expanded_shape = {count, shape[1], shape[2]};
+  const Quantized x = {routing.is_tiled ? untiled(weights, bits, expanded_shape) : reshape(weights, expanded_shape),
                        parameters(scales), parameters(zeros)};
   const auto real = [&](const Quantized& part) { return cast(dequantize(part), rows.dtype()); };
   const Value matrices = block_size > 0 ? by_blocks(x, 2, block_size, real) : real(x);
@@ -151,6 +179,7 @@ Value activations(Op& op, const Value& rows, const Routing& routing, const Dim& 
 // The width between an expert's layers.
 Dim inner_size(Op& op, const Routing& routing, const Dim& hidden) {
   const Value second = expect_rank(op.input(routing.weights_input(kSecondLayer)), 3, "fc2_experts_weights");
+  if (routing.is_tiled) return second.dim(1);
   if (routing.is_quantized) return second.dim(2) * (8 / bits_of_layer(op, kSecondLayer));
   return second.dim(op.graph().decide(is_equal(second.dim(1), hidden), true) ? 2 : 1);
 }
@@ -158,7 +187,8 @@ Dim inner_size(Op& op, const Routing& routing, const Dim& hidden) {
 Value mixture(Op& op, bool is_quantized) {
   const Value x = expect_least_rank(float_input(op, 0), 2, "the input");
   const Value rows = unsqueeze(merge_axes(x, 0, x.rank() - 1), 1);
-  const Routing routing = route(op, rows.dim(0), is_quantized);
+  Routing routing = route(op, rows.dim(0), is_quantized);
+  routing.is_tiled = is_quantized && has_tiled_weights(op, routing, x.dim(-1));
   const Value inner = activations(op, rows, routing, inner_size(op, routing, x.dim(-1)));
   const Value results = through_layer(op, kSecondLayer, inner, routing, x.dim(-1));
   const Value mixed = reduce(Reduction::kSum, results * unsqueeze(routing.weights, 2), {1}, false);
@@ -170,9 +200,6 @@ Value mixture_of_experts(Op& op) { return mixture(op, false); }
 Value quantized_mixture_of_experts(Op& op) {
   if (const std::string type = op.get_string("quant_type", "int"); type != "int") {
     fail(Code::kUnsupported, "attribute \"quant_type\" is ", quote(type), ", and only \"int\" is supported");
-  }
-  if (op.get_int("weights_prepacked", -1) > 0) {
-    fail(Code::kUnsupported, "attribute \"weights_prepacked\" is not supported: they are in another runtime's layout");
   }
   op.ignore("accuracy_level");  // it only permits less accuracy
   // A layer that is fused into the first has the first's bits, and one that is absent has none.

@@ -3,6 +3,7 @@
 #include "ops/arguments.h"
 #include "ops/arrays.h"
 #include "ops/attention.h"
+#include "ops/linear_attention.h"
 #include "ops/normalization.h"
 #include "ops/registry.h"
 
@@ -13,9 +14,9 @@ void refuse_unless(const Op& op, const char* name, int64_t usual) {
   if (op.get_int(name, usual) != usual) fail(Code::kUnsupported, "attribute ", quote(name), " must be ", usual);
 }
 
-Values linear_attention(Op& op) {
+Values shared_linear_attention(Op& op) {
   refuse_unless(op, "state_window", 0);
-  return find_operator("", "LinearAttention")->lower(op);
+  return linear_attention(op, true);
 }
 
 Values causal_conv_with_state(Op& op) {
@@ -101,7 +102,7 @@ Table hybrid_model_operators() {
       {"CausalConvWithState", causal_conv_with_state},
       {"GatedAdd", gated_add},
       {"GatedRMSNorm", gated_rms_norm},
-      {"LinearAttention", linear_attention},
+      {"LinearAttention", shared_linear_attention},
       {"LinearAttentionGate", linear_attention_gate},
       {"MRotaryEmbedding", multimodal_rotary_embedding},
   };

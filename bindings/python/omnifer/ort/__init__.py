@@ -7,6 +7,7 @@ from typing import Any
 import omnifer
 
 from . import _absent
+from ._logging import set_default_logger_callback, set_default_logger_severity, set_default_logger_verbosity
 from ._memory import (
     OrtAllocatorType,
     OrtArenaCfg,
@@ -56,6 +57,7 @@ __all__ = [
     "install",
     "preload_dlls",
     "print_debug_info",
+    "set_default_logger_callback",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",
@@ -85,17 +87,6 @@ def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, direc
     """Omnifer finds CUDA by itself; `directory` is added to its search."""
     if directory:
         omnifer.add_cuda_path(directory)
-
-
-def set_default_logger_severity(severity: int) -> None:
-    """From 0 (verbose) to 4 (fatal)."""
-    if severity not in range(5):
-        raise ValueError(f"the severity is from 0 to 4, not {severity!r}")
-    omnifer.set_log_level(("debug", "info", "warning", "error", "off")[severity])
-
-
-def set_default_logger_verbosity(verbosity: int) -> None:
-    """Has no effect."""
 
 
 def disable_telemetry_events() -> None:

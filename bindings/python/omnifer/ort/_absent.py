@@ -27,9 +27,8 @@ _BY_ADVICE = {
     _PLACEMENT: "OrtEpAssignedNode OrtEpAssignedSubgraph InferenceSession.get_provider_graph_assignment_info",
     _TUNING: "InferenceSession.get_tuning_results InferenceSession.set_tuning_results",
     "Give the CUDA provider a `user_compute_stream`": "OrtSyncStream",
-    "Use run_with_ort_values": "InferenceSession.run_with_ortvaluevector",
+    "Use run_with_ort_values": "OrtValueVector InferenceSession.run_with_ortvaluevector",
     "Use get_outputs": "IOBinding.get_outputs_as_ortvaluevector",
-    'Add a handler to the logger "omnifer" of Python\'s logging': "set_default_logger_callback",
     "Open the model in a process that you can end": "SessionOptions.set_load_cancellation_flag",
 }
 ADVICE = {name: advice for advice, names in _BY_ADVICE.items() for name in names.split()}

@@ -272,5 +272,6 @@ class InferenceSession:
             return ""
         path = f"{self._sess_options.profile_file_prefix}_{time.strftime('%Y-%m-%d_%H-%M-%S')}.json"
         with open(path, "w", encoding="utf-8") as file:
-            json.dump(self._omnifer.profile()["traceEvents"], file)
+            events = ",\n".join(map(json.dumps, self._omnifer.profile()["traceEvents"]))
+            file.write(f"[\n{events}\n]\n")  # a line for each, as scripts expect
         return path

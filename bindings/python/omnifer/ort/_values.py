@@ -89,6 +89,11 @@ class OrtValue:
         """From a producer, or from the capsule that one has made."""
         return cls(Tensor(data) if hasattr(data, "__dlpack__") else Tensor._own(_raw.from_dlpack(data)))
 
+    def _get_c_value(self) -> OrtValue:
+        return _CompiledValue(self._value)
+
+    _ortvalue = property(_get_c_value)
+
     def _tensor(self) -> Tensor:
         if not isinstance(self._value, Tensor):
             raise RuntimeError("the OrtValue holds no tensor")
@@ -159,6 +164,12 @@ class OrtValue:
             target.copy_from(source)
         except Error as error:
             raise translate(error) from None
+
+
+class _CompiledValue(OrtValue):
+    """onnxruntime's class wraps a compiled one, for which libraries reach."""
+
+    to_dlpack = OrtValue.__dlpack__
 
 
 def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None) -> None:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from omnifer import ort
 from omnifer.ort import _tools
 from omnifer.ort.capi import onnxruntime_pybind11_state
 
 
 def __getattr__(name: str) -> Any:
     if not name.startswith("_"):
-        for module in (onnxruntime_pybind11_state, ort):
-            if hasattr(module, name):
-                return getattr(module, name)
+        if hasattr(onnxruntime_pybind11_state, name):
+            return getattr(onnxruntime_pybind11_state, name)
         if real := _tools.real_extension():
             return getattr(real, name)
     raise AttributeError(f"{name} is a part of the real onnxruntime, which must be installed for it")

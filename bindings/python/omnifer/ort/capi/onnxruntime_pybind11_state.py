@@ -1,6 +1,9 @@
-"""onnxruntime's exception classes, under the name by which programs import them."""
+"""onnxruntime's exception classes, under the name by which programs import them and its other classes."""
 
 from __future__ import annotations
+
+import sys
+from typing import Any
 
 import omnifer
 
@@ -47,6 +50,28 @@ class ModelLoaded(Exception):
 
 class NoModel(Exception):
     """Never raised; programs name it in `except`."""
+
+
+class NotFound(Exception):
+    """Never raised; programs name it in `except`."""
+
+
+class DeviceReset(Exception):
+    """Never raised; programs name it in `except`."""
+
+
+class ModelLoadCanceled(Exception):
+    """Never raised; programs name it in `except`."""
+
+
+class ModelRequiresCompilation(Exception):
+    """Never raised; programs name it in `except`."""
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return getattr(sys.modules["omnifer.ort"], name)
 
 
 _CLASSES: dict[type[omnifer.Error], type[Exception]] = {
