@@ -1,6 +1,7 @@
 """The Python package, and every Python script in the repository."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,10 +32,10 @@ def stage() -> None:
     install.pip(*RUNTIME)
     folder = native.build("python_extension", "drop_in")
     sources = ROOT / "bindings" / "python"
-    files = {path.relative_to(sources): path for path in sources.glob("omnifer/**/*.py*") if path.suffix != ".pyc"}
+    files = {path.relative_to(sources): path for path in sources.glob("omnifer*/**/*.py*") if path.suffix != ".pyc"}
     for binary in ("libomnifer.so", "libomnifer_text.so", "drop-in/libonnxruntime.so", "bindings/python/_raw.abi3.so"):
         files[Path("omnifer", Path(binary).name)] = folder / binary
-    for stale in STAGE.glob("omnifer/**/*.py"):
+    for stale in STAGE.glob("omnifer*/**/*.py"):
         if stale.relative_to(STAGE) not in files:
             stale.unlink()
     for name, source in files.items():
@@ -43,6 +44,16 @@ def stage() -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.unlink(missing_ok=True)  # A running process may have it mapped.
             shutil.copy2(source, copy)
+    _stage_entry_points()
+
+
+def _stage_entry_points() -> None:
+    """PyTorch finds its back ends through them. Under another name, so that pip takes nothing for installed."""
+    groups = re.findall(r"\[project\.entry-points\.(.+)\]\n(.+)", (ROOT / "pyproject.toml").read_text())
+    folder = STAGE / "staged-0.dist-info"
+    folder.mkdir(exist_ok=True)
+    (folder / "METADATA").write_text("Metadata-Version: 2.1\nName: staged\nVersion: 0\n")
+    (folder / "entry_points.txt").write_text("".join(f"[{name}]\n{line}\n" for name, line in groups).replace('"', ""))
 
 
 def run_staged(*arguments: Word, cwd: Path = ROOT) -> None:

@@ -1,0 +1,154 @@
+"""Attention and cross-entropy, in forms whose backward passes keep little.
+
+PyTorch takes both apart before a back end sees them, and differently on each device. While AOTAutograd traces for
+Omnifer, these definitions take the place of its own.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any, Iterator
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
+from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_scalar, sym_eq
+
+from ._graph import DEVICES, FLOATS, widened
+from ._randomness import KEY
+
+aten = torch.ops.aten
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+_library = torch.library.Library("omnifer", "FRAGMENT")
+# `order` is that of the results' axes in memory.
+_ARGUMENTS = "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? key, float p, bool causal, float scale, int[] order"
+_library.define(f"attention({_ARGUMENTS}) -> Tensor")
+_library.define(f"attention_backward(Tensor grad, {_ARGUMENTS}, bool of_mask) -> Tensor[]")
+ATTENTION, ATTENTION_BACKWARD = torch.ops.omnifer.attention.default, torch.ops.omnifer.attention_backward.default
+
+
+def _fake_attention(q: Tensor, _k: Tensor, v: Tensor, *others: Any) -> Tensor:
+    return torch.empty_permuted((*q.shape[:3], v.shape[3]), others[-1], dtype=q.dtype, device=q.device)
+
+
+def _fake_backward(_grad: Tensor, q: Tensor, k: Tensor, v: Tensor, mask: Any, *others: Any) -> list[Tensor]:
+    order, of_mask = others[-2:]
+    grads = [torch.empty_permuted(x.shape, order, dtype=x.dtype, device=x.device) for x in (q, k, v)]
+    return [*grads, mask.new_empty(mask.shape)] if of_mask else grads
+
+
+torch.library.register_fake("omnifer::attention", _fake_attention, lib=_library)
+torch.library.register_fake("omnifer::attention_backward", _fake_backward, lib=_library)
+
+
+class _Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *arguments: Any) -> Tensor:
+        context.save_for_backward(*arguments[:5])
+        context.settings = arguments[5:]
+        return ATTENTION(*arguments)
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grads = ATTENTION_BACKWARD(grad, *context.saved_tensors, *context.settings, context.needs_input_grad[3])
+        return (*grads, *[None] * (len(context.needs_input_grad) - len(grads)))
+
+
+def _is_plain(x: Tensor) -> bool:
+    is_subclass = torch.utils._python_dispatch.is_traceable_wrapper_subclass(x)
+    # torch.func's transforms need rules that the functions above do not have.
+    is_transformed = torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+    is_usual = x.device.type in DEVICES and x.dtype in FLOATS and not (is_subclass or is_transformed)
+    return is_usual and not guard_or_false(x.numel() == 0)
+
+
+def _attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    def pytorch_own() -> Tensor:
+        return aten.scaled_dot_product_attention.default._op_dk(
+            _COMPOSITE, q, k, v, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
+        )
+
+    if not all(x.dim() == 4 and _is_plain(x) for x in (q, k, v)) or dropout_p >= 1:
+        return pytorch_own()
+    if not guard_or_false(sym_eq((q.shape[0], *k.shape[:2]), (k.shape[0], *v.shape[:2]))):
+        return pytorch_own()
+    if not (guard_or_false(q.shape[1] % k.shape[1] == 0) if enable_gqa else guard_or_false(q.shape[1] == k.shape[1])):
+        return pytorch_own()
+    # It checks the arguments, and gives the layout on which the caller's views may count.
+    with disable_proxy_modes_tracing(), torch.no_grad():
+        order = list(pytorch_own().dim_order())
+    mask = None if attn_mask is None else attn_mask[(None,) * (4 - attn_mask.dim())]
+    scale = 1 / math.sqrt(guard_scalar(q.shape[3])) if scale is None else scale
+    return _Attention.apply(q, k, v, mask, KEY(q) if dropout_p else None, dropout_p, is_causal, scale, order)
+
+
+class _Surprise(torch.autograd.Function):
+    """Each row's negative log-probability of its target. The gradient is one pass over the logits."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, target: Tensor) -> Tensor:
+        wide = widened(logits.dtype)
+        # Apart, since their sum would lose the digits of the second to a large first.
+        largest = logits.amax(1, keepdim=True).to(wide)
+        rest = (logits - largest).exp().sum(1, keepdim=True).log()
+        context.save_for_backward(logits, target, largest, rest)
+        return (largest - logits.gather(1, target.unsqueeze(1)) + rest).squeeze(1)
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return CROSS_ENTROPY_BACKWARD(grad, *context.saved_tensors), None
+
+
+_library.define("cross_entropy_backward(Tensor grad, Tensor x, Tensor target, Tensor largest, Tensor rest) -> Tensor")
+CROSS_ENTROPY_BACKWARD = torch.ops.omnifer.cross_entropy_backward.default
+torch.library.register_fake("omnifer::cross_entropy_backward", lambda _, x, *__: torch.empty_like(x), lib=_library)
+
+
+def _cross_entropy(
+    logits: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: int = 1,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    if not _is_plain(logits) or logits.dim() < 2 or target.dtype != torch.int64 or label_smoothing != 0:
+        arguments = (logits, target, weight, reduction, ignore_index, label_smoothing)
+        return aten.cross_entropy_loss.default._op_dk(_COMPOSITE, *arguments)
+    counts = target != ignore_index
+    classes = torch.where(counts, target, 0)
+    losses = _Surprise.apply(logits, classes)
+    weights = counts if weight is None else torch.where(counts, weight[classes], 0)
+    losses = torch.where(counts, losses if weight is None else losses * weights, 0)
+    if reduction != 0:
+        losses = losses.sum() / weights.sum() if reduction == 1 else losses.sum()
+    return losses if torch.is_autocast_enabled(logits.device.type) else losses.to(logits.dtype)
+
+
+@contextlib.contextmanager
+def in_force() -> Iterator[None]:
+    """Only Python's dispatcher reads these tables, and only a thread that traces has that turned on."""
+    definitions = {aten.scaled_dot_product_attention.default: _attention, aten.cross_entropy_loss.default: _cross_entropy}
+    before = {operator: dict(operator.py_kernels) for operator in definitions}
+    try:
+        for operator, definition in definitions.items():
+            operator.py_kernels[_COMPOSITE] = definition
+            operator._dispatch_cache.clear()
+        yield
+    finally:
+        for operator, kernels in before.items():
+            operator.py_kernels.clear()
+            operator.py_kernels.update(kernels)
+            operator._dispatch_cache.clear()
