@@ -14,6 +14,7 @@ import generation
 import gpu
 import gpu_serving
 import sweep.race
+import training
 
 SUITES = {
     "cpu": cpu.models,
@@ -23,9 +24,11 @@ SUITES = {
     "cpu-opening": cpu.opening,
     "cpu-scaling": cpu.scaling,
     "cpu-generation": generation.measures,
+    "cpu-training": training.on_cpu,
     "overhead": cpu.overhead,
     "gpu": gpu.models,
     "gpu-serving": gpu_serving.measures,
+    "gpu-training": training.on_gpu,
 }
 
 
@@ -76,7 +79,7 @@ def main() -> int:
         help="on the CPU",
     )
     add("--precision", default="fp16", choices=gpu.PRECISIONS, help="on the GPU")
-    add("--no-peer", action="store_true", help="on the GPU: check against PyTorch, but do not compile or time it")
+    add("--no-peer", action="store_true", help="on the GPU and in training: check against PyTorch, but do not compile or time it")
     add("--chart", type=Path, metavar="FILE", help="on the GPU: draw the ratios here, as SVG")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     arguments = parser.parse_args()

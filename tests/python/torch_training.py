@@ -1,7 +1,9 @@
 """Small forms of the models that torch.compile is tested on, and the comparison with eager PyTorch."""
 
 import copy
+import warnings
 
+import pytest
 import torch
 
 import omnifer.torch
@@ -91,3 +93,31 @@ def assert_close(got, expected, tolerance=1e-4):
 
 def total(statistic):
     return sum(session.statistics()[statistic] for session in omnifer.torch.sessions())
+
+
+def compare(function, *inputs, tolerance=1e-4, **settings):
+    """Holds a compiled function's results, their strides and their gradients to eager PyTorch's."""
+
+    def outcome(run):
+        leaves = [x.detach().clone().requires_grad_(x.is_floating_point()) for x in inputs]
+        results = torch.utils._pytree.tree_leaves(run(*leaves))
+        varying = [result for result in results if result.requires_grad]
+        slopes = [torch.arange(y.numel(), device=y.device).cos().view(y.shape).to(y.dtype) for y in varying]
+        sources = [x for x in leaves if x.requires_grad]
+        return results, torch.autograd.grad(varying, sources, slopes, materialize_grads=True) if varying else []
+
+    got, expected = outcome(torch.compile(function, backend="omnifer", fullgraph=True, **settings)), outcome(function)
+    torch.testing.assert_close(got, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
+    assert [y.is_contiguous() for y in got[0]] == [y.is_contiguous() for y in expected[0]]
+
+
+@pytest.fixture(autouse=True)
+def afresh():
+    """Nothing is compiled yet, nothing may be left to PyTorch, and float32 is exact in eager convolutions too."""
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    omnifer.torch._program._sessions.clear()
+    omnifer.torch._splitting._warned.clear()
+    with warnings.catch_warnings(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        warnings.simplefilter("error", omnifer.torch.FallbackWarning)
+        yield

@@ -41,6 +41,7 @@ def _decompositions() -> dict[Any, Callable[..., Any]]:
 def _partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
     _randomness.draw_keys_at_once(joint)
     _randomness.recompute_masks(joint)
+    _composites.keep_narrow_logits(joint)
     with config.patch(recompute_views=True):
         return min_cut_rematerialization_partition(joint, inputs, **options)
 

@@ -1,6 +1,6 @@
-"""Attention and cross-entropy, in forms whose backward passes keep little.
+"""Attention, cross-entropy and layer normalisation, in forms whose backward passes keep little.
 
-PyTorch takes both apart before a back end sees them, and differently on each device. While AOTAutograd traces for
+PyTorch takes them apart before a back end sees them, and differently on each device. While AOTAutograd traces for
 Omnifer, these definitions take the place of its own.
 """
 
@@ -12,10 +12,12 @@ from typing import Any, Iterator
 
 import torch
 from torch import Tensor
+from torch.fx import GraphModule
+from torch.utils.checkpoint import CheckpointPolicy
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_scalar, sym_eq
 
-from ._graph import DEVICES, FLOATS, widened
+from ._graph import DEVICES, FLOATS, HALVES, widened
 from ._randomness import KEY
 
 aten = torch.ops.aten
@@ -137,13 +139,62 @@ def _cross_entropy(
     return losses if torch.is_autocast_enabled(logits.device.type) else losses.to(logits.dtype)
 
 
+def keep_narrow_logits(joint: GraphModule) -> None:
+    """A model converts its logits to float32 for the loss. The backward graph does that again, and half is saved."""
+    for gradient in joint.graph.find_nodes(op="call_function", target=CROSS_ENTROPY_BACKWARD):
+        chain = [gradient.args[1]]
+        while chain[-1].target is aten.view.default:
+            chain.append(chain[-1].args[0])
+        if chain[-1].target is aten._to_copy.default and chain[-1].args[0].meta["val"].dtype in HALVES:
+            for node in chain:
+                node.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
+
+
+class _LayerNorm(torch.autograd.Function):
+    """It saves no statistics. Writing them would split the forward kernel, and the backward one reads x anyway."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor | None, bias: Tensor | None, shape: Any, eps: float) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.settings = (len(shape), eps)
+        return aten.native_layer_norm(x, shape, weight, bias, eps)[0]
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grads = LAYER_NORM_BACKWARD(grad, *context.saved_tensors, *context.settings)
+        return (*(one if needed else None for one, needed in zip(grads, context.needs_input_grad)), None, None)
+
+
+def _fake_layer_norm_backward(_grad: Tensor, x: Tensor, _weight: Any, axes: int, _eps: float) -> tuple[Tensor, ...]:
+    return x.new_empty(x.shape), *(x.new_empty(x.shape[-axes:], dtype=widened(x.dtype)) for _ in range(2))
+
+
+_library.define("layer_norm_backward(Tensor g, Tensor x, Tensor? w, int axes, float eps) -> (Tensor, Tensor, Tensor)")
+LAYER_NORM_BACKWARD = torch.ops.omnifer.layer_norm_backward.default
+torch.library.register_fake("omnifer::layer_norm_backward", _fake_layer_norm_backward, lib=_library)
+
+
+def _layer_norm(
+    x: Tensor, shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, cudnn_enable: bool = True
+) -> Tensor:
+    if not all(one is None or _is_plain(one) for one in (x, weight, bias)):
+        return aten.layer_norm.default._op_dk(_COMPOSITE, x, shape, weight, bias, eps, cudnn_enable)
+    return _LayerNorm.apply(x, weight, bias, shape, eps)
+
+
+_DEFINITIONS = {
+    aten.cross_entropy_loss.default: _cross_entropy,
+    aten.layer_norm.default: _layer_norm,
+    aten.scaled_dot_product_attention.default: _attention,
+}
+
+
 @contextlib.contextmanager
 def in_force() -> Iterator[None]:
     """Only Python's dispatcher reads these tables, and only a thread that traces has that turned on."""
-    definitions = {aten.scaled_dot_product_attention.default: _attention, aten.cross_entropy_loss.default: _cross_entropy}
-    before = {operator: dict(operator.py_kernels) for operator in definitions}
+    before = {operator: dict(operator.py_kernels) for operator in _DEFINITIONS}
     try:
-        for operator, definition in definitions.items():
+        for operator, definition in _DEFINITIONS.items():
             operator.py_kernels[_COMPOSITE] = definition
             operator._dispatch_cache.clear()
         yield

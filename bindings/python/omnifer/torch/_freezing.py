@@ -30,7 +30,7 @@ class Weights:
     """The inputs of a graph that are a module's parameters and buffers, and that it only reads."""
 
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
-        self._nodes = set(nodes)
+        self.nodes = set(nodes)
 
     @staticmethod
     def of(module: GraphModule) -> Weights:
@@ -45,7 +45,7 @@ class Weights:
             is_table = all(user.target is torch.ops.aten.embedding.default for user in node.users)
             return not is_table and all(isinstance(size, int) and size > 0 for size in node.meta["val"].shape)
 
-        return [index for index, node in enumerate(inputs) if node in self._nodes and gains(node)]
+        return [index for index, node in enumerate(inputs) if node in self.nodes and gains(node)]
 
 
 def _can_watch(tensor: torch.Tensor) -> bool:

@@ -145,12 +145,13 @@ class Body(NamedTuple):
 class Graph:
     """Nodes that nothing reads may be added freely: they are left out of the model."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, packs_weights: bool = False) -> None:
+        self.packs_weights = packs_weights
         self.nodes: list[Node] = []
         self.constants: dict[str, torch.Tensor] = {}
-        # Inputs with no elements, whose first size is a symbol's value.
-        self.symbols: dict[str, sympy.Symbol] = {}
-        # Inputs for the numbers that only Python can work out from the symbols.
+        # Inputs with no elements, whose first size is the value of a symbol, or of what only Python can work out.
+        self.carriers: dict[str, sympy.Basic] = {}
+        # Inputs for the numbers that follow from the symbols, but are no sizes.
         self.numbers: dict[str, tuple[sympy.Basic, torch.dtype]] = {}
         self.origin = ""
         self._names = itertools.count()
@@ -204,12 +205,11 @@ class Graph:
     def _number(self, x: Any, dtype: torch.dtype) -> Value:
         if not isinstance(x, sympy.Basic):
             return self.constant(torch.tensor(x, dtype=torch.float64 if isinstance(x, float) else torch.int64).to(dtype))
-        try:
+        if getattr(x, "is_integer", False) and all(symbol.is_nonnegative for symbol in x.free_symbols):
             return self._size(x).to(dtype)
-        except UnsupportedFormError:
-            value = self.fresh(torch.int64 if getattr(x, "is_integer", True) else torch.float64)
-            self.numbers[value.name] = (x, value.dtype)
-            return value.to(dtype)
+        value = self.fresh(torch.int64 if getattr(x, "is_integer", False) else torch.float64)
+        self.numbers[value.name] = (x, value.dtype)
+        return value.to(dtype)
 
     def size(self, size: Size) -> Value:
         """A scalar that the engine knows as an expression over its own symbols, so that it costs no step."""
@@ -235,9 +235,8 @@ class Graph:
         return self.operand(fill, dtype).expand(shape)
 
     def _size(self, size: sympy.Basic) -> Value:
-        if isinstance(size, sympy.Symbol) and size.is_integer and size.is_nonnegative:
-            self.symbols[size.name] = size
-            return self.add("Shape", Value(self, size.name, torch.int64), end=1).then("Squeeze")
+        if not getattr(size, "is_integer", False):
+            raise UnsupportedFormError(f"a size of {size}")
         if isinstance(size, functions.FloorDiv) and size.args[1].is_positive:
             # Div rounds towards zero, and the engine takes any symbol for one that may be 0.
             top, bottom = size.args
@@ -252,4 +251,10 @@ class Graph:
             return functools.reduce(Value.__mul__, [self.size(size.args[0])] * int(size.args[1]))
         if type(size).__name__ in ("Add", "Mul", "Max", "Min"):
             return functools.reduce(lambda x, y: x.then(type(size).__name__, y), map(self.size, size.args))
-        raise UnsupportedFormError(f"a size of {size}")
+        if not size.is_nonnegative:
+            return self._carried(functions.Max(size, 0)) - self._carried(functions.Max(-size, 0))
+        return self._carried(size)
+
+    def _carried(self, size: sympy.Basic) -> Value:
+        self.carriers[str(size)] = size
+        return self.add("Shape", Value(self, str(size), torch.int64), end=1).then("Squeeze")

@@ -47,9 +47,10 @@ class Plan:
         self.read = {value.name for value, _ in self.outputs}
         self.nodes = needed_nodes(graph.nodes, self.read)
         self.inputs = [(value, layout) for value, layout in inputs if value.name in self.read]
-        self.carriers = [symbol for name, symbol in graph.symbols.items() if name in self.read]
+        self.carriers = {name: size for name, size in graph.carriers.items() if name in self.read}
         self.numbers = {name: number for name, number in graph.numbers.items() if name in self.read}
-        symbols = set(self.carriers).union(
+        symbols: set[sympy.Symbol] = set().union(
+            *(size.free_symbols for size in self.carriers.values()),
             *(layout.symbols() for _, layout in self.outputs),
             *(expression.free_symbols for expression, _ in self.numbers.values()),
         )
@@ -57,7 +58,7 @@ class Plan:
 
     def open(self, settings: Settings, weights: Mapping[str, torch.Tensor]) -> Session:
         """`weights` take the place of the inputs of their names."""
-        inputs = [Value(self.graph, symbol.name, torch.int64, [symbol, 0]) for symbol in self.carriers]
+        inputs = [Value(self.graph, name, torch.int64, [size, 0]) for name, size in self.carriers.items()]
         inputs += [Value(self.graph, name, dtype, ()) for name, (_, dtype) in self.numbers.items()]
         inputs += [value for value, _ in self.inputs if value.name not in weights]
         body = Body(inputs, self.nodes, [value for value, _ in self.outputs])
@@ -135,9 +136,9 @@ class Program:
     def _resize(self, run: _Run, symbols: tuple[Any, ...]) -> None:
         plan = self._plan
         values = {symbol.name: value for symbol, value in zip(plan.symbols, symbols)}
-        for symbol in plan.carriers:
-            carrier = _raw.omf_tensor_create(CODES[torch.int64], (values[symbol.name], 0), "cpu")
-            _raw.omf_run_set_input(run.handle, symbol.name, carrier)
+        for name, size in plan.carriers.items():
+            carrier = _raw.omf_tensor_create(CODES[torch.int64], (self._evaluate(size, values), 0), "cpu")
+            _raw.omf_run_set_input(run.handle, name, carrier)
         for name, (expression, dtype) in plan.numbers.items():
             number = torch.tensor(self._evaluate(expression, values), dtype=dtype, device="cpu")
             wrapped = _raw.omf_tensor_wrap(CODES[dtype], (), None, number.data_ptr(), "cpu", number)

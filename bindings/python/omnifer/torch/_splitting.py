@@ -58,10 +58,10 @@ def _is_number(node: Node) -> bool:
 class _Part:
     """The nodes that go into one program."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, graph: Graph) -> None:
         self.device = device
         self.precision: str | None = None
-        self.graph = Graph()
+        self.graph = graph
         self.values: dict[Node, Any] = {}
         self.computed: list[Node] = []
         self.inputs: dict[Node, tuple[Value, Layout]] = {}
@@ -130,7 +130,7 @@ class _Splitter:
         part = self._part
         if part is not None and (part.device != device or len({part.precision, precision} - {None}) > 1):
             self._finish_part()
-        part = self._part = self._part or _Part(device)
+        part = self._part = self._part or _Part(device, Graph(packs_weights=bool(self._weights.nodes)))
         part.values[node] = lower(part.graph, node, functools.partial(self._value, part))
         part.computed.append(node)
         part.precision = part.precision or precision

@@ -67,7 +67,8 @@ class _Attention(NamedTuple):
             return x
         graph, (batch, heads, queries, _), keys = x.graph, self.q.shape, self.k.shape[2]
         rows = graph.arange(batch * heads).reshape([batch, heads, 1]) * queries + block.places
-        return x * (uniform(self.key, rows.unsqueeze(3) * keys + graph.arange(keys)) >= self.p) * (1 / (1 - self.p))
+        kept = uniform(self.key, rows.unsqueeze(3) * keys + graph.arange(keys)) >= self.p
+        return (x * (1 / (1 - self.p))).where(kept, 0)
 
     def factor(self, x: Value, block: _Block) -> Value:
         """Something of the scores' shape, ready for a product."""

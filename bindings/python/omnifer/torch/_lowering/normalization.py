@@ -7,7 +7,7 @@ from typing import Any, Sequence
 
 import torch
 
-from .._composites import CROSS_ENTROPY_BACKWARD
+from .._composites import CROSS_ENTROPY_BACKWARD, LAYER_NORM_BACKWARD
 from .._graph import Size, Value
 from .site import Family, Site, along, axes_of
 
@@ -40,16 +40,18 @@ def _layer_norm(_at: Site, x: Value, shape: Sequence[Size], weight: Any, bias: A
     return _affine((x.wide() - mean) * scale, weight, bias), mean, scale
 
 
-@lowers("native_layer_norm_backward")
-def _layer_norm_backward(
-    _at: Site, grad: Value, x: Value, shape: Any, mean: Value, scale: Value, weight: Any, _bias: Any, mask: Any
-) -> Sequence[Value | None]:
-    outer, inner = range(x.rank - len(shape)), range(x.rank - len(shape), x.rank)
-    grad = grad.wide()
-    standard = (x.wide() - mean) * scale
-    weighted = _affine(grad, weight, None)
+@lowers(LAYER_NORM_BACKWARD)
+def _layer_norm_backward(_at: Site, grad: Value, x: Value, weight: Any, axes: int, epsilon: float) -> Sequence[Value]:
+    outer, inner = range(x.rank - axes), range(x.rank - axes, x.rank)
+    mean, variance = _moments(x, inner)
+    scale = _inverse_root(variance, epsilon)
+    standard, weighted = (x.wide() - mean) * scale, _affine(grad.wide(), weight, None)
     of_x = (weighted - weighted.reduce("Mean", inner) - standard * (weighted * standard).reduce("Mean", inner)) * scale
-    return _wanted([of_x, (grad * standard).reduce("Sum", outer, False), grad.reduce("Sum", outer, False)], mask)
+    # From sums, not means: the engine would store statistics that two kernels share, in steps of their own.
+    count = math.prod(x.shape[axis] for axis in inner)
+    centered = x.wide() - x.wide().reduce("Sum", inner) / count
+    terms = grad.wide() * centered * _inverse_root((centered * centered).reduce("Sum", inner) / count, epsilon)
+    return of_x, terms.reduce("Sum", outer, False), grad.wide().reduce("Sum", outer, False)
 
 
 def _per_channel(x: Value, *vectors: Any) -> list[Any]:
