@@ -21,7 +21,7 @@ TORCHRUN = (sys.executable, "-m", "torch.distributed.run")
 def run_and_check(launchers, device, wrapper, folder):
     jobs = [subprocess.Popen([*words, torch_worker.__file__, device, wrapper, folder]) for words in launchers]
     try:
-        model = build("gpt2", device)
+        model = build("gpt2", device, width=torch_worker.WIDTH)
         torch_worker.train(model, device)
         assert [job.wait(600) for job in jobs] == [0] * len(jobs)
     finally:

@@ -21,7 +21,7 @@ class Classifier(torch.nn.Module):
         return {"loss": torch.nn.functional.cross_entropy(self.network(images), labels)}
 
 
-def build(name, device, dropout=0.0):
+def build(name, device, dropout=0.0, width=64):
     """GPT-2's head is tied to its embedding, and Llama's query heads share keys."""
     torch.manual_seed(0)
     if name == "resnet18":
@@ -30,7 +30,7 @@ def build(name, device, dropout=0.0):
         return Classifier(torchvision.models.resnet18(num_classes=10)).to(device)
     import transformers
 
-    sizes = {"vocab_size": VOCABULARY, "hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+    sizes = {"vocab_size": VOCABULARY, "hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 4}
     sizes |= {"use_cache": False, "bos_token_id": 1, "eos_token_id": 2}
     if name == "bert":
         rates = {"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": dropout}

@@ -10,6 +10,8 @@ from torch_training import batch, build, loss_of, total
 
 import omnifer.torch
 
+WIDTH = 192
+
 
 def train(model, device, rank=0, ranks=1):
     optimizer = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9)
@@ -23,10 +25,10 @@ def train(model, device, rank=0, ranks=1):
 def main(device, wrapper, folder):
     warnings.simplefilter("error", omnifer.torch.FallbackWarning)
     dist.init_process_group("gloo")  # NCCL wants a GPU for each process.
-    model = build("gpt2", device)
+    model = build("gpt2", device, width=WIDTH)
     if wrapper == "ddp":
         # Buckets so small that Dynamo splits the graph, as it does a large model's.
-        wrapped = torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.15)
+        wrapped = torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
         wrapped = torch.compile(wrapped, backend="omnifer")
     else:
         from torch.distributed.fsdp import fully_shard

@@ -77,18 +77,14 @@ def backend(
     settings = _settings(mode, options or {})
 
     def compile_training(graph: GraphModule, _inputs: Sequence[Any]) -> Callable[..., Any]:
-        return _boxed(split(graph, settings, Weights()))
-
-    def compile_forward(graph: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        note_trained(example_inputs)
-        return compile_training(graph, inputs)
+        return _boxed(split(graph, settings, Weights()), trains=True)
 
     def compile_inference(graph: GraphModule, _inputs: Sequence[Any]) -> Callable[..., Any]:
         _randomness.draw_keys_at_once(graph)
-        return _boxed(split(graph, settings, Weights.of(graph) if settings.freeze else Weights()))
+        return _boxed(split(graph, settings, Weights.of(graph) if settings.freeze else Weights()), trains=False)
 
     compiler = aot_autograd(
-        fw_compiler=compile_forward,
+        fw_compiler=compile_training,
         bw_compiler=compile_training,
         inference_compiler=compile_inference,
         partition_fn=_partition,
@@ -98,12 +94,16 @@ def backend(
         return compiler(module, example_inputs)
 
 
-def _boxed(module: GraphModule) -> Callable[..., Any]:
+def _boxed(module: GraphModule, *, trains: bool) -> Callable[..., Any]:
     """It empties its list of arguments, so that each saved activation is freed after its last use."""
     module.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
     module.recompile()
 
     def run(arguments: list[Any]) -> Any:
+        nonlocal trains
+        if trains:
+            note_trained(arguments)
+            trains = False  # Once is enough.
         # Autocast's conversions are in the graph already.
         with torch._C._DisableAutocast():
             return module.forward(arguments)

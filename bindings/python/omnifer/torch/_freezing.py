@@ -22,7 +22,7 @@ _is_marked = torch._C._is_cow_tensor
 def note_trained(inputs: Iterable[Any]) -> None:
     """Weights that are being trained would be packed anew for each evaluation, and held twice."""
     for tensor in inputs:
-        if isinstance(tensor, torch.nn.Parameter) and type(tensor) is torch.nn.Parameter and tensor.requires_grad:
+        if type(tensor) is torch.nn.Parameter and tensor.requires_grad:
             tensor.untyped_storage().omnifer_is_trained = True
 
 
