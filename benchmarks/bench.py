@@ -16,6 +16,7 @@ import gpu_engines
 import gpu_parts
 import gpu_serving
 import sweep.race
+import training
 
 SUITES = {
     "cpu": cpu.models,
@@ -25,11 +26,13 @@ SUITES = {
     "cpu-opening": cpu.opening,
     "cpu-scaling": cpu.scaling,
     "cpu-generation": generation.measures,
+    "cpu-training": training.on_cpu,
     "overhead": cpu.overhead,
     "gpu": gpu.models,
     "gpu-architectures": gpu.other_architectures,
     "gpu-parts": gpu_parts.measures,
     "gpu-serving": gpu_serving.measures,
+    "gpu-training": training.on_gpu,
 }
 
 
