@@ -54,7 +54,11 @@ endif()
 omnifer_layer(devices HOT USES omnifer_cpu $<TARGET_NAME_IF_EXISTS:omnifer_cuda> dlpack
               DEFINES OMNIFER_CUDA=$<BOOL:${OMNIFER_CUDA}>)
 
-include(Library)
+if(EMSCRIPTEN)
+  include(WebAssembly)
+else()
+  include(Library)
+endif()
 if(OMNIFER_DROP_IN AND TARGET omnifer)
   include(DropIn)
 endif()

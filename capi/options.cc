@@ -36,7 +36,7 @@ omf_error* omf_options_set_device(omf_options* options, const char* device) {
 omf_error* omf_options_set_precision(omf_options* options, const char* precision) {
   return guarded([&] {
     constexpr std::array<std::string_view, 4> kNames = {"model", "strict", "fp16", "bf16"};  // in Precision's order
-    const auto* found = std::find(kNames.begin(), kNames.end(), required(precision, "precision"));
+    const auto found = std::find(kNames.begin(), kNames.end(), required(precision, "precision"));
     if (found == kNames.end()) {
       fail(Code::kInvalidArgument, "unknown precision ", quote(precision),
            R"(: expected "model", "strict", "fp16" or "bf16")");

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/allowance.h"
+#include "base/string_store.h"
 #include "base/row_maps.h"
 #include "runtime/destinations.h"
 #include "transfer.h"
@@ -24,7 +25,7 @@ std::string* string_or_null(const omf_value* value, size_t index) {
   if (value == nullptr || value->datum.tensor.dtype != DType::kString) return nullptr;
   size_t count = 1;
   for (const int64_t size : value->datum.tensor.shape) count *= size;
-  return index < count ? value->datum.tensor.data<std::string*>()[index] : nullptr;
+  return index < count ? value->datum.tensor.data<Box>()[index].text : nullptr;
 }
 
 const std::vector<Datum>& items_of(const omf_value* value, Datum::Kind kind) {

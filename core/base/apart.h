@@ -2,6 +2,7 @@
 #pragma once
 
 #include <future>
+#include <limits>
 #include <thread>
 
 #include "base/poll.h"
@@ -12,7 +13,11 @@ namespace omnifer {
 // this one polls. A stop then leaves the job to end alone, so it must own all that it touches.
 template <class Job>
 auto run_apart_if_long(double operations, Job job) {
+#ifdef __EMSCRIPTEN__
+  constexpr double kLong = std::numeric_limits<double>::infinity();  // A page may have no thread to start.
+#else
   constexpr double kLong = 1 << 25;
+#endif
   if (operations < kLong) {
     count_work(static_cast<int64_t>(operations));
     return job();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/allowance.h"
+#include "base/string_store.h"
 #include "base/error.h"
 #include "base/narrow_float.h"
 #include "base/tensor.h"
@@ -57,7 +58,7 @@ int64_t Tensor::int_at(int64_t index) const {
 
 const std::string& Tensor::string_at(int64_t index) const {
   if (dtype != DType::kString) fail(Code::kInvalidArgument, "expected strings, got ", dtype);
-  return *data<const std::string*>()[index];
+  return *data<Box>()[index].text;
 }
 
 void Tensor::set_double(int64_t index, double value) const {
@@ -92,7 +93,7 @@ void Tensor::set_int(int64_t index, int64_t value) const {
 
 void Tensor::set_string(int64_t index, std::string value) const {
   Allowance::spend_text(std::ssize(value));
-  *data<std::string*>()[index] = std::move(value);
+  *data<Box>()[index].text = std::move(value);
 }
 
 Tensor Tensor::of_ints(DType dtype, Ints shape, const Ints& values) {

@@ -17,7 +17,7 @@ namespace {
 constexpr std::array<std::string_view, 5> kNames = {"debug", "info", "warning", "error", "off"};
 
 LogLevel level_from_environment() {
-  const auto* found = std::find(kNames.begin(), kNames.end(), environment("OMNIFER_LOG"));
+  const auto found = std::find(kNames.begin(), kNames.end(), environment("OMNIFER_LOG"));
   return found != kNames.end() ? static_cast<LogLevel>(found - kNames.begin()) : LogLevel::kWarning;
 }
 

@@ -19,8 +19,8 @@ Tensor boxed(DType dtype, Ints shape, std::vector<std::string> values) {
   if (count_of(shape) != std::ssize(values)) fail(Code::kInternal, values.size(), " strings do not fill ", shape);
   StringStore store{std::move(values), {}};
   store.pointers.reserve(store.strings.size() + 1);
-  for (const std::string& text : store.strings) {
-    store.pointers.push_back(&text);
+  for (std::string& text : store.strings) {
+    store.pointers.push_back({&text});
     if (store.pointers.size() % 1024 == 0) count_work(4096);
   }
   auto* elements = reinterpret_cast<std::byte*>(store.pointers.data());
@@ -33,6 +33,7 @@ Memory allocate_host(int64_t bytes) {
   // glibc cannot reuse a freed aligned block for the next of its size, so weights that are loaded one after another
   // would each leave a hole in the heap. Large blocks are therefore aligned here.
   const bool is_large = bytes >= int64_t{1} << 16;
+  if (std::cmp_greater(bytes, PTRDIFF_MAX)) fail(Code::kOutOfMemory, bytes, " bytes do not fit the address space");
   const auto size = static_cast<size_t>(bytes > 0 ? bytes : 1);
   constexpr auto kSlack = static_cast<size_t>(kAlignment);
   void* block = is_large ? ::operator new(size + kSlack, std::nothrow) : ::operator new(size, kAlignment, std::nothrow);
@@ -94,14 +95,14 @@ Tensor Tensor::reshaped(Ints new_shape) const {
 Tensor Tensor::clone() const {
   if (is_boxed(dtype)) {
     Allowance::require_strings(count());
-    std::vector<const std::string*> pointers(count());
+    std::vector<Box> pointers(count());
     copy_to_dense(*this, reinterpret_cast<std::byte*>(pointers.data()));
     int64_t characters = 0;
-    for (const std::string* text : pointers) characters = checked_add(characters, std::ssize(*text));
+    for (const Box box : pointers) characters = checked_add(characters, std::ssize(*box.text));
     Allowance::require_strings(count(), characters);
     std::vector<std::string> strings;
     strings.reserve(pointers.size());
-    for (const std::string* text : pointers) count_work(32 + std::ssize(strings.emplace_back(*text)));
+    for (const Box box : pointers) count_work(32 + std::ssize(strings.emplace_back(*box.text)));
     return boxed(dtype, shape, std::move(strings));
   }
   Tensor copy = allocate(dtype, shape);

@@ -114,7 +114,7 @@ Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup
   logits_ = output("logits");
   if (logits_ < 0) fail(Code::kUnsupported, quote(path), " is no language model: it has no output \"logits\"");
   for (const Port& port : session_->model().inputs) {
-    const auto* known = std::ranges::find(kRoles, port.name, &std::pair<std::string_view, Role>::first);
+    const auto known = std::ranges::find(kRoles, port.name, &std::pair<std::string_view, Role>::first);
     const std::string present = present_name(own_name(port));
     if (known != std::end(kRoles)) {
       roles_.push_back(known->second);

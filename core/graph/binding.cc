@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/string_store.h"
+
 namespace omnifer {
 namespace {
 
@@ -11,7 +13,7 @@ namespace {
 bool same_elements(const Tensor& a, const Tensor& b) {
   if (!is_boxed(a.dtype)) return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
   for (int64_t i = 0; i < a.count(); ++i) {
-    if (*a.data<std::string*>()[i] != *b.data<std::string*>()[i]) return false;
+    if (*a.data<Box>()[i].text != *b.data<Box>()[i].text) return false;
   }
   return true;
 }

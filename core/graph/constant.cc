@@ -6,6 +6,7 @@
 #include <functional>
 #include <string_view>
 
+#include "base/string_store.h"
 #include "base/text.h"
 #include "graph/fields.h"
 #include "graph/recipe.h"
@@ -15,8 +16,8 @@ namespace {
 
 std::string_view bytes_of(const Tensor& dense) { return {dense.data<char>(), static_cast<size_t>(dense.bytes())}; }
 
-std::span<const std::string* const> boxes_of(const Tensor& dense) {
-  return {dense.data<const std::string*>(), static_cast<size_t>(dense.count())};
+std::span<const Box> boxes_of(const Tensor& dense) {
+  return {dense.data<Box>(), static_cast<size_t>(dense.count())};
 }
 
 // ---- What each kind of recipe says, apart from its sources: as a hash, in a comparison, and as text.
@@ -25,7 +26,7 @@ uint64_t own_hash(const Held& held) {
   const std::hash<std::string_view> hasher;
   if (!is_boxed(held.elements.dtype)) return hasher(bytes_of(held.elements));
   uint64_t hash = 0;
-  for (const std::string* box : boxes_of(held.elements)) hash = mix_hash(hash, hasher(*box));
+  for (const Box box : boxes_of(held.elements)) hash = mix_hash(hash, hasher(*box.text));
   return hash;
 }
 uint64_t own_hash(const Stored& stored) { return stored.elements->serial(); }
@@ -36,7 +37,7 @@ uint64_t own_hash(const BlockWeight& weight) { return std::bit_cast<uint64_t>(we
 
 bool say_the_same(const Held& a, const Held& b) {
   if (!is_boxed(a.elements.dtype)) return bytes_of(a.elements) == bytes_of(b.elements);
-  const auto same_box = [](const std::string* x, const std::string* y) { return *x == *y; };
+  const auto same_box = [](Box x, Box y) { return *x.text == *y.text; };
   return std::ranges::equal(boxes_of(a.elements), boxes_of(b.elements), same_box);
 }
 bool say_the_same(const Stored& a, const Stored& b) {

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "base/string_store.h"
+
 namespace omnifer {
 namespace {
 
@@ -46,7 +48,7 @@ Tensor follow(const Sparse& sparse, const Constant& result) {
   for (int64_t i = 0, count = values.count(); i < count; ++i) {
     const int64_t position = positions.data<int64_t>()[i];
     if (is_boxed(result.dtype)) {
-      dense.set_string(position, *values.data<std::string*>()[i]);
+      dense.set_string(position, *values.data<Box>()[i].text);
     } else {
       std::copy_n(values.data() + i * width, width, dense.data() + position * width);
     }

@@ -100,9 +100,13 @@ std::shared_ptr<const File> open_file(const std::string& path) { return std::mak
 
 // /tmp is often in memory, and /var/tmp on a disk.
 std::vector<std::string> scratch_folders() {
+#ifdef __EMSCRIPTEN__
+  return {};  // A page has no disk.
+#else
   const std::string chosen = environment("TMPDIR");
   if (!chosen.empty()) return {chosen};
   return {"/var/tmp", "/tmp"};
+#endif
 }
 
 Memory map_private_copy(const Source& contents, const std::string& folder) {

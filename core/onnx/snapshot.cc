@@ -62,6 +62,7 @@ class Layout : public Source {
 // Null if no folder can take it.
 Memory copy_to_scratch_file(const Source& contents) {
   const std::vector<std::string> folders = scratch_folders();
+  if (folders.empty()) return nullptr;
   for (const std::string& folder : folders) {
     // Others need the disk too.
     std::error_code error;

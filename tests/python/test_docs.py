@@ -1,4 +1,4 @@
-"""The snippets of README.md and docs/. Those in Java, C#, Rust and Julia run in that language's test of its package."""
+"""The snippets of README.md and docs/. Those in the other bindings' languages run in the tests of their packages."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from dev import install, native, shell, snippets
 from dev.languages import csharp, julia
 from dev.main import COMMANDS
 
-ELSEWHERE = ("java", "csharp", "rust", "julia")
+ELSEWHERE = ("java", "csharp", "rust", "julia", "js")
 # Commands that a test cannot run, and why.
 LEFT_OUT = {
     r"\./dev test( full| models)?\s*(#|$)|-m pytest|gpu_suite\.py": "it runs the tests",

@@ -86,6 +86,18 @@ def conda(name: str, *specs: str) -> Path:
     return prefix
 
 
+def npm(name: str, *specs: str) -> Path:
+    """The node_modules of a folder in the cache that holds these packages. None of their scripts is run."""
+    apt({"npm": "npm"})
+    prefix = CACHE / "npm" / name
+    done = prefix / "installed.txt"
+    if not done.exists() or done.read_text().split() != list(specs):
+        with _locked():
+            output("npm", "install", "--ignore-scripts", "--no-audit", "--no-package-lock", "--prefix", prefix, *specs)
+            done.write_text(" ".join(specs))
+    return prefix / "node_modules"
+
+
 @functools.cache
 def cargo() -> Path:
     """Rust's other tools lie beside it. Packaging crates that are not published needs cargo 1.90."""

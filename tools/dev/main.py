@@ -18,6 +18,7 @@
   release [--help]              build, pack and check every package for every platform, in dist/
   bench [--help]                measure beside onnxruntime, OpenVINO and PyTorch
   bench calls [LANGUAGE]        measure a call on a one-node model in each language; `cpp` is through libonnxruntime
+  bench web [MODEL...]          measure the WebAssembly build in Chromium, beside onnxruntime-web
   bundle [LANGUAGE]             gather the languages' device tests in build/bundle, for a machine with a GPU
   python|pytest|omnifer ...     run these with the package of this tree, which is staged in build/python
 
@@ -32,7 +33,7 @@ from pathlib import Path
 
 from dev import bundle, clients, fuzz, install, native
 from dev.language import Language, each
-from dev.languages import LANGUAGES, cpp, python
+from dev.languages import LANGUAGES, cpp, javascript, python
 from dev.release.command import release
 from dev.shell import BUILD, Failure
 
@@ -115,6 +116,9 @@ def bench(arguments: Sequence[str]) -> None:
     if arguments and arguments[0] == "calls":
         for language in _select(arguments[1:])[0].values():
             language.overhead()
+        return
+    if arguments and arguments[0] == "web":
+        javascript.bench_in_chromium(arguments[1:])
         return
     install.pip(*python.EXPORTERS, *python.CLASSICAL, "openvino")
     python.run_staged("benchmarks/bench.py", *arguments)

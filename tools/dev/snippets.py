@@ -12,7 +12,7 @@ MARKS = ("gpu", "full", "ray")
 # The folder that a snippet opens a generator on. A tiny model stands in for it.
 LANGUAGE_MODEL = "smollm2"
 _BLOCK = re.compile(r"^( *)```(\S*)(.*?)\n(.*?)^\1```$", re.S | re.M)
-_PRINTED = re.compile(r"^.*(?:print|WriteLine).*\s(?://|#) (.+)$", re.M)
+_PRINTED = re.compile(r"^.*(?:print|WriteLine|console\.log).*\s(?://|#) (.+)$", re.M)
 
 
 @dataclass(frozen=True)

@@ -51,10 +51,10 @@ def check(files: Sequence[Path]) -> None:
         raise Failure("clang-tidy")
 
 
-def check_alone(files: Sequence[Path], *folders: Path) -> None:
-    """For C files that CMake does not build. They see omnifer.h and the headers in `folders`."""
+def check_alone(files: Sequence[Path], *folders: Path, flags: Sequence[str] = ()) -> None:
+    """For files that CMake does not build. They see omnifer.h and the headers in `folders`."""
     install.pip(CLANG_TIDY)
     CLEAN.mkdir(parents=True, exist_ok=True)
-    command = shlex.join(f"-isystem{folder}" for folder in (ROOT / "capi" / "include", *folders))
+    command = shlex.join([*flags, *(f"-isystem{folder}" for folder in (ROOT / "capi" / "include", *folders))])
     if [path for path in files if not (CLEAN / _key(path)).exists() and not _passes(path, command)]:
         raise Failure("clang-tidy")

@@ -15,6 +15,15 @@
 #define OMNIFER_EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
 
 HWY_BEFORE_NAMESPACE();
+#ifdef __wasm_relaxed_simd__
+// Highway 1.2 multiplies and then adds. This is fused where the processor can, and is chosen over that template.
+namespace hwy::HWY_NAMESPACE {
+HWY_API Vec128<float> MulAdd(Vec128<float> a, Vec128<float> b, Vec128<float> sum) {
+  return {wasm_f32x4_relaxed_madd(a.raw, b.raw, sum.raw)};
+}
+}  // namespace hwy::HWY_NAMESPACE
+#endif
+
 namespace omnifer::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -63,7 +72,9 @@ HWY_INLINE void store_some(F x, float* to, int64_t count) {
 template <class T>
 HWY_INLINE void advance(T*& pointer, int64_t count) {
   pointer += count;
+#if !HWY_ARCH_WASM
   asm("" : "+r"(pointer));
+#endif
 }
 
 // For vectors of integers. In place and in order: g++ would copy the sums, or regroup them and spill the terms.
@@ -80,14 +91,15 @@ HWY_INLINE void add_to(V& sum, V term) {
 #endif
 }
 
-// A NaN in x stays. x86 gives its second operand if either is NaN.
+// A NaN in x stays. x86 and WebAssembly give their second operand if either is NaN.
+constexpr bool kExtremesKeepSecond = HWY_ARCH_X86 || HWY_ARCH_WASM;
 template <class V>
 HWY_INLINE V at_least(V x, V low) {
-  return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
+  return kExtremesKeepSecond ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
 }
 template <class V>
 HWY_INLINE V at_most(V x, V high) {
-  return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+  return kExtremesKeepSecond ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
 }
 HWY_INLINE F clamp(F x, F low, F high) { return at_most(at_least(x, low), high); }
 // NaN if either is.

@@ -54,7 +54,7 @@ Forest read_nodes(const Op& op, const char* thresholds_name) {
 
 Test test_named(const std::string& name) {
   constexpr const char* kNames[] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"};
-  const auto* found = std::ranges::find(kNames, name);
+  const auto found = std::ranges::find(kNames, name);
   if (found == std::end(kNames) && name != "LEAF") invalid("a node has the unknown mode ", quote(name));
   return found == std::end(kNames) ? Test::kLeaf : static_cast<Test>(found - kNames);
 }

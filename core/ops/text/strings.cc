@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/string_store.h"
 #include "base/allowance.h"
 #include "base/apart.h"
 #include "ops/arguments.h"
@@ -37,9 +38,9 @@ Value for_each_string(const char* name, Values inputs, DType dtype, Fields attri
 
 Data compare_each(const Fields& /*attributes*/, HostContext& /*context*/, Data inputs) {
   const Tensor y = Tensor::allocate(DType::kBool, inputs[0].tensor.shape);
-  const auto* others = inputs[1].tensor.data<const std::string*>();
+  const auto* others = inputs[1].tensor.data<Box>();
   for (int64_t i = 0, count = y.count(); i < count; ++i)
-    y.data<bool>()[i] = counted_string(inputs[0].tensor, i) == *others[i];
+    y.data<bool>()[i] = counted_string(inputs[0].tensor, i) == *others[i].text;
   return {y};
 }
 
@@ -49,7 +50,7 @@ Data concat_each(const Fields& /*attributes*/, HostContext& /*context*/, Data in
     const std::string& left = counted_string(inputs[0].tensor, i);
     const std::string& right = counted_string(inputs[1].tensor, i);
     Allowance::spend_text(std::ssize(left) + std::ssize(right));
-    std::string& both = *y.data<std::string*>()[i];
+    std::string& both = *y.data<Box>()[i].text;
     both.reserve(left.size() + right.size());
     both.append(left).append(right);
   }

@@ -5,6 +5,7 @@ from dev.languages.cpp import Cpp
 from dev.languages.csharp import CSharp
 from dev.languages.cuda_setup import CudaSetup
 from dev.languages.java import Java
+from dev.languages.javascript import JavaScript
 from dev.languages.julia import Julia
 from dev.languages.platforms import Platforms
 from dev.languages.python import Python
@@ -23,4 +24,5 @@ LANGUAGES: dict[str, Language] = {
     "java": Java(),
     "csharp": CSharp(),
     "julia": Julia(),
+    "javascript": JavaScript(),
 }

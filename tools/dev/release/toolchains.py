@@ -73,6 +73,11 @@ def c_compiler(platform: Platform) -> list[Word]:
     return [_compiler(platform, cxx=False)]
 
 
+def cxx_compiler(platform: Platform) -> list[Word]:
+    """The same for C++."""
+    return [_compiler(platform, cxx=True)]
+
+
 def syntax_checker(platform: Platform) -> list[Word]:
     """Reads C++ as the platform's compiler does, with no optimiser. It leaves an object in the working folder."""
     macros = ["-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"] if platform == WINDOWS else ["-DHWY_COMPILE_ONLY_STATIC"]
