@@ -7,7 +7,10 @@ import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 
 const TYPES = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
-export const ISOLATION = { "cross-origin-opener-policy": "same-origin", "cross-origin-embedder-policy": "require-corp" };
+export const ISOLATION = {
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-embedder-policy": "require-corp",
+};
 
 async function answer(url, places, response) {
   const path = decodeURIComponent(url.pathname);
@@ -20,7 +23,8 @@ async function answer(url, places, response) {
     body = gzipSync(body);
     response.setHeader("content-encoding", "gzip");
   }
-  if (!response.hasHeader("content-type")) response.setHeader("content-type", TYPES[extname(path)] ?? "application/octet-stream");
+  if (!response.hasHeader("content-type"))
+    response.setHeader("content-type", TYPES[extname(path)] ?? "application/octet-stream");
   response.setHeader("content-length", url.searchParams.get("length") ?? body.length);
   const part = asks("slow") || asks("cut") ? Math.ceil(body.length / 4) : body.length;
   for (let done = 0; done < body.length; done += part) {

@@ -2,7 +2,10 @@
 import { Generator, OmniferError, Session, Tensor } from "omnifer";
 import ort, { type InferenceSession } from "omnifer/ort";
 
-await using session = await Session.open(new URL("file:///digits.onnx"), { device: "cuda:1", onProgress: (p) => p.loaded });
+await using session = await Session.open(new URL("file:///digits.onnx"), {
+  device: "cuda:1",
+  onProgress: (p) => p.loaded,
+});
 const { probabilities } = await session.run({ pixels: new Tensor(new Float32Array(64), [1, 64]) });
 export const size: number = probabilities.data.length + probabilities.shape[0];
 const { rows } = await session.run<{ rows: Map<string, number>[] }>({}, { signal: AbortSignal.timeout(5) });

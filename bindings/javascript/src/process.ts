@@ -10,7 +10,9 @@ export const version: string = VERSION;
 
 /** The devices that work, such as `cpu` and `cuda:0`. */
 export async function devices(): Promise<string[]> {
-  return JSON.parse(await platform.library("devices()").later.omf_devices()).devices.map(({ device }: { device: string }) => device);
+  return JSON.parse(await platform.library("devices()").later.omf_devices()).devices.map(
+    ({ device }: { device: string }) => device,
+  );
 }
 
 /** What was found of CUDA, what was turned down and why, and what to do. `text` says it all for people to read. */

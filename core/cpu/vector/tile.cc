@@ -18,7 +18,7 @@ namespace omnifer::cpu::HWY_NAMESPACE {
 namespace {
 
 // Of the panel, between two prefetches.
-constexpr int kStepRows = kIsAvx512 ? 1 : 2;
+constexpr int kStepRows = kIsAvx512 || HWY_ARCH_WASM ? 1 : 2;
 
 // Integers have their own register type, since a cast in the loop makes the compiler copy each sum.
 template <Arithmetic kArithmetic>
@@ -190,9 +190,11 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
 
 using Tile = void (*)(const Strip&, int64_t, Fetch&);
 
-// Widening pairs of bytes takes a register. The wider integers are rare, and have few kinds of tile.
+// Widening pairs of bytes takes a register. The wider integers are rare, and have few kinds of tile. A browser's compiler
+// loads all of a step's words before it multiplies, so each row takes a register there too.
 template <Arithmetic kArithmetic>
 constexpr int kMostRows = kArithmetic == Arithmetic::kInts || kArithmetic == Arithmetic::kLongs ? 2
+                          : HWY_ARCH_WASM ? 4
                           : kArithmetic == Arithmetic::kClippedBytes && !kIsAvx512              ? kTileRows - 1
                                                                                                 : kTileRows;
 template <Arithmetic kArithmetic>

@@ -2,14 +2,26 @@
 import { OmniferError, Session, Tensor } from "omnifer";
 import { equal, ok } from "./expect.js";
 
-const CODES = `- INVALID_ARGUMENT NOT_FOUND INVALID_MODEL UNSUPPORTED DEVICE_ERROR OUT_OF_MEMORY CANCELLED TIMED_OUT`.split(" ");
-const DTYPES = `- float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64 complex128
+const CODES =
+  `- INVALID_ARGUMENT NOT_FOUND INVALID_MODEL UNSUPPORTED DEVICE_ERROR OUT_OF_MEMORY CANCELLED TIMED_OUT`.split(" ");
+const DTYPES =
+  `- float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64 complex128
   bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz uint4 int4 float4_e2m1fn float8_e8m0fnu uint2 int2
   float6_e2m3fn float6_e3m2fn`.split(/\s+/);
 const ARRAYS = {
-  float32: Float32Array, int8: Int8Array, uint16: Uint16Array, int16: Int16Array, int32: Int32Array, int64: BigInt64Array,
-  float16: Uint16Array, float64: Float64Array, uint32: Uint32Array, uint64: BigUint64Array, complex64: Float32Array,
-  complex128: Float64Array, bfloat16: Uint16Array,
+  float32: Float32Array,
+  int8: Int8Array,
+  uint16: Uint16Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  float16: Uint16Array,
+  float64: Float64Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  complex64: Float32Array,
+  complex128: Float64Array,
+  bfloat16: Uint16Array,
 };
 
 const hex = (bytes) => `x${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
@@ -28,9 +40,14 @@ export function decode(words) {
   equal(kind, "tensor");
   const dtype = DTYPES[words.shift()];
   const shape = several(words, () => Number(words.shift()));
-  if (dtype !== "string") return new Tensor(new (ARRAYS[dtype] ?? Uint8Array)(unhex(words.shift()).buffer), shape, dtype);
+  if (dtype !== "string")
+    return new Tensor(new (ARRAYS[dtype] ?? Uint8Array)(unhex(words.shift()).buffer), shape, dtype);
   const count = shape.reduce((product, size) => product * size, 1);
-  return new Tensor(words.splice(0, count).map((word) => new TextDecoder().decode(unhex(word))), shape, dtype);
+  return new Tensor(
+    words.splice(0, count).map((word) => new TextDecoder().decode(unhex(word))),
+    shape,
+    dtype,
+  );
 }
 
 export function encode(value) {
@@ -42,7 +59,9 @@ export function encode(value) {
   }
   ok(value instanceof Tensor, "an output is not of the class Tensor");
   const { data, shape, dtype } = value;
-  const elements = Array.isArray(data) ? data.map(hexOfText) : [hex(new Uint8Array(data.buffer, data.byteOffset, data.byteLength))];
+  const elements = Array.isArray(data)
+    ? data.map(hexOfText)
+    : [hex(new Uint8Array(data.buffer, data.byteOffset, data.byteLength))];
   return ["tensor", DTYPES.indexOf(dtype), shape.length, ...shape, ...elements].join(" ");
 }
 
@@ -93,7 +112,10 @@ async function runCase(lines, files, isRounded) {
   let failure;
   for (const [verb, ...words] of lines.map((line) => line.split(" "))) {
     if (verb === "error") {
-      ok(failure?.code === CODES[words[0]] && failure.message.includes(words[1]), `not ${words}: ${failure?.code} ${failure}`);
+      ok(
+        failure?.code === CODES[words[0]] && failure.message.includes(words[1]),
+        `not ${words}: ${failure?.code} ${failure}`,
+      );
       failure = undefined;
     } else if (verb === "end") {
       if (failure) throw failure;
@@ -111,8 +133,13 @@ async function runCase(lines, files, isRounded) {
 
 /** The tests by name. Those in `rounded` expect the last bits of another instruction set. */
 export async function cases(files, rounded = []) {
-  const all = new TextDecoder().decode(await files.bytes("cases.txt")).split(/^case /m).slice(1);
+  const all = new TextDecoder()
+    .decode(await files.bytes("cases.txt"))
+    .split(/^case /m)
+    .slice(1);
   ok(all.length > 50, "cases are missing");
   const parts = all.map((text) => text.trimEnd().split("\n"));
-  return Object.fromEntries(parts.map(([name, ...lines]) => [name, () => runCase(lines, files, rounded.includes(name))]));
+  return Object.fromEntries(
+    parts.map(([name, ...lines]) => [name, () => runCase(lines, files, rounded.includes(name))]),
+  );
 }

@@ -16,7 +16,10 @@ export function downloads({ origin, bytes }) {
     async "a download reports its progress"() {
       const size = (await bytes("digits.onnx")).length;
       const seen = await progressOf("digits.onnx?slow");
-      ok(seen.every(({ total, loaded }, i) => total === size && loaded >= (seen[i - 1]?.loaded ?? 0)), "it went back");
+      ok(
+        seen.every(({ total, loaded }, i) => total === size && loaded >= (seen[i - 1]?.loaded ?? 0)),
+        "it went back",
+      );
       equal([seen[0].loaded, seen.at(-1)], [0, { url: `${origin}/cases/digits.onnx?slow`, loaded: size, total: size }]);
     },
 
@@ -31,7 +34,11 @@ export function downloads({ origin, bytes }) {
     },
 
     async "a download that fails says why"() {
-      await fails("NOT_FOUND", '/cases/none.onnx": the server answered with 404', Session.open(`${origin}/cases/none.onnx`));
+      await fails(
+        "NOT_FOUND",
+        '/cases/none.onnx": the server answered with 404',
+        Session.open(`${origin}/cases/none.onnx`),
+      );
       await fails("NOT_FOUND", "cannot download", Session.open(`${origin}/cases/digits.onnx?cut`));
       await fails("INVALID_MODEL", `${origin}/cases/text.onnx`, Session.open(`${origin}/cases/text.onnx`));
     },

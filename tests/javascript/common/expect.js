@@ -10,7 +10,8 @@ function show(value) {
 }
 
 export function equal(actual, expected) {
-  if (show(actual) !== show(expected)) throw new Error(`expected ${show(expected)}, got ${show(actual)}`.slice(0, 2000));
+  if (show(actual) !== show(expected))
+    throw new Error(`expected ${show(expected)}, got ${show(actual)}`.slice(0, 2000));
 }
 
 export function ok(condition, message) {
@@ -23,7 +24,10 @@ export async function fails(code, words, work) {
     await (typeof work === "function" ? work() : work);
   } catch (error) {
     const found = error.name === "OmniferError" ? error.code : error.name;
-    return ok(found === code && error.message.includes(words), `expected ${code} with "${words}", got ${found}: ${error}`);
+    return ok(
+      found === code && error.message.includes(words),
+      `expected ${code} with "${words}", got ${found}: ${error}`,
+    );
   }
   throw new Error(`expected ${code} with "${words}", but nothing failed`);
 }

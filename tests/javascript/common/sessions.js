@@ -19,7 +19,9 @@ export function sessions({ place, bytes }) {
 
   return {
     async "a tensor takes its type from its array"() {
-      const types = [[1], [1n], [true], ["a"], new Int16Array(1), new Uint8ClampedArray(1)].map((data) => new Tensor(data).dtype);
+      const types = [[1], [1n], [true], ["a"], new Int16Array(1), new Uint8ClampedArray(1)].map(
+        (data) => new Tensor(data).dtype,
+      );
       equal(types, ["float32", "int64", "bool", "string", "int16", "uint8"]);
       equal(new Tensor([1, -2], [2, 1], "int64"), { data: BigInt64Array.of(1n, -2n), shape: [2, 1], dtype: "int64" });
       equal(new Tensor(new Float32Array(4), undefined, "complex64").shape, [2]);
@@ -35,7 +37,14 @@ export function sessions({ place, bytes }) {
       await fails(INVALID, 'no element type "float"', () => new Tensor([1], [1], "float"));
       await fails(INVALID, "Uint16Array", () => new Tensor([1.5], [1], "float16"));
       await fails(INVALID, "cannot hold 1", () => new Tensor(["a", 1]));
-      for (const [item, dtype] of [[256, "uint8"], [0.5, "int32"], [2 ** 53, "int64"], [-1n, "uint64"], [2, "bool"], ["1", "float32"]]) {
+      for (const [item, dtype] of [
+        [256, "uint8"],
+        [0.5, "int32"],
+        [2 ** 53, "int64"],
+        [-1n, "uint64"],
+        [2, "bool"],
+        ["1", "float32"],
+      ]) {
         await fails(INVALID, `which ${dtype} cannot hold`, () => new Tensor([item], [1], dtype));
       }
     },
@@ -50,7 +59,11 @@ export function sessions({ place, bytes }) {
     },
 
     "a wrong input is named": using("relu.onnx", async (session) => {
-      await fails(INVALID, 'input "x": expected a Tensor, not an instance of Float32Array', session.run({ x: new Float32Array(1) }));
+      await fails(
+        INVALID,
+        'input "x": expected a Tensor, not an instance of Float32Array',
+        session.run({ x: new Float32Array(1) }),
+      );
       await fails(INVALID, "the inputs must be an object", session.run([floats(1)]));
       await fails(INVALID, "timeout must be", session.run({ x: floats(1) }, { timeout: -1 }));
       const x = floats(1, 2);
@@ -92,20 +105,26 @@ export function sessions({ place, bytes }) {
       await fails("TIMED_OUT", "timeout", session.run(ENDLESS, { signal: new AbortController().signal, timeout: 200 }));
     }),
 
-    "a signal ends the wait for a turn": using("counter.onnx", async (session) => {
-      const controller = new AbortController();
-      const first = session.run(ENDLESS, { signal: controller.signal });
-      await fails("TimeoutError", "", session.run(count(1), { signal: AbortSignal.timeout(10) }));
-      const third = session.run(count(2));
-      controller.abort();
-      await fails("AbortError", "", first);
-      equal((await third).total.data[0], 2);
-    }, { maxConcurrentRuns: 1 }),
+    "a signal ends the wait for a turn": using(
+      "counter.onnx",
+      async (session) => {
+        const controller = new AbortController();
+        const first = session.run(ENDLESS, { signal: controller.signal });
+        await fails("TimeoutError", "", session.run(count(1), { signal: AbortSignal.timeout(10) }));
+        const third = session.run(count(2));
+        controller.abort();
+        await fails("AbortError", "", first);
+        equal((await third).total.data[0], 2);
+      },
+      { maxConcurrentRuns: 1 },
+    ),
 
     "closing waits for the runs under way": using("counter.onnx", async (session) => {
       const order = [];
       const running = fails("TIMED_OUT", "timeout", session.run(ENDLESS, { timeout: 100 }));
-      const waiting = Array.from({ length: 8 }, () => session.run(count(4)).then(({ total }) => order.push(total.data[0])));
+      const waiting = Array.from({ length: 8 }, () =>
+        session.run(count(4)).then(({ total }) => order.push(total.data[0])),
+      );
       const closing = session.close();
       await fails(INVALID, "the session is closed", session.run(count(1)));
       await Promise.all([running, ...waiting, closing, session.close()]);
@@ -142,13 +161,20 @@ export function sessions({ place, bytes }) {
       await session.close();
     },
 
-    "it reports on itself": using("counter.onnx", async (session) => {
-      await session.run(count(2));
-      ok((await session.placement()).some(({ node }) => node.includes("Loop")), "the Loop is not placed");
-      ok((await session.profile()).traceEvents.length > 0, "nothing was timed");
-      await session.trim();
-      const { runs, peakMemoryBytes } = await session.statistics();
-      ok(runs === 1 && peakMemoryBytes > 0, "the statistics are wrong");
-    }, { profile: true }),
+    "it reports on itself": using(
+      "counter.onnx",
+      async (session) => {
+        await session.run(count(2));
+        ok(
+          (await session.placement()).some(({ node }) => node.includes("Loop")),
+          "the Loop is not placed",
+        );
+        ok((await session.profile()).traceEvents.length > 0, "nothing was timed");
+        await session.trim();
+        const { runs, peakMemoryBytes } = await session.statistics();
+        ok(runs === 1 && peakMemoryBytes > 0, "the statistics are wrong");
+      },
+      { profile: true },
+    ),
   };
 }

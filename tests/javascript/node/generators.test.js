@@ -5,7 +5,10 @@ import { Generator, Tensor } from "omnifer";
 import { place } from "./support.js";
 
 const generator = await Generator.open(place("reciter"), { device: "cpu" });
-const hello = [{ role: "system", content: "é" }, { role: "user", content: "Hello" }];
+const hello = [
+  { role: "system", content: "é" },
+  { role: "user", content: "Hello" },
+];
 const answer = async (options) => generator.chat(hello, options).text();
 
 test("prompts are text or tokens", async () => {
@@ -32,7 +35,12 @@ test("every setting arrives", async () => {
   const wild = { temperature: 99, seed: 1n, maxTokens: 9 };
   assert.equal(await answer(wild), await answer(wild));
   assert.notEqual(await answer(wild), "Hi, 🦀!");
-  for (const [name, known] of Object.entries({ topK: "topK", topP: "top_p", minP: "min_p", repetitionPenalty: "repetition_penalty" })) {
+  for (const [name, known] of Object.entries({
+    topK: "topK",
+    topP: "top_p",
+    minP: "min_p",
+    repetitionPenalty: "repetition_penalty",
+  })) {
     await assert.rejects(answer({ [name]: -1 }), new RegExp(`${known} must`));
   }
   await assert.rejects(answer({ max_tokens: 1 }), /no option "max_tokens"/);

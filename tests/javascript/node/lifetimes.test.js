@@ -85,7 +85,10 @@ for (const [how, ending] of [
 
 test("workers run side by side", async () => {
   const answers = [1, 2, 3].map((n) =>
-    once(inWorker(`parentPort.postMessage((await (await open("relu.onnx")).run({ x: new Tensor([${n}, -1]) })).y);`), "message"),
+    once(
+      inWorker(`parentPort.postMessage((await (await open("relu.onnx")).run({ x: new Tensor([${n}, -1]) })).y);`),
+      "message",
+    ),
   );
   const session = await Session.open(place("relu.onnx"));
   for (const [index, [x]] of (await Promise.all(answers)).entries()) {

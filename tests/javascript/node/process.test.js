@@ -32,7 +32,10 @@ test("a GPU that is asked for is used, or is an error", async () => {
   const opening = Session.open(place("relu.onnx"), { device: "cuda" });
   if (hasGpu) {
     const session = await opening;
-    assert.deepEqual([session.device, (await session.run({ x: new Tensor([-1, 2]) })).y], ["cuda:0", new Tensor([0, 2])]);
+    assert.deepEqual(
+      [session.device, (await session.run({ x: new Tensor([-1, 2]) })).y],
+      ["cuda:0", new Tensor([0, 2])],
+    );
   } else {
     await assert.rejects(opening, { code: "DEVICE_ERROR" });
     await assert.rejects(InferenceSession.create(place("relu.onnx"), { executionProviders: ["cuda"] }), /\[cuda\]/);

@@ -17,6 +17,9 @@ export const PRELUDE = `
 /** What a program prints. It must end by itself, with status 0. */
 export async function inChild(program, variables = {}) {
   const words = ["--expose-gc", "--input-type=module", "--eval", PRELUDE + program];
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, words, { env: { ...process.env, ...variables }, timeout: 300_000 });
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, words, {
+    env: { ...process.env, ...variables },
+    timeout: 300_000,
+  });
   return (stdout + stderr).trim();
 }

@@ -77,12 +77,15 @@ def _test_in_node(project: Path, arguments: Sequence[str]) -> None:
 
 
 def _test_in_chromium(project: Path, arguments: Sequence[str]) -> None:
-    install.pip(*python.TESTERS)
-    nodes = STAGE / "node-tests"
-    python.run_staged("tests/javascript/write_node_tests.py", nodes)
+    install.pip("pytest")
     model, vocabulary = shared.minilm()
-    variables: dict[str, Word] = {"OMNIFER_TEST_MINILM": model, "OMNIFER_TEST_VOCABULARY": vocabulary}
-    _run_tests(project, "browser", arguments, variables | {"OMNIFER_TEST_NODES": nodes})
+    variables: dict[str, Word] = {
+        "OMNIFER_TEST_MINILM": model,
+        "OMNIFER_TEST_VOCABULARY": vocabulary,
+        "OMNIFER_TEST_NODES": ROOT / "tests" / "javascript" / "onnx_nodes.py",
+        "PYTHONPATH": python.STAGE,
+    }
+    _run_tests(project, "browser", arguments, variables)
 
 
 class JavaScript(Language):
