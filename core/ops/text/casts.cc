@@ -1,6 +1,8 @@
 // Numbers to strings and back, whatever the process's locale.
+#include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 #include "ops/host_kernel.h"
 #include "ops/text/strings.h"
@@ -23,6 +25,18 @@ bool parses_as(std::string_view text, T& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
 }
+
+#ifdef __EMSCRIPTEN__
+// Its libc++ reads only integers. It has just the one locale, so strtod serves, less the forms that only that takes.
+bool parses_as(std::string_view text, double& number) {
+  if (text.empty() || text.starts_with('+') || text.find_first_of("xX \t\n\v\f\r") != text.npos) return false;
+  const std::string ended(text);
+  char* end = nullptr;
+  errno = 0;
+  number = std::strtod(ended.c_str(), &end);
+  return end == ended.c_str() + ended.size() && (errno == 0 || (number != 0 && std::isfinite(number)));
+}
+#endif
 
 void set_number(const Tensor& y, int64_t index, const std::string& original) {
   std::string_view text = original;
