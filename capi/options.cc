@@ -34,7 +34,7 @@ omf_error* omf_options_set_device(omf_options* options, const char* device) {
 
 omf_error* omf_options_set_precision(omf_options* options, const char* precision) {
   return guarded([&] {
-    const auto* found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), required(precision, "precision"));
+    const auto found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), required(precision, "precision"));
     if (found == kPrecisionNames.end()) {
       fail(Code::kInvalidArgument, "unknown precision ", quote(precision),
            R"(: expected "model", "strict", "fp16" or "bf16")");
