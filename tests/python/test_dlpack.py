@@ -157,10 +157,24 @@ def test_a_producer_on_a_gpu_is_given_the_intake_stream(intake_stream, kind):
     assert producer.told[0] == intake_stream
 
 
+class Subclass(GpuProducer):
+    pass
+
+
 @pytest.mark.parametrize("library", ["torch", "cupy"])
 def test_a_tensors_gpu_is_current_while_its_library_exports_it(intake_stream, monkeypatch, library):
     cuda = types.SimpleNamespace(device=GpuProducer.made_current, Device=GpuProducer.made_current)
     monkeypatch.setitem(sys.modules, library, types.SimpleNamespace(Tensor=GpuProducer, ndarray=GpuProducer, cuda=cuda))
-    producer = GpuProducer()
+    producer = Subclass()
     Tensor(producer)
     assert (producer.told, GpuProducer.current) == ((intake_stream, 1), 0)
+
+
+def test_runs_wait_for_cupys_stream_on_the_arrays_own_gpu(monkeypatch):
+    waits = []
+    cuda = types.SimpleNamespace(get_current_stream=lambda index: types.SimpleNamespace(ptr=100 + index))
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(ndarray=GpuProducer, cuda=cuda))
+    monkeypatch.setattr(_raw, "omf_intake_wait", lambda *arguments: waits.append(arguments))
+    producer = GpuProducer()
+    Tensor(producer)
+    assert (waits, producer.told[0]) == ([("cuda:1", 101)], -1)

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstring>
 #include <map>
 
 #include "reference/reference.h"
@@ -20,10 +21,18 @@ std::vector<double> interpret(Scene& scene, const Ints& symbols, std::map<const 
     return buffers.at(x.node).view(evaluate(x.shape, symbols), evaluate(x.strides, symbols),
                                    x.offset.evaluate(symbols));
   };
+  std::map<const Node*, Tensor> homes;
+  const auto seat_of = [&](const Node& node) {
+    const Node* host = &node;
+    int64_t start = 0;
+    for (; host->seat.host != nullptr; host = host->seat.host) start += host->seat.column;
+    if (!homes.contains(host)) homes[host] = Tensor::allocate(host->outputs[0].dtype, {host->span_of(0).evaluate(symbols)});
+    return homes[host].view(evaluate(node.outputs[0].shape, symbols), evaluate(node.strides_of(0), symbols), start);
+  };
   for (const Node& node : scene.graph.nodes) {
     if (node.kind() == Kind::kInput || node.kind() == Kind::kIndex) continue;
     const Ints shape = evaluate(node.outputs[0].shape, symbols);
-    const Tensor& output = buffers[&node] =
+    const Tensor output = buffers[&node] =
         node.kind() == Kind::kConstant ? node.constant->load()
         : node.kind() == Kind::kSizes
             ? Tensor::of_ints(node.outputs[0].dtype, shape, evaluate(node.primitive->as<Sizes>().elements, symbols))
@@ -37,6 +46,11 @@ std::vector<double> interpret(Scene& scene, const Ints& symbols, std::map<const 
                                           true, x.offset.evaluate(symbols)});
     }
     reference::run(*node.primitive, call);
+    if (node.seat.pitch == 0) continue;
+    const Tensor& seat = buffers[&node] = seat_of(node);
+    const int64_t size = size_of(output.dtype);
+    for (int64_t row = 0; row < output.count() / shape.back(); ++row)
+      std::memcpy(seat.data() + row * node.seat.pitch * size, output.data() + row * shape.back() * size, shape.back() * size);
   }
   std::vector<double> results;
   for (const Value& output : scene.graph.outputs) {
@@ -131,6 +145,8 @@ Value conv3x3(Scene& s, const Value& x) {
 
 const passes::Options kHalf{true, kFloat16, false};
 const passes::Options kBlocks{.block_weights = true};
+const passes::Options kSeats{.seats = true};
+const passes::Options kCostlySteps{.costly_steps = true};
 const auto kMasked =
     attention([](Value scores, Value mask) { return Values{softmax(scores / 3 + where(mask, 0, -3.4e38), -1)}; });
 
@@ -268,6 +284,63 @@ const std::vector<Row> kRows = {
        return Values{matmul(softmax(matmul(q, move_axis(k, 3, 4)), -1), k)};
      },
      "attention"},
+    {"attention_reads_repeated_heads_where_they_lie",
+     [](Scene& s) {
+       const Value q = s.input(kFloat32, {s.size({2, 1}), 6, 5, 8});
+       const auto repeated = [&] {
+         return reshape(broadcast_to(s.input(kFloat32, {q.dim(0), 2, 1, 7, 8}), {q.dim(0), 2, 3, 7, 8}), {q.dim(0), 6, 7, 8});
+       };
+       const Value k = repeated();
+       return Values{matmul(softmax(matmul(q, move_axis(k, 2, 3)), -1), repeated())};
+     },
+     "attention"},
+    {"a_rotation_by_halves_is_one_map",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       return Values{x + concat({-slice(x, 2, 8, 8), slice(x, 2, 0, 8)}, 2) * s.weight(kFloat32, {16})};
+     },
+     "map", kCostlySteps},
+    {"a_table_that_a_map_reads_across_is_laid_out_first",
+     [](Scene& s) { return Values{s.input(kFloat32, {3, 6, 8}) + transpose(s.input(kFloat32, {8, 6}), {1, 0})}; },
+     "map map", kCostlySteps},
+    {"patches_become_pixels",
+     [](Scene& s) {
+       const Value x = s.input(kFloat32, {s.size({2, 1}), 3, 13, 8});
+       return Values{conv(x, s.weight(kFloat32, {8, 3, 4, 2}), {{{4, 2}, {1, 1}}, {0, 0}, {0, 0}, {3, 4}}, 1)};
+     },
+     "map conv map", kCostlySteps},
+    {"parts_are_written_into_their_concat",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       const Value y = exp(x);
+       return Values{dense_layer(s, concat({x, y, tanh(slice(y, 2, 0, 8))}, 2), 4)};
+     },
+     "map@16/40 map@32/40 concat matmul", kSeats},
+    {"a_growing_concat_grows_in_place",
+     [](Scene& s) {
+       Values parts = {exp(tokens(s))};
+       for (int i = 0; i < 3; ++i) parts.push_back(tanh(dense_layer(s, concat(parts, 2), 8)));
+       return Values{dense_layer(s, concat(parts, 2), 4)};
+     },
+     "map@0/40 matmul concat@0/40 matmul concat@0/40 matmul concat matmul", kSeats},
+    {"a_part_that_is_an_output_has_no_seat",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       const Value y = exp(x);
+       return Values{dense_layer(s, concat({y, tanh(x)}, 2), 4), y};
+     },
+     "map map@16/32 concat matmul", kSeats},
+    {"nor_has_one_that_would_be_out_of_line",
+     [](Scene& s) {
+       const Value x = tokens(s);
+       return Values{dense_layer(s, concat({exp(slice(x, 2, 0, 3)), tanh(slice(x, 2, 0, 13))}, 2), 4)};
+     },
+     "map@0/16 map concat matmul", kSeats},
+    {"odd_rows_are_padded_for_tensor_cores",
+     [](Scene& s) { return Values{dense_layer(s, exp(slice(tokens(s), 2, 0, 13)), 4)}; },
+     "map@0/16 matmul:float16",
+     {.narrow = kFloat16, .seats = true},
+     5e-3},
     {"dequantised_operands_multiply_as_bytes", dequantised_layer({40}, 3), "matmul:uint8"},
     {"a_weights_zero_point_needs_the_rows_sums", dequantised_layer({40}, 3, -5), "matmul:uint8 matmul:uint8"},
     near_miss("no_bytes_if_the_scale_changes_along_the_sum", dequantised_layer({32, 1}, 3), "map map matmul",
@@ -307,6 +380,7 @@ const std::vector<Row> kRows = {
      5e-3},
 };
 
+// A seat is shown as @column/pitch.
 std::string kernels_of(const Graph& graph) {
   std::vector<std::string> names;
   for (const Node& node : graph.nodes) {
@@ -315,6 +389,7 @@ std::string kernels_of(const Graph& graph) {
         (node.kind() == Kind::kMatMul || node.kind() == Kind::kConv || node.kind() == Kind::kAttention) &&
         node.inputs[0].dtype() != kFloat32;
     names.push_back(narrow ? cat(name_of(node.kind()), ':', node.inputs[0].dtype()) : name_of(node.kind()));
+    if (node.seat.pitch != 0) names.back() += cat('@', node.seat.column, '/', node.seat.pitch);
   }
   return join(names, " ");
 }

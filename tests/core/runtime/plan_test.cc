@@ -33,6 +33,16 @@ TEST(Plan, AChainNeedsOnlyTwoBuffers) {
   EXPECT_EQ(make_plan(chain, Ints(4, 1024)).bytes, 2048);
 }
 
+TEST(Plan, StepsSideBySideShareNoMemoryUnlessThatTakesMuch) {
+  const std::vector<ArenaBuffer> buffers = {{0, 1, 0, 1, 3}, {0, 1, 2, 3, 3}};
+  const Plan small = make_plan(buffers, Ints(2, 1024));
+  EXPECT_TRUE(small.has_branches);
+  EXPECT_EQ(small.bytes, 2048);
+  const Plan large = make_plan(buffers, Ints(2, 1 << 30));
+  EXPECT_FALSE(large.has_branches);
+  EXPECT_EQ(large.bytes, 1 << 30);
+}
+
 TEST(PlanCache, ACreepingSizeIsRarelyPlannedAnew) {
   const std::vector<ArenaBuffer> buffers = {{0, 4, 0, 1}};
   PlanCache cache;
