@@ -37,7 +37,7 @@ omf_error* omf_options_set_precision(omf_options* options, const char* precision
     const auto found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), required(precision, "precision"));
     if (found == kPrecisionNames.end()) {
       fail(Code::kInvalidArgument, "unknown precision ", quote(precision),
-           R"(: expected "model", "strict", "fp16" or "bf16")");
+           R"(: expected "model", "strict", "fp16", "bf16" or "fp8")");
     }
     settings_of(options).kernels.precision = static_cast<Precision>(found - kPrecisionNames.begin());
   });

@@ -251,7 +251,7 @@ OMF_API omf_error* omf_map_values(const omf_value* value, omf_value** out);
 OMF_API omf_error* omf_options_create(omf_options** out);
 /** "auto" (the default), "cpu", "cuda" or "cuda:N". A GPU that is asked for and cannot be used fails the open. */
 OMF_API omf_error* omf_options_set_device(omf_options* options, const char* device);
-/** "model" (the default), "strict", "fp16" or "bf16". */
+/** "model" (the default), "strict", "fp16", "bf16" or "fp8". */
 OMF_API omf_error* omf_options_set_precision(omf_options* options, const char* precision);
 /** The session's share of the process's CPU threads; 0 (the default) is all of them. */
 OMF_API omf_error* omf_options_set_threads(omf_options* options, int count);

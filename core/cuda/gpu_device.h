@@ -11,6 +11,7 @@ class GpuTraits : public Device {
  public:
   bool has_half_arithmetic() const override { return true; }
   bool takes_block_weights() const override { return true; }
+  bool has_float8_products() const override { return means().has_float8(); }
   bool takes_seats() const override { return means().has_own_products(); }
   bool overlaps_steps() const override { return true; }
 

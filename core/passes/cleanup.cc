@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "graph/build.h"
+#include "graph/fold.h"
 #include "graph/views.h"
 #include "passes/rewrite.h"
 
@@ -82,6 +83,21 @@ void expand_sizes(Graph& graph) {
       }
       input.node = kernel;
     }
+  }
+}
+
+// Where a step costs more than a little memory, what follows from constants is not made again in each run.
+void keep_small_expansions(Graph& graph) {
+  constexpr int64_t kMostBytes = 1 << 20;
+  for (Node& node : graph.nodes) {
+    if (node.kind() != Kind::kMap && node.kind() != Kind::kGather && node.kind() != Kind::kConcat) continue;
+    if (std::ranges::any_of(node.inputs, [](const Value& x) { return x.constant() != nullptr && size_of(x.dtype()) == 1; }))
+      continue;  // quantised weights
+    const std::shared_ptr<const Constant> constant = fold(node);
+    if (constant == nullptr || constant->bytes() > kMostBytes) continue;
+    node.constant = Constant::of(constant->load());
+    node.primitive = std::make_shared<Primitive>(Kind::kConstant);
+    node.inputs.clear();
   }
 }
 

@@ -29,6 +29,7 @@ void fuse(Graph& graph, const Fusion& fusion, std::vector<NearMiss>& misses);
 
 const Fusion& attention_fusion();
 const Fusion& integer_product_fusion();
+const Fusion& float8_product_fusion();
 const Fusion& block_weight_fusion();
 
 }  // namespace omnifer::passes

@@ -14,6 +14,10 @@ constexpr double kHeadroom = 64;
 
 bool is_loaded_by(const Node& reader, size_t operand) { return is_map(reader) || (is_product(reader) && operand >= 2); }
 
+bool moves_elements(const Node& node) {
+  return is_copy(node) || node.kind() == Kind::kGather || node.kind() == Kind::kConcat;
+}
+
 int scale(Expr& expr, int at, double factor) {
   const int literal = emit(expr, {.fn = Fn::kLiteral, .type = DType::kFloat32, .real = factor});
   return emit(expr, {Fn::kMul, DType::kFloat32, at, literal});
@@ -37,6 +41,7 @@ LargeSums find_large_sums(Graph& graph) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Node* source = node->inputs[i].node;
       if (!is_loaded_by(*node, i)) (is_layer(*node) ? multiplied : read_as_stored).insert(source);
+      if (multiplied.contains(&*node) && moves_elements(*node)) multiplied.insert(source);
       if (sums_its_operands) summed.insert(source);
     }
   }

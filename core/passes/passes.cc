@@ -30,6 +30,7 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
   run("remove_dead_nodes", remove_dead_nodes, graph);
   if (options.fuse) {
     apply(integer_product_fusion());
+    if (options.float8) apply(float8_product_fusion());
     if (options.winograd) run("make_convolutions_plain", make_convolutions_plain, graph);
     run("remove_dead_nodes", remove_dead_nodes, graph);
   }
@@ -60,11 +61,21 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
   if (options.tf32) run("allow_tf32", allow_tf32, graph, options.classical);
   if (options.fuse && options.costly_steps) {
     run("multiply_patches", multiply_patches, graph);
+    if (options.seats) {
+      run("convolve_before_upsampling", convolve_before_upsampling, graph);
+      run("convolve_planes", convolve_planes, graph);
+      run("join_neighbouring_parts", join_neighbouring_parts, graph);
+    }
+    run("keep_small_expansions", keep_small_expansions, graph);
     tidy(graph);
   }
   if (options.narrow != DType::kUndefined) run("narrow_products", narrow_products, graph, options.narrow);
   if (options.widen) run("widen_halves", widen_halves, graph);
   if (options.fuse) {
+    if (options.narrow_to_float8) {
+      tidy(graph);
+      run("multiply_in_float8", multiply_in_float8, graph);
+    }
     if (options.block_weights) apply(block_weight_fusion());
     if (options.seats) {
       tidy(graph);

@@ -18,6 +18,8 @@ struct Options {
   bool trailing_sweeps = false;      // whether statistics over several last axes make a row map
   bool costly_steps = false;         // whether a step, or a load from places apart, costs more than some arithmetic
   bool seats = false;                // whether nodes may get Seats
+  bool float8 = false;               // whether products that a model has in float8 stay so
+  bool narrow_to_float8 = false;     // whether large hidden layers are to run so too
   bool tf32 = false;                 // whether a network's hidden layers may be marked as tolerating TF32
   bool classical = false;            // whether the model is known to be no such network
 };

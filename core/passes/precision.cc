@@ -125,6 +125,7 @@ void narrow_products(Graph& graph, DType narrow) {
   std::vector<const Node*> kept;
   std::unordered_set<const Node*> products;
   for (const Node& node : graph.nodes) {
+    if (is_product(node) && node.inputs[0].dtype() == DType::kFloat8E4M3FN) retyping.want(&node);
     if (factors_of(node) == 0 || node.inputs[0].dtype() != DType::kFloat32) continue;
     if (gains_from_narrowing(node, retyping) && !deciding.contains(&node)) {
       products.insert(&node);

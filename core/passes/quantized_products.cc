@@ -1,4 +1,4 @@
-// Products of dequantised operands become products of their 8-bit integers, scaled afterwards. That is exact where each
+// Products of dequantised operands become products of their 8-bit numbers, scaled afterwards. That is exact where each
 // scale and zero point is the same all along the sum.
 #include <algorithm>
 #include <cmath>
@@ -144,7 +144,40 @@ class IntegerProductFusion : public Fusion {
                          .provided(has_short_sum, "its sum could overflow 32 bits");
 };
 
+// values * scale in float32, where the values are float8.
+struct Float8Factor {
+  Pattern values = anything().such_that([](const Site& x, const Match&) { return x.dtype() == DType::kFloat8E4M3FN; });
+  Pattern scale = anything();
+  Pattern floats = copied(copy(values));
+  Pattern zero = anything().such_that([](const Site& x, const Match&) { return x.literal() == 0.0; });
+  Pattern real = copied(copied(one_of({floats - zero, floats})) * scale).such_that([](const Site& x, const Match&) {
+    return x.dtype() == DType::kFloat32;
+  });
+};
+
+class Float8ProductFusion : public Fusion {
+ public:
+  const char* name() const override { return "a float8 product"; }
+  const Pattern& pattern() const override { return product_; }
+
+  void rewrite(Node& node, Match& found) const override {
+    const int rank = node.inputs[0].rank();
+    const std::optional<Value> left_scale = uniform_along(found[left_.scale]->value(), rank - 1, rank);
+    const std::optional<Value> right_scale = uniform_along(found[right_.scale]->value(), rank - 2, rank - 1);
+    if (!left_scale || !right_scale) return found.miss("a scale changes along the sum");
+    const Values factors = {found[left_.values]->value(), found[right_.values]->value()};
+    become_copy(node, node.graph->add(node.primitive, factors, node.outputs)[0] * (*left_scale * *right_scale));
+  }
+
+ private:
+  Float8Factor left_;
+  Float8Factor right_;
+  Pattern product_ = matmul(left_.real, right_.real).such_that(has_no_epilogue);
+};
+
 }  // namespace
+
+const Fusion& float8_product_fusion() { return immortal<Float8ProductFusion>(); }
 
 const Fusion& integer_product_fusion() { return immortal<IntegerProductFusion>(); }
 

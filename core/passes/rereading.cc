@@ -30,6 +30,8 @@ std::optional<Formula> as_function(const Value& part, const Readers& readers) {
   return operand ? std::optional(Formula{node.primitive->expr, {*operand}}) : std::nullopt;
 }
 
+bool is_dense_in_some_order(const Value& x) { return is_whole(transpose(x, memory_order(x, x.rank()))); }
+
 }  // namespace
 
 // Exporters spell out grouped-query attention with a copy of each key and value for every head that shares it.
@@ -105,6 +107,37 @@ void lay_out_tables(Graph& graph) {
       }
       operand = broadcast_to(copy(table, table.dtype()), operand.shape);
     }
+  }
+}
+
+// A network's first convolution gathers its few channels one by one, which it can do as well from a picture's planes.
+void convolve_planes(Graph& graph) {
+  constexpr int64_t kMostChannels = 4;
+  for (Node& node : graph.nodes) {
+    if (node.kind() != Kind::kConv || !node.primitive->tolerates_tf32 || node.inputs[1].constant() == nullptr) continue;
+    Value& picture = node.inputs[0];
+    if (!is_copy(*picture.node) || picture.dim(-1).upper() > kMostChannels || node.primitive->as<Conv>().groups != 1) continue;
+    const std::optional<Value> planes = compose(picture, picture.node->inputs[0]);
+    if (planes && is_dense_in_some_order(*planes)) picture = *planes;
+  }
+}
+
+// The parts of a concat that follow one another in a buffer, as the halves of a split do, become one.
+void join_neighbouring_parts(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.kind() != Kind::kConcat) continue;
+    const int axis = node.primitive->as<Concat>().axis;
+    Values parts;
+    for (const Value& part : node.inputs) {
+      Value* last = parts.empty() ? nullptr : &parts.back();
+      if (last != nullptr && last->node == part.node && last->output == part.output && last->strides == part.strides &&
+          part.offset == last->offset + last->dim(axis) * last->strides[axis]) {
+        last->shape[axis] = last->dim(axis) + part.dim(axis);
+      } else {
+        parts.push_back(part);
+      }
+    }
+    if (parts.size() > 1) node.inputs = std::move(parts);
   }
 }
 

@@ -87,6 +87,7 @@ class Seating {
 
   static bool can_be_seated(const Node& node) {
     if (node.kind() == Kind::kConcat) return axis_of(node) + 1 == std::ssize(node.outputs[0].shape);
+    if (node.kind() == Kind::kRows) return node.primitive->as<RowMap>().axes == Ints{-2};
     return node.kind() == Kind::kMap || node.kind() == Kind::kGather || node.kind() == Kind::kPool ||
            is_on_tensor_cores(node);
   }

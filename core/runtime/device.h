@@ -11,7 +11,7 @@ namespace omnifer {
 class Interrupt;
 class Weights;
 
-enum class Precision : uint8_t { kModel, kStrict, kFloat16, kBfloat16 };
+enum class Precision : uint8_t { kModel, kStrict, kFloat16, kBfloat16, kFloat8 };
 
 // What the session's options ask of the kernels.
 struct KernelOptions {
@@ -95,9 +95,11 @@ class Device {
   virtual bool has_half_arithmetic() const = 0;
   // Whether a MatMul can multiply by a BlockWeight without expanding it.
   virtual bool takes_block_weights() const { return false; }
+  // Whether a MatMul is faster in float8 (E4M3) than in float16.
+  virtual bool has_float8_products() const { return false; }
   // Whether one wide product for Q, K and V is worth joining their weights.
   virtual bool gains_from_merged_products() const { return true; }
-  // Whether it can write the output of a map, concat, gather, pool or product to a Seat.
+  // Whether it can write the output of a map, concat, gather, pool, product or row map down columns to a Seat.
   virtual bool takes_seats() const { return false; }
   // Whether its streams gain from knowing which steps can run side by side.
   virtual bool overlaps_steps() const { return false; }

@@ -85,7 +85,10 @@ passes::Options pass_options(const Device& device, const SessionOptions& options
   if (!chosen.widen) {
     chosen.tf32 = true;
     chosen.classical = options.classical;
-    if (options.kernels.precision == Precision::kFloat16) chosen.narrow = DType::kFloat16;
+    chosen.float8 = device.has_float8_products();
+    chosen.narrow_to_float8 = chosen.float8 && options.kernels.precision == Precision::kFloat8;
+    if (options.kernels.precision == Precision::kFloat16 || options.kernels.precision == Precision::kFloat8)
+      chosen.narrow = DType::kFloat16;
     if (options.kernels.precision == Precision::kBfloat16) chosen.narrow = DType::kBfloat16;
   }
   return chosen;

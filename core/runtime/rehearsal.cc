@@ -81,7 +81,7 @@ class DryRunner {
       if (is_kernel(node.kind())) kernels.push_back(&node);
     }
     device_.prepare(kernels, options_.kernels, weights_);
-    if (log_enabled(LogLevel::kDebug)) write_log(LogLevel::kDebug, cat("a program to compile, for ", graph->assumptions));
+    if (log_enabled(LogLevel::kDebug)) write_log(LogLevel::kDebug, "a program to compile:\n" + describe(*graph));
     const Graph* added = known.graphs.emplace_back(std::move(graph)).get();
     for (const Node& node : added->nodes) {
       for (const auto& [name, subgraph] : subgraphs_of(*node.primitive)) {

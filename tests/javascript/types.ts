@@ -11,7 +11,7 @@ export const size: number = probabilities.data.length + probabilities.shape[0];
 const { rows } = await session.run<{ rows: Map<string, number>[] }>({}, { signal: AbortSignal.timeout(5) });
 export const score: number | undefined = rows[0].get("a");
 // @ts-expect-error: there is no such precision.
-await Session.open("digits.onnx", { precision: "fp8" });
+await Session.open("digits.onnx", { precision: "fp4" });
 // @ts-expect-error: an input is a tensor.
 await session.run({ pixels: new Float32Array(64) });
 

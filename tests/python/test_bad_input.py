@@ -145,7 +145,7 @@ def test_inputs_must_be_named():
         ("device", "gpu", "cuda"),
         ("device", "cuda:x", "cuda:x"),
         ("device", None, "device"),
-        ("precision", "fp8", "fp16"),
+        ("precision", "fp4", "fp16"),
         ("threads", -1, "thread"),
         ("threads", "2", "threads"),
         ("memory_limit", -1, "memory_limit"),

@@ -14,6 +14,8 @@ public enum Precision
     Fp16,
     /// <summary>bfloat16, but for sums, softmax and normalisation.</summary>
     Bf16,
+    /// <summary>As Fp16, with large hidden layers in float8 on a GPU that has it.</summary>
+    Fp8,
 }
 
 /// <summary>What is read when a session opens.</summary>

@@ -20,7 +20,7 @@ export interface EngineOptions {
   /** `"auto"`, the default, is a GPU if one works. One that is asked for and cannot be used is an error. */
   device?: "auto" | "cpu" | "cuda" | `cuda:${number}`;
   /** The types that it computes in. Inputs and outputs keep the model's. */
-  precision?: "model" | "strict" | "fp16" | "bf16";
+  precision?: "model" | "strict" | "fp16" | "bf16" | "fp8";
   /** Its share of the CPU's threads. By default, all. */
   threads?: number;
   /** The most bytes that it may take on its device. */

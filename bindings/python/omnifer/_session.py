@@ -102,7 +102,7 @@ class Session:
     Args:
         model: A path, or the model's bytes.
         device: "auto", "cpu", "cuda" or "cuda:N". A GPU that is asked for and cannot be used is an error.
-        precision: "model" (its own types, with TF32 on a GPU), "strict", "fp16" or "bf16".
+        precision: "model" (its own types, with TF32 on a GPU), "strict", "fp16", "bf16" or "fp8".
         threads: The session's share of the process's CPU threads; 0 is all of them.
         memory_limit: The most bytes that it may take on its device; 0 is no limit.
         max_concurrent_runs: Further runs wait their turn; 0 is no limit.

@@ -24,11 +24,12 @@ struct Tiling {
   double cost;    // of a score, where the GPU is full
   int keys = 0;
   int64_t stages = 0;
+  int64_t query_stages = 1;
   const TypedFunction<HopperAttentionArguments>* function = nullptr;
 };
 
 // Of those with as many groups, the first that fits is taken.
-constexpr Tiling kTilings[] = {{1, 2, 216, 1.25}, {1, 1, 255, 1.5}, {2, 1, 232, 1.1}, {3, 1, 160, 1}};
+constexpr Tiling kTilings[] = {{1, 2, 216, 1.15}, {1, 1, 255, 1.5}, {2, 1, 232, 1.05}, {3, 1, 160, 1}};
 
 class HopperAttention : public AttentionMethod {
  public:
@@ -44,6 +45,10 @@ class HopperAttention : public AttentionMethod {
       const bool is_needless = node_.inputs[0].dim(2).upper() <= 64 * (tiling.groups - 1) ||
                                (!tilings_.empty() && tilings_.back().groups == tiling.groups);
       if (is_needless || !fit(tiling)) continue;
+      // With room for the next job's queries, its keys and values need not wait behind them.
+      Tiling deeper = tiling;
+      deeper.query_stages = 2;
+      if (fit(deeper) && deeper.keys == tiling.keys) tiling = deeper;
       write(kernel, tiling);
       tilings_.push_back(tiling);
     }
@@ -66,7 +71,8 @@ class HopperAttention : public AttentionMethod {
 
   // A small call is over sooner where more warps share it.
   bool yields(const Call& call) const override {
-    return depth_ <= 128 && attention_.key_count(call) <= 128 &&
+    const int64_t keys = attention_.key_count(call);
+    return depth_ <= 128 && keys > 64 && keys <= (bias_varies() ? 256 : 128) &&
            2 * heads_of(call) * ceil_div(call.inputs[0].shape[2], 64) <= target_.multiprocessors;
   }
 
@@ -114,7 +120,9 @@ class HopperAttention : public AttentionMethod {
   }
   bool bias_varies() const { return bias() != nullptr && bias()->strides[2] != 0; }
 
-  int64_t fixed_bytes(const Tiling& tiling) const { return kBarrierBytes + round_up(depth_, 64) * 128 * tiling.groups; }
+  int64_t fixed_bytes(const Tiling& tiling) const { 
+    return kBarrierBytes + round_up(depth_, 64) * 128 * tiling.groups * tiling.query_stages;
+  }
   int64_t stage_bytes(const Tiling& tiling) const {
     return (round_up(depth_, 64) + round_up(columns_, 64)) * 2 * tiling.keys;
   }
@@ -148,6 +156,7 @@ class HopperAttention : public AttentionMethod {
     function.constant("kRegisters", tiling.registers);
     function.constant("kKeys", tiling.keys);
     function.constant("kStages", tiling.stages);
+    function.constant("kQueryStages", tiling.query_stages);
     function.constant("kDepth", depth_);
     function.constant("kValueWidth", width_);
     function.constant("kColumns", columns_);

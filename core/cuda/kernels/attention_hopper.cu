@@ -1,8 +1,8 @@
 // Attention in 16 bits on sm_90a.
 //
 // A job is 64 * kGroups queries of one head, and kColumns columns of its values. One thread has the tensor memory
-// accelerator fetch the job's queries, and fill two rings of kStages stages with kKeys keys and their values. All lie in
-// panels of 64 columns. Each warpgroup takes 64 of the queries. It has the tensor cores multiply the next keys and the
+// accelerator fill a ring of kQueryStages with jobs' queries, and two of kStages with kKeys keys and their values. All
+// lie in panels of 64 columns. Each warpgroup takes 64 of the queries. It has the tensor cores multiply the next keys and the
 // last weights while it makes a tile's weights, and the groups take turns at starting their products.
 //
 // Lane 4g + t holds the queries g and g + 8 of its warp's 16, its upper and lower half. Its number 4j + 2 * half + e is
@@ -24,8 +24,8 @@ constexpr int kValueBytes = kValuePanels * kKeys * 128;
 DEVICE Supply key_supply() { return {0}; }
 DEVICE Supply value_supply() { return {kStages}; }
 DEVICE Supply query_supply() { return {2 * kStages}; }
-DEVICE u32 query_address() { return shared_address(shared_memory) + 1024; }
-DEVICE u32 key_address(u32 stage) { return query_address() + kQueryBytes + stage * kKeyBytes; }
+DEVICE u32 query_address(u32 stage) { return shared_address(shared_memory) + 1024 + stage * kQueryBytes; }
+DEVICE u32 key_address(u32 stage) { return query_address(kQueryStages) + stage * kKeyBytes; }
 DEVICE u32 value_address(u32 stage) { return key_address(kStages) + stage * kValueBytes; }
 
 struct Job {
@@ -92,7 +92,7 @@ DEVICE void fetch_lines(const TensorMap& map, Supply supply, Ring& ring, u32 to,
 }
 
 DEVICE void produce(P p) {
-  Ring query_ring{1};
+  Ring query_ring{kQueryStages};
   Ring key_ring{kStages};
   Ring value_ring{kStages};
   for_each_job(p, [&](const Job& job) {
@@ -101,7 +101,7 @@ DEVICE void produce(P p) {
                                        job.group, job.sequence);
     };
     fetch_keys(job.begin);
-    fetch_lines<kDepthPanels, kQueries>(p.queries_map, query_supply(), query_ring, query_address(), 0, job.first_query,
+    fetch_lines<kDepthPanels, kQueries>(p.queries_map, query_supply(), query_ring, query_address(query_ring.stage), 0, job.first_query,
                                         job.head, job.sequence);
     for (int first = job.begin;; first += kKeys) {
       const bool is_last = first + kKeys >= job.end;
@@ -235,6 +235,8 @@ struct Rows {
         const float pair[2] = {from[0] * factor, from[1] * factor};
         if constexpr (sizeof(Out) == 2) {
           words.word[j] = narrow_pair<Either<sizeof(Out) == 2, Out, f16>>(pair[0], pair[1]);
+        } else if constexpr (kSame<Out, e4m3>) {
+          words.word[j] = float8_pair(pair[0], pair[1]);
         } else if (column + 8 * j < columns) {
           store(row + column + 8 * j + 2 * t, pair);
         }
@@ -242,6 +244,10 @@ struct Rows {
       if constexpr (sizeof(Out) == 2) {
         transpose_quad(words.word);
         if (column + 8 * t < columns) words.save(reinterpret_cast<u32*>(row + column + 8 * t));
+      } else if constexpr (kSame<Out, e4m3>) {
+        transpose_quad(words.word);
+        const Pack<u32, 2> eight = {{words.word[0] | words.word[1] << 16, words.word[2] | words.word[3] << 16}};
+        if (column + 8 * t < columns) eight.save(reinterpret_cast<u32*>(row + column + 8 * t));
       }
     }
   }
@@ -265,8 +271,8 @@ struct Rows {
   }
 };
 
-DEVICE void start_scores(u32 group, const Ring& ring, Scores& scores) {
-  const u64 a = matrix_descriptor(query_address() + group * 64 * 128);
+DEVICE void start_scores(u32 queries, const Ring& ring, Scores& scores) {
+  const u64 a = matrix_descriptor(queries);
   const u64 b = matrix_descriptor(key_address(ring.stage));
   begin_products();
   UNROLL for (int step = 0; step < (kDepth + 15) / 16; ++step) {
@@ -294,11 +300,12 @@ DEVICE void consume(P p, u32 group) {
     if (kGroups > 1) named_arrive(group + 1 == kGroups ? 1 : group + 2, 256);
   };
   if (group == kGroups - 1) pass_turn();
-  Ring query_ring{1};
+  Ring query_ring{kQueryStages};
   Ring key_ring{kStages};
   Ring value_ring{kStages};
   for_each_job(p, [&](const Job& job) {
     Rows rows{job, job.first_query + int(threadIdx.x / 32 * 16)};
+    const u32 own_queries = query_address(query_ring.stage) + group * 64 * 128;
     Scores scores;
     u32 weights[kKeys / 16][4];
     const auto narrow_weights = [&] {
@@ -309,7 +316,7 @@ DEVICE void consume(P p, u32 group) {
     rows.load_biases(p, job.begin);
     query_supply().await(query_ring);
     key_supply().await(key_ring);
-    start_scores(group, key_ring, scores);
+    start_scores(own_queries, key_ring, scores);
     await_products<0>();
     pin(scores);
     give_back(key_supply(), key_ring);
@@ -322,7 +329,7 @@ DEVICE void consume(P p, u32 group) {
       rows.load_biases(p, first);
       key_supply().await(key_ring);
       if (kGroups > 1) named_sync(group + 1, 256);
-      start_scores(group, key_ring, scores);
+      start_scores(own_queries, key_ring, scores);
       start_sums(value_ring, weights, rows.sums);
       pass_turn();
       await_products<1>();
@@ -358,7 +365,7 @@ KERNEL(128 * kGroups + 128, kResidents) omnifer_attention_hopper(PARAMS) {
     prefetch_map(p.queries_map);
     prefetch_map(p.values_map);
   }
-  if (threadIdx.x <= 2 * kStages) key_supply().init(threadIdx.x, 4 * kGroups);
+  if (threadIdx.x < 2 * kStages + kQueryStages) key_supply().init(threadIdx.x, 4 * kGroups);
   __syncthreads();
   await_previous();
   if (group == kGroups) {

@@ -147,6 +147,8 @@ DEVICE void store(T* to, const From (&values)[kCount]) {
   Pack<T, kCount> pack = {};
   if constexpr ((kSame<T, f16> || kSame<T, bf16>) && kCount > 1) {
     UNROLL for (int i = 0; i < kCount; i += 2) pack.word[i / 2] = narrow_pair<T>(values[i], values[i + 1]);
+  } else if constexpr (kSame<T, e4m3> && kSame<From, float> && kCount > 1) {
+    UNROLL for (int i = 0; i < kCount; i += 2) pack.word[i / 4] |= float8_pair(values[i], values[i + 1]) << i % 4 * 8;
   } else {
     UNROLL for (int i = 0; i < kCount; ++i) pack.set(i, narrow<T>(values[i]));
   }

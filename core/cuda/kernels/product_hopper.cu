@@ -153,6 +153,8 @@ using Sums = Sum[kBlocks][kColumns / 2];
 DEVICE void multiply_tile(const Share& share, Ring& ring, u32 group, Sums& sums) {
   const u32 own_rows = kTakeTurns ? 0 : group * kBlocks * 64;
   u32 last = 0;
+  // Unrolled, the sums would be moved between registers, for which the assembler lets each product finish first.
+#pragma unroll 1
   for (u32 slice = 0; slice < share.slices; ++slice, ring.advance()) {
     const u64 a = matrix_descriptor<kSliceBytes>(stage_address(ring.stage) + own_rows * kSliceBytes);
     const u64 b = matrix_descriptor<kSliceBytes>(stage_address(ring.stage) + kRows * kSliceBytes);

@@ -55,6 +55,8 @@ DEVICE void multiply_add(Sum* sums, const u32 (&a)[4], u32 b0, u32 b1) {
     MULTIPLY_ADD("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
   } else if constexpr (kSame<T, float>) {
     MULTIPLY_ADD("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  } else if constexpr (kSame<T, e4m3>) {
+    MULTIPLY_ADD("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
   } else if constexpr (kSame<T, u8> && kSame<Right, u8>) {
     MULTIPLY_ADD("m16n8k32.row.col.s32.u8.u8.s32", "+r");
   } else if constexpr (kSame<T, u8>) {

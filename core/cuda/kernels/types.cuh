@@ -176,6 +176,19 @@ DEVICE u32 narrow_pair(float low, float high) {
 #endif
 }
 
+// Two floats as 16 bits of float8.
+DEVICE u32 float8_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 890
+  // The instruction would give the largest number in place of NaN.
+  const auto fitting = [](float x) { return fabsf(x) > 464 ? not_a_number() : x; };
+  u16 pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(fitting(high)), "f"(fitting(low)));
+  return pair;
+#else
+  return e4m3::of(low).bits | u32(e4m3::of(high).bits) << 8;
+#endif
+}
+
 // The ends of a compute type's range, which are infinite for floats.
 template <class T>
 DEVICE T highest() {

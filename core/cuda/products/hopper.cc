@@ -26,7 +26,7 @@ struct Tile {
 };
 
 constexpr Tile kTiles[] = {
-    {64, 32, 1, false, 256},   {64, 64, 1, false, 256},   {64, 128, 1, false, 192},
+    {64, 32, 1, false, 256},   {64, 64, 1, false, 256},   {64, 128, 1, false, 96},
     {128, 64, 2, true, 256},   {128, 128, 2, true, 192},  {128, 256, 2, false, 192},
     {128, 96, 2, false, 256},  {128, 160, 2, false, 256}, {128, 192, 2, false, 192},
 };
@@ -117,21 +117,27 @@ class Tilings {
     if (tile.groups > 1 || (many > few && tiles * candidate.split <= target_.multiprocessors)) offer(many);
   }
 
-  // An estimate. Its numbers were fitted so that the least one picks what was fastest on an H100, among 160 products of
-  // convolutional networks and transformers at batch 1 and 64.
+  // An estimate. Its numbers were fitted so that the least one picks what was fastest on Hopper, among 500 products of
+  // the benchmarks' networks.
   double cycles_of(const Candidate& candidate, const Extents& extents) const {
     const Tile& tile = kTiles[candidate.variant];
     const int split = split_of(candidate);
     const double load = static_cast<double>(tiles_of(candidate, extents) * candidate.split) / target_.multiprocessors;
-    const double rounds = std::max(1.0, 0.2 * load + 0.8 * std::ceil(load));
+    const double rounds = std::ceil(load);
     const auto steps = static_cast<double>(ceil_div(slices, split));
     const double area = tile.rows * tile.columns;
+    const double products = area * slice_bytes / 4096;
+    const double fetches = (tile.rows + tile.columns) * slice_bytes / 56.0;
     // Two groups that share a tile finish it twice as fast, but nothing hides that.
     const bool shares = tile.groups == 2 && !tile.take_turns;
-    const double epilogues = area / split * (shares ? rounds / 32 : (1 + 0.14 * (rounds - 1)) / 16);
+    const double epilogues = area / split * (shares ? 0.06 * rounds : 0.15 + 0.04 * (rounds - 1));
     const double refills = std::clamp(steps / candidate.stages - 1, 0.0, 4.0);
-    return 4000 + rounds * steps * (area * slice_bytes / 4096 + 37) + epilogues + 400 * refills +
-           (candidate.split > 1 ? 350 + 400 * split : 0) + (tile.groups == 1 ? 115 * (rounds - 1) : 0);
+    // A block that fills a multiprocessor cannot start beside the kernel before it.
+    const bool is_alone = shared_bytes(candidate) > kHalfOfShared;
+    const double crowding = split > 2 ? std::max(0.0, load * (is_alone ? 1 : 0.5) - 0.85) : 0;
+    return 2200 + rounds * steps * std::cbrt(std::pow(products, 3) + std::pow(fetches, 3)) + epilogues + 300 * refills +
+           (split > 1 ? 900 + 150 * split + 0.2 * area * load : 0) + (tile.groups == 1 ? 200 * (rounds - 1) : 0) +
+           (is_alone ? load > 0.5 ? 2000 : 300 : 0) + 2000 * crowding * steps + (pair_of(candidate) > 1 ? 100 : 0);
   }
 
   const Target& target_;

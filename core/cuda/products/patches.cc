@@ -1,5 +1,6 @@
 // Convolutions with few output channels on sm_90: kernels/conv_patches.cu.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "cuda/codegen/warpgroups.h"
@@ -30,7 +31,7 @@ class PatchesMethod : public Method {
     for (int64_t count = 1; count * slice_bytes_ * columns_ <= kLargestStage; ++count) {
       if (taps() % count == 0) stage_taps_ = count;
     }
-    for (int blocks = 1; blocks <= 4 && blocks * columns_ <= 256; blocks *= 2) add_tile(blocks);
+    for (int blocks = 1; blocks <= 4 && blocks * columns_ <= 192; blocks *= 2) add_tile(blocks);
   }
 
   bool has_tiles() const { return !tiles_.empty(); }
@@ -48,11 +49,11 @@ class PatchesMethod : public Method {
     if (!read_geometry(call, geometry.sizes, geometry.before) || !mapped(call).fits()) return all;
     for (int variant = 0; variant < std::ssize(tiles_); ++variant) {
       const int64_t tiles = tiles_of(tiles_[variant], call, geometry) * filter_.groups;
-      const double cycles = cycles_of(tiles_[variant], tiles);
-      const bool yields = filter_.groups == 1 && cycles > cycles_by_windows(product_, extents);
-      all.push_back({{.variant = variant}, cycles, yields});
-      if (tiles <= product_.target.multiprocessors && rings_of(tiles_[variant], false).weights < weight_stages()) {
-        all.push_back({{.variant = variant, .stages = 1}, cycles - 1, yields});
+      const double by_windows = filter_.groups == 1 ? cycles_by_windows(product_, extents) : HUGE_VAL;
+      const bool gains_from_all = tiles <= product_.target.multiprocessors && rings_of(tiles_[variant], false).weights < weight_stages();
+      for (int takes_all = 0; takes_all <= (gains_from_all ? 1 : 0); ++takes_all) {
+        const double cycles = cycles_of(tiles_[variant], tiles, takes_all != 0);
+        all.push_back({{.variant = variant, .stages = takes_all}, cycles, cycles > by_windows});
       }
     }
     return all;
@@ -128,14 +129,16 @@ class PatchesMethod : public Method {
            ceil_div(geometry.sizes[kX], tile.width);
   }
 
-  double cycles_of(const Tile& tile, int64_t tiles) const {
-    const auto rounds = static_cast<double>(ceil_div(tiles, product_.target.multiprocessors));
+  // An estimate, fitted along with that of the hopper method.
+  double cycles_of(const Tile& tile, int64_t tiles, bool takes_all) const {
+    const double load = static_cast<double>(tiles) / product_.target.multiprocessors;
+    const double rounds = std::ceil(load);
     const auto steps = static_cast<double>(patches_ * taps() * slice_bytes_ / 32);
     const auto columns = static_cast<double>(columns_);
     const auto blocks = static_cast<double>(tile.blocks);
-    const bool stay = rings_of(tile, rounds == 1).weights == weight_stages();
-    const double step = std::max(blocks * std::max(columns / 2, 16 + columns / 4), stay ? 0 : columns);
-    return 4000 + rounds * (steps * step + 200) + (1 + 0.3 * (rounds - 1)) * blocks * columns * 6;
+    const bool stay = rings_of(tile, takes_all).weights == weight_stages();
+    const double step = std::max(1.15 * blocks * std::max(columns / 2, 16 + columns / 4), stay ? 0 : 0.65 * columns);
+    return 3300 + rounds * (steps * step + 450) + 3 * blocks * columns + (takes_all ? load > 0.5 ? 3000 : -1 : 0);
   }
 
   void add_tile(int blocks) {
@@ -162,7 +165,7 @@ class PatchesMethod : public Method {
     function.constant("kPatchWidth", boxes * tile.box);
     function.constant("kPatchHeight", tile.patch_height);
     function.constant("kBoxWidth", tile.box);
-    function.constant("kAheadBytes", blocks * columns_ > 192 ? 64 : 128);
+    function.constant("kAheadBytes", blocks * columns_ > 128 ? 64 : 128);
     function.flag("kIsLine", filter_.is_line);
     function.alias("Sum", product_.has_bytes() ? "i32" : "float");
     write_group_product(function, "multiply_group",

@@ -10,7 +10,7 @@ namespace omnifer::cuda {
 namespace {
 
 constexpr size_t kMostTimedOffers = 28;  // of one method
-constexpr double kWorthTiming = 2;       // times the least estimate
+constexpr double kWorthTiming = 2.5;       // times the least estimate
 
 bool reads_pixels_as_they_lie(const Node& node, const Conv& conv) {
   if (conv.groups != 1) return false;
@@ -51,7 +51,7 @@ class ProductKernel : public GpuKernel {
     };
     add(make_packed_method);
     add(make_thin_method);
-    if (!getenv("X_NO_PATCHES")) add(make_patches_method);
+    add(make_patches_method);
     if (product_.target.has_own_products()) add(make_narrow_method);
     add(make_hopper_method);
     if (library_first) add_libraries();
@@ -171,7 +171,8 @@ Product::Product(GpuKernel& of_kernel, const Setting& setting)
   const Value& right = node.inputs[1];
   if (node.kind() == Kind::kConv) conv = &node.primitive->as<Conv>();
   tf32 = setting.tf32 && dtype == DType::kFloat32 && target.has_tensor_cores();
-  on_tensor_cores = target.has_tensor_cores() && (has_bytes() || ((tf32 || is_half(dtype)) && right.dtype() == dtype));
+  const bool is_narrow = tf32 || is_half(dtype) || (dtype == DType::kFloat8E4M3FN && conv == nullptr && target.has_float8());
+  on_tensor_cores = target.has_tensor_cores() && (has_bytes() || (is_narrow && right.dtype() == dtype));
   in_parts = !tf32 && dtype == DType::kFloat32 && right.dtype() == dtype && target.has_fast_tf32();
   has_windows = conv != nullptr && !reads_pixels_as_they_lie(node, *conv);
   columns = conv != nullptr ? floor_div(right.shape[0], conv->groups) : right.shape.back();
@@ -207,7 +208,7 @@ Extents Product::extents(const Call& call) const {
 }
 
 FormulaOptions Product::epilogue_options() const {
-  return {.width = widest_run(columns, 8), .quick = tf32 || is_half(node.outputs[0].dtype)};
+  return {.width = widest_run(columns, 8), .quick = tf32 || is_half(node.outputs[0].dtype) || (dtype == DType::kFloat8E4M3FN && size_of(node.outputs[0].dtype) == 1)};
 }
 
 std::unique_ptr<GpuKernel> make_product(const Node& node, const Setting& setting) {

@@ -54,7 +54,7 @@ LaunchList list_of(std::span<const Step> steps, std::span<const Launches> planne
   for (const Launches& launches : planned) {
     for (const Launch& launch : launches.list) list.launches.push_back(&launch);
   }
-  if (std::ranges::any_of(steps, [](const Step& step) { return step.follows != 1; }) && !getenv("X_CHAIN")) list.waits = waits_of(steps, planned);
+  if (std::ranges::any_of(steps, [](const Step& step) { return step.follows != 1; })) list.waits = waits_of(steps, planned);
   return list;
 }
 
@@ -99,7 +99,6 @@ void Recording::add_graph(const LaunchList& launches, size_t first, size_t end) 
       after.push_back(made[earlier - first]);
       overlaps = overlaps && !launches[earlier]->library;
     }
-    if (getenv("X_JOIN_FULL") && after.size() > 1) overlaps = false;
     const size_t waits = overlaps ? 0 : after.size();
     CUgraphNode node = nullptr;
     if (launch.library) {

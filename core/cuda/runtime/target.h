@@ -19,6 +19,7 @@ struct Target {
   bool has_fast_tf32() const { return capability == 80 || capability / 10 == 9 || capability / 10 == 10; }
   // Whether Omnifer's own kernels can use all of its tensor cores' speed, so that no library is the better default.
   bool has_own_products() const { return has_tensor_cores() && capability / 10 != 10; }
+  bool has_float8() const { return capability >= 89 && has_own_products(); }
   bool is_hopper() const { return capability == 90; }
   std::string architecture() const { return cat("sm_", capability, is_hopper() ? "a" : ""); }
 };

@@ -199,7 +199,14 @@ void long_sequences(Scene& scene, DType dtype) {
   const AttentionInputs inputs = operands(scene, dtype, {1, 2, length, 40}, 1, length, 72);
   add_attention(scaled(40), inputs);
   add_attention(causal(40), inputs);
+  // More jobs than a GPU has room for at once.
+  add_attention(scaled(8), operands(scene, dtype, {1, 560, 34, 8}, 560, 20, 8));
   add_attention(windowed(40, 0, 200, 30), with(inputs, scene.input(kFloat32, {length})));
+}
+
+void float8_results(Scene& scene) {
+  const Dim length = scene.size({150, 9});
+  add_attention(scaled(64), operands(scene, kFloat16, {2, 3, length, 64}, 3, length, 40), kFloat8E4M3FN);
 }
 
 // A few queries after many keys, which several blocks share out, for heads that share their keys.
@@ -239,6 +246,7 @@ void add_attention_cases(Cases& cases) {
   for_types(cases, "attention_long", {kFloat16, kBfloat16}, long_sequences);
   for_types(cases, "attention_decoding", {kFloat32, kFloat16}, decoding);
   for_types(cases, "attention_free_widths", {kFloat32, kFloat16}, free_widths);
+  cases.push_back({"attention_float8_results", float8_results});
   cases.push_back({"attention_no_keys", no_keys});
 }
 

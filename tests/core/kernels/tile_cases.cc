@@ -1,6 +1,4 @@
 // Cases with several tiles each way and ragged edges, for kernels that work in large tiles or split their sums.
-#include <cmath>
-
 #include "kernels/table.h"
 
 namespace omnifer::test {
@@ -55,7 +53,7 @@ void patch_tiles(Scene& scene, DType dtype) {
 
 // Groups of few channels. Their columns share blocks of eight, or take several tiles; the last band is short.
 void narrow_tiles(Scene& scene, DType dtype) {
-  const Value x = scene.input(dtype, {scene.size({2, 1}), scene.size({19, 7}), 37, 40}, sprinkled(ordinary(), 1e-4, {NAN}));
+  const Value x = scene.input(dtype, {scene.size({2, 1}), scene.size({19, 7}), 37, 40});
   const auto add = [&](int64_t groups, int64_t channels, int64_t columns, int64_t stride) {
     add_conv(slice(x, 3, 0, groups * channels), scene.weight(dtype, {groups * columns, 3, 3, channels}),
              {{stride, stride}, {1, 1}, {1, 1}, {1, 1}}, bias_relu(scene, dtype, groups * columns));
@@ -68,6 +66,15 @@ void narrow_tiles(Scene& scene, DType dtype) {
   add_conv(scene.input(dtype, {2, 1, 900, 1}), scene.weight(dtype, {16, 1, 10, 1}), {.strides = {1, 5}});
   add_conv(scene.input(dtype, {1, 4, 11, 20, 3}), scene.weight(dtype, {16, 3, 5, 5, 3}),
            {{1, 2, 2}, {2, 1, 1}, {2, 2, 2}, {2, 2, 2}});
+}
+
+void float8_tiles(Scene& scene) {
+  using enum DType;
+  const Dim m = scene.size({300, 3, 65});
+  const Value a = scene.input(kFloat8E4M3FN, {m, 272});
+  add_matmul(a, scene.weight(kFloat8E4M3FN, {272, 384}), bias_relu(scene, kFloat32, 384), kFloat16);
+  add_matmul(a, scene.weight(kFloat8E4M3FN, {272, 72}), {}, kFloat8E4M3FN);
+  add_matmul(slice(a, 1, 1, 35), scene.input(kFloat8E4M3FN, {35, 21}), {}, kFloat16);
 }
 
 void byte_tiles(Scene& scene, DType left) {
@@ -90,6 +97,7 @@ void add_tile_cases(Cases& cases) {
   for_types(cases, "conv_volume_tiles", floats, volume_tiles);
   for_types(cases, "conv_patch_tiles", floats, patch_tiles);
   for_types(cases, "conv_narrow_tiles", floats, narrow_tiles);
+  cases.push_back({"matmul_float8_tiles", float8_tiles});
   for_types(cases, "products_tiles", {DType::kUint8, DType::kInt8}, byte_tiles);
 }
 

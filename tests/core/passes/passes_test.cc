@@ -147,6 +147,7 @@ const passes::Options kHalf{true, kFloat16, false};
 const passes::Options kBlocks{.block_weights = true};
 const passes::Options kSeats{.seats = true};
 const passes::Options kCostlySteps{.costly_steps = true};
+const passes::Options kFloat8{.narrow = kFloat16, .float8 = true, .narrow_to_float8 = true, .tf32 = true};
 const auto kMasked =
     attention([](Value scores, Value mask) { return Values{softmax(scores / 3 + where(mask, 0, -3.4e38), -1)}; });
 
@@ -309,6 +310,40 @@ const std::vector<Row> kRows = {
        return Values{conv(x, s.weight(kFloat32, {8, 3, 4, 2}), {{{4, 2}, {1, 1}}, {0, 0}, {0, 0}, {3, 4}}, 1)};
      },
      "map conv map", kCostlySteps},
+    {"a_first_convolution_reads_planes",
+     [](Scene& s) {
+       const Value x = s.input(kFloat32, {s.size({2, 1}), 3, 5, 6});
+       const Sliding same = {{{1, 1}, {1, 1}}, {1, 1}, {1, 1}, {5, 6}};
+       const Value y = maximum(conv(x, s.weight(kFloat32, {8, 3, 3, 3}), same, 1), 0);
+       return Values{conv(y, s.weight(kFloat32, {8, 8, 3, 3}), same, 1)};
+     },
+     "conv conv map",
+     {.costly_steps = true, .seats = true, .tf32 = true}},
+    {"a_large_upsampled_picture_is_not_made",
+     [](Scene& s) {
+       const Value x = s.input(kFloat32, {1, s.size({2, 1}), 1, s.size({2, 3}), 1, 136});
+       const Shape large = {1, x.dim(1) * 2, x.dim(3) * 2, 136};
+       const Value picture = move_axis(reshape(broadcast_to(x, {1, x.dim(1), 2, x.dim(3), 2, 136}), large), 3, 1);
+       const Sliding same = {{{1, 1}, {1, 1}}, {1, 1}, {1, 1}, sub_shape(large, 1, 3)};
+       const Value y = move_axis(conv(picture, s.weight(kFloat32, {128, 136, 3, 3}), same, 1), 1, 3);
+       return Values{y + s.input(kFloat32, y.shape)};
+     },
+     "conv conv conv conv concat map",
+     {.costly_steps = true, .seats = true, .tf32 = true}},
+    {"the_halves_of_a_split_are_one_part",
+     [](Scene& s) {
+       const Value y = exp(tokens(s));
+       const Value second = slice(y, 2, 8, 8);
+       return Values{dense_layer(s, concat({slice(y, 2, 0, 8), second, tanh(second)}, 2), 4)};
+     },
+     "map@0/24 map@16/24 concat matmul",
+     {.costly_steps = true, .seats = true}},
+    {"what_follows_from_constants_is_kept",
+     [](Scene& s) {
+       const Value places = cast(positions(s.graph, {40, 64}, 0) - positions(s.graph, {40, 64}, 1), kFloat32);
+       return Values{s.input(kFloat32, {s.size({2, 1}), 40, 64}) + exp(places / 30)};
+     },
+     "map", kCostlySteps},
     {"parts_are_written_into_their_concat",
      [](Scene& s) {
        const Value x = tokens(s);
@@ -373,6 +408,34 @@ const std::vector<Row> kRows = {
      "map matmul:float16 reduce map", kHalf, 5e-3},
     {"float16_leaves_an_angle_alone",
      [](Scene& s) { return Values{apply(Fn::kCos, dense_layer(s, tokens(s), 16) * 1e3)}; }, "matmul", kHalf, 1e-3},
+    {"float8_takes_the_layers_whose_inputs_are_bounded",
+     [](Scene& s) {
+       const Value x = s.input(kFloat32, {s.size({3, 1}), 256}) * 1e3;
+       const Value y = dense_layer(s, layer_norm(x) * s.weight(kFloat32, {256}) * 40, 272);
+       const Value z = dense_layer(s, y * (erf(y / 1.41) + 1), 256);
+       return Values{layer_norm(dense_layer(s, z, 256))};
+     },
+     "rows matmul:float8_e4m3fn matmul:float8_e4m3fn matmul:float16 rows", kFloat8, 8e-2},
+    {"float8_leaves_a_residual_its_digits",
+     [](Scene& s) {
+       const Value x = layer_norm(s.input(kFloat32, {s.size({3, 1}), 256}));
+       return Values{layer_norm(x + dense_layer(s, tanh(dense_layer(s, x, 256)), 256) * 1e-3)};
+     },
+     "rows map matmul:float8_e4m3fn matmul:float8_e4m3fn rows", kFloat8, 4e-3},
+    {"float8_leaves_a_gated_layer_and_the_last_one_alone",
+     [](Scene& s) {
+       const Value x = layer_norm(s.input(kFloat32, {s.size({3, 1}), 256}));
+       const Value y = dense_layer(s, x, 256);
+       return Values{dense_layer(s, layer_norm(dense_layer(s, y * y, 256)), 256)};
+     },
+     "rows matmul:float8_e4m3fn matmul:float16 rows matmul:float16", kFloat8, 0.12},
+    {"dequantised_float8_is_multiplied_as_it_is",
+     [](Scene& s) {
+       const Value x = cast(s.input(kFloat8E4M3FN, {s.size({2, 1}), 5, 32}), kFloat32) * 0.3;
+       return Values{matmul(x, cast(s.weight(kFloat8E4M3FN, {32, 40}), kFloat32) * s.weight(kFloat32, {40}))};
+     },
+     "matmul:float8_e4m3fn",
+     {.float8 = true}},
     {"a_float16_model_widens",
      [](Scene& s) { return Values{dense_layer(s, tanh(dense_layer(s, tokens(s, kFloat16), 8)), 4)}; },
      "map matmul matmul",

@@ -9,5 +9,7 @@ public enum Precision {
   /** float16, with sums and normalisations in float32. */
   FP16,
   /** bfloat16, likewise. */
-  BF16
+  BF16,
+  /** As {@link #FP16}, with large hidden layers in float8 on a GPU that has it. */
+  FP8
 }

@@ -11,7 +11,7 @@ Its properties are `inputs` and `outputs`, which are [`Port`](@ref)s, `metadata`
 
 # Options
 - `device = "auto"`: or `"cpu"`, `"cuda"`, `"cuda:N"`. A GPU that is asked for and cannot be used is an error.
-- `precision = :model`: or `:strict`, `:fp16`, `:bf16`.
+- `precision = :model`: or `:strict`, `:fp16`, `:bf16`, `:fp8`.
 - `threads = 0`: its share of the process's CPU threads; 0 is all.
 - `memory_limit = 0`: the most bytes that it may take on its device; 0 is no limit.
 - `max_concurrent_runs = 0`: further runs wait their turn; 0 is no limit.

@@ -80,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     device = argparse.ArgumentParser(add_help=False)
     add = device.add_argument
     add("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
-    add("--precision", default="model", help="model (the default), strict, fp16 or bf16")
+    add("--precision", default="model", help="model (the default), strict, fp16, bf16 or fp8")
     add("--threads", type=_positive, default=0, help="CPU threads; all by default")
 
     session = argparse.ArgumentParser(add_help=False, parents=[model, device])

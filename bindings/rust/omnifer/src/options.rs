@@ -23,6 +23,8 @@ pub enum Precision {
     Fp16,
     /// bfloat16, likewise.
     Bf16,
+    /// As `Fp16`, with large hidden layers in float8 on a GPU that has it.
+    Fp8,
 }
 
 #[derive(Clone)]
@@ -247,6 +249,7 @@ impl Options {
             Precision::Strict => c"strict",
             Precision::Fp16 => c"fp16",
             Precision::Bf16 => c"bf16",
+            Precision::Fp8 => c"fp8",
         };
         // SAFETY: the handle is this thread's alone, and `load_operators` was promised sound libraries.
         unsafe {
