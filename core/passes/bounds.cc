@@ -55,7 +55,7 @@ Bound bound_of(const Expr& expr, const Instr& instr, const Operand& operand) {
       const Bound a = operand(instr.a);
       const Bound b = operand(instr.b);
       if (!a.is_tight && !b.is_tight) return {};  // It would be too far above the usual numbers to be of use.
-      return {a.peak * b.peak, std::min(a.length * b.peak, a.peak * b.length), a.is_tight && b.is_tight};
+      return {a.peak * b.peak, a.is_tight ? a.peak * b.length : a.length * b.peak, a.is_tight && b.is_tight};
     }
     case Fn::kAdd:
     case Fn::kSub:

@@ -50,12 +50,13 @@ class Retyping {
 
   void pin(const Node* node) { pinned_.insert(group_of(node)); }
   bool is_pinned(const Node* node) { return pinned_.contains(group_of(node)); }
+  bool will_move(const Node* node) { return wanted_.contains(group_of(node)) && !is_pinned(node); }
   void want(const Node* node) { wanted_.insert(group_of(node)); }
 
   // `products` are to multiply in the new type, and all others keep theirs.
   void apply(const std::unordered_set<const Node*>& products) {
     for (auto node = graph_.nodes.begin(); node != graph_.nodes.end(); ++node) {
-      const bool moves = wanted_.contains(group_of(&*node)) && !is_pinned(&*node) && node->outputs[0].dtype == from_;
+      const bool moves = will_move(&*node) && node->outputs[0].dtype == from_;
       if (moves) node->outputs[0].dtype = to_;
       const size_t count = moves && node->kind() == Kind::kConcat ? node->inputs.size()
                            : products.contains(&*node)            ? factors_of(*node)
@@ -139,6 +140,12 @@ void narrow_products(Graph& graph, DType narrow) {
   for (const Node* node : products) {
     retyping.want(node);
     for (size_t i = 0; i < factors_of(*node); ++i) retyping.want(node->inputs[i].node);
+  }
+  // A copy of what is narrow has no digits to lose, but it needs the same headroom.
+  for (const Node& node : graph.nodes) {
+    const Node* source = is_copy(node) ? node.inputs[0].node : nullptr;
+    if (source != nullptr && retyping.will_move(source) && (!sums.scalable.contains(source) || sums.scalable.contains(&node)))
+      retyping.want(&node);
   }
   retyping.apply(products);
   give_headroom(graph, sums.scalable);

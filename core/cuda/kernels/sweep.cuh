@@ -78,7 +78,8 @@ DEVICE void fold_columns(P p, const Share& share, Fetch fetch) {
 
 template <class Fetch>
 DEVICE void store_lines(P p, const Share& share, Fetch fetch) {
-  each_line(p, share, fetch, [&](i64 line, const auto& values) {
+  using Stored = decltype(result(fetch(0), 0, 0));
+  each_line(p, share, fetch, [&](i64 line, const Stored(&values)[kWidth]) {
     store(element(out(p), Line{share.block, line}, share.column), values);
   });
 }
