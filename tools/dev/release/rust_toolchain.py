@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dev import install
 from dev.release import toolchains
-from dev.release.platforms import GLIBC, MACOS, Platform
+from dev.release.platforms import GLIBC, Platform
 from dev.shell import CACHE, VENV
 
 ZIGBUILD = "cargo-zigbuild==0.24.*"
@@ -22,7 +22,6 @@ def cargo(platform: Platform) -> Path:
     target = platform.rust_target + (f".{GLIBC}" if platform.system == "linux" else "")
     variables = {
         "RUSTC_BOOTSTRAP": "1",
-        "MACOSX_DEPLOYMENT_TARGET": MACOS,
         "CARGO_ZIGBUILD_ZIG_PATH": toolchains.zig(),
         "CARGO_ZIGBUILD_CACHE_DIR": CACHE / "zigbuild",
     }
@@ -38,4 +37,6 @@ def cargo(platform: Platform) -> Path:
 
 
 def cmake_options(platform: Platform) -> list[str]:
+    if not platform.rust_target:
+        return ["-DOMNIFER_TEXT=OFF"]
     return [f"-DOMNIFER_CARGO={cargo(platform)}", f"-DOMNIFER_RUST_TARGET={platform.rust_target}"]
