@@ -127,6 +127,14 @@ def growing(step):
     return "{% set s = namespace(x='aa') %}{% for i in range(99999) %}{% set s.x = " + step + " %}{% endfor %}"
 
 
+def test_a_conversation_that_takes_too_much_memory_spoils_no_shorter_one(tmp_path):
+    template = "{{ 'a' | indent(width, true) | length }}"
+    for words in ["it needs too much memory"] * 3 + ["for 3 conversations that were no longer"]:
+        with pytest.raises(omnifer.InvalidArgumentError, match=words):
+            rendered(tmp_path, template, width=10**12)
+    assert rendered(tmp_path, template, width=2) == "3"
+
+
 def test_a_long_conversation_has_the_memory_that_it_needs(tmp_path):
     messages = [{"role": "user", "content": "", "numbers": [0] * 500}] * 2000
     assert rendered(tmp_path, "{{ (messages | tojson | length) // 1000000 }}", messages) == "3"

@@ -24,26 +24,28 @@ const MEMORY_PER_BYTE: usize = 128;
 const TIME: Duration = Duration::from_secs(5);
 const MICROSECONDS_PER_BYTE: u64 = 10;
 
-/// The templates that have passed their memory. That is lost, so they get no second try.
-static GREEDY: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// Each template that passed its memory or its time, with the size of its input then. What it held is lost, so it gets
+/// only so many tries at one size. A shorter conversation is not to blame for a longer one.
+static LOSSES: Mutex<Vec<(String, usize)>> = Mutex::new(Vec::new());
+const MOST_LOSSES: usize = 3;
 
 pub fn render(source: &str, variables: &str) -> Result<String> {
-    let greedy = || GREEDY.lock().unwrap_or_else(PoisonError::into_inner);
-    if greedy().iter().any(|known| known == source) {
-        bail!("it needs too much memory, as an earlier conversation has shown");
+    let (own_source, size) = (source.to_owned(), variables.len());
+    let losses = || LOSSES.lock().unwrap_or_else(PoisonError::into_inner);
+    if losses().iter().filter(|(known, length)| known == source && *length <= size).count() >= MOST_LOSSES {
+        bail!("it has needed too much memory or time for {MOST_LOSSES} conversations that were no longer than this");
     }
     let context: serde_json::Value = serde_json::from_str(variables).context("its variables are not JSON")?;
-    let (own_source, size) = (source.to_owned(), variables.len());
     let memory = MEMORY.saturating_add(size.saturating_mul(MEMORY_PER_BYTE));
     let time = TIME + Duration::from_micros(MICROSECONDS_PER_BYTE * size as u64);
-    match confined::run(memory, time, move || expand(&own_source, &context, size)).context("it has no thread")? {
-        Outcome::Done(text) => text,
-        Outcome::TooSlow => bail!("it runs for too long"),
-        Outcome::TooLarge => {
-            greedy().push(source.to_owned());
-            bail!("it needs too much memory: more than {memory} bytes")
-        }
-    }
+    let outcome = confined::run(memory, time, move || expand(&own_source, &context, size));
+    let error = match outcome.context("it has no thread")? {
+        Outcome::Done(text) => return text,
+        Outcome::TooSlow => anyhow!("it runs for too long"),
+        Outcome::TooLarge => anyhow!("it needs too much memory: more than {memory} bytes"),
+    };
+    losses().push((source.to_owned(), size));
+    Err(error)
 }
 
 /// `size` is that of the context as JSON.
