@@ -67,7 +67,9 @@ def test_a_gpu_that_cannot_be_used_gets_its_cure(machine, standins, install_driv
     steps = "[open_on('auto'), open_on('auto'), open_on('cuda'), devices()['devices'], doctor()]"
     *automatic, asked, listed, report = machine.run(steps, CUDA_HOME=folder)
     assert (automatic, len(listed), report["ok"]) == (["cpu", "cpu"], 1, False)
-    (problem,) = report["problems"]
+    problem, *others = report["problems"]
+    # Where only NVRTC is wrong, the doctor goes on to try the driver alone, and this one makes no context.
+    assert [other["cause"].split(": ")[0] for other in others] == ["a copy to cuda:0 failed"] * ("nvrtc" in cure)
     (warning,) = machine.standard_error.splitlines()
     for text in (asked, warning, report["text"], problem["cause"] + problem["cure"]):
         assert cause in text

@@ -12,6 +12,9 @@ reseed()
 STEPS, LENGTHS, STATE = x(3, 2, 4), np.int32([3, 2]), x(1, 2, 5)
 WINDOW = {"kernel_shape": [3, 3], "dilations": [2, 1], "pads": [1] * 4, "strides": [2, 2]}
 FILTER = (Weight(i8(5, 4, 3, 3)), 0.01, np.int8(0), *OUT, Weight(np.zeros(5, np.int32)))
+GROUPS = {"num_heads": 2, "kv_num_heads": 1, "outputs": 3}
+BLOCKS = (Weight(np.int32([[0, 1, 3]])), Weight(np.int32([[0, 0, 1]])))
+SPARSE = (x(1, 5, 16), x(1, 5, 8), x(1, 5, 8), x(1, 1, 8, 8), x(1, 1, 8, 8), *BLOCKS, np.int32(5), i32(5))
 
 ROWS = [
     case("ai.onnx.preview.training.Gradient", 1, x(3), x(3), xs=["x0"], zs=["x1"], y="x0"),
@@ -51,6 +54,11 @@ ROWS = [
     *contrib("QLinearConv", *quantized(1, 4, 7, 6), *FILTER, **WINDOW),
     *contrib("QLinearReduceMean", *quantized(2, 3), *OUT, axes=[1], keepdims=0),
     *contrib("QLinearMatMul", *quantized(5, 19), *quantized(19, 7), *OUT),
+    *(
+        row
+        for turned, tables in enumerate([(), (w(8, 4), w(8, 4))])
+        for row in contrib("SparseAttention", *SPARSE, *tables, do_rotary=turned, sparse_block_size=4, **GROUPS)
+    ),
     *DIFFUSION,
     *cached(output_qk=1, outputs=4),
     *search("GreedySearch", TEXTS, i32(6), model=Transformer()),

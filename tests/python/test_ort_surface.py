@@ -128,11 +128,12 @@ def test_classes_are_found_under_their_inner_names(module):
     for providers, options in [(3, None), ([3], None), (["a"], ["b"]), (known, [{}]), ([("a", {})], [{3: 4}])]:
         with pytest.raises(ValueError, match="provider"):
             normalize(providers, options, known)
-    capsule = module.OrtValue.ortvalue_from_numpy(np.uint8([1, 0]))._ortvalue.to_dlpack()
-    assert_array_equal(compiled.OrtValue.from_dlpack(capsule).numpy(), [1, 0])
+    value = module.OrtValue.ortvalue_from_numpy(np.uint8([1, 0]))  # onnxruntime's capsule does not keep the array
+    assert_array_equal(compiled.OrtValue.from_dlpack(value._ortvalue.to_dlpack()).numpy(), [1, 0])
 
 
 @both
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_callback_gets_the_log_and_may_fail(module):
     severities = []
 

@@ -46,6 +46,9 @@ REFUSED = {
     "fc2_global_scale fc1_act_scale fc2_act_scale fc1_act_block_scale fc2_act_block_scale",
     "com.microsoft.MultiHeadAttention": "past_value past_sequence_length cache_indirection",
     "com.microsoft.CausalConvWithState": "state_update",
+    "com.microsoft.VarlenCausalConvWithState": "capture_count state_update kernel_delta previous_mask",
+    # The gate's weights have no meaning without a `gate_activation`.
+    "com.microsoft.GatedDeltaNet": "a_log dt_bias capture_count state_update state_update_active",
     "com.microsoft.GatedAdd": "gate_weight",
     "com.microsoft.MRotaryEmbedding": "is_packed_batching",
     "com.microsoft.QAttention": "do_rotary past_present_share_buffer",

@@ -139,6 +139,8 @@ Values gated_delta_net(Op& op) {
     const bool by_head = given.rank() == axes + 1;
     expect_shape(given, tokens + (by_head ? Shape{heads} : Shape{heads, key_size}), "the decay");
     inputs.push_back(broadcast_to(unpack(exp(log_decay(op, by_head ? unsqueeze(given, -1) : given)), 1), key.shape));
+  } else {
+    op.ignore("gate_activation", "gate_lower_bound");  // they are the decay's
   }
   const bool squashes = get_choice(op, "beta_activation", {"none", "sigmoid"}) == "sigmoid";
   if (rule.corrects) {
