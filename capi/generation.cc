@@ -90,8 +90,8 @@ omf_error* omf_generator_open(const char* path, const omf_options* options, omf_
     omf_options chosen = options != nullptr ? *options : omf_options();
     const generation::Layout layout = generation::Layout::find(required(path, "path"));
     chosen.session.device_owner = choose_device(chosen, Subject::of_generator(path, layout));
-    const auto generator =
-        std::make_shared<Generator>(path, generation::Setup{*chosen.session.device_owner, chosen.session, chosen.amendments});
+    const auto generator = std::make_shared<Generator>(
+        path, generation::Setup{*chosen.session.device_owner, chosen.session, chosen.amendments});
     hand_over(out, generator, devices::name_of(generator->place()));
   });
 }

@@ -10,7 +10,8 @@
 
 namespace omnifer::capi {
 
-constexpr std::array<std::string_view, 4> kPrecisionNames = {"model", "strict", "fp16", "bf16"};  // in Precision's order
+constexpr std::array<std::string_view, 4> kPrecisionNames = {"model", "strict", "fp16",
+                                                             "bf16"};  // in Precision's order
 
 }  // namespace omnifer::capi
 
@@ -32,4 +33,3 @@ struct omf_session {
   std::vector<omf_port> inputs;
   std::vector<omf_port> outputs;
 };
-

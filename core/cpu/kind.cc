@@ -11,7 +11,9 @@ namespace {
 class CpuKind final : public DeviceKind {
  public:
   Device& device(Place /*place*/) const override { return cpu::device(); }
-  std::shared_ptr<Device> automatic(const Precompiled& /*precompiled*/) const override { return unowned(device(kHost)); }
+  std::shared_ptr<Device> automatic(const Precompiled& /*precompiled*/) const override {
+    return unowned(device(kHost));
+  }
 
   std::vector<std::string> name_forms() const override { return {"cpu"}; }
   std::optional<Place> place_named(std::string_view name) const override {

@@ -75,7 +75,8 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   std::atomic<size_t> next_table{0};
   std::atomic<size_t> next{0};
   const auto pack = [&] {
-    for (size_t i = next_table++; i < tables.size(); i = next_table++) uploaded[i] = weights.resident(tables[i].constant);
+    for (size_t i = next_table++; i < tables.size(); i = next_table++)
+      uploaded[i] = weights.resident(tables[i].constant);
     for (size_t i = next++; i < kernels.size(); i = next++) kernels[i]->join_session(weights);
   };
   std::vector<std::future<void>> packers(

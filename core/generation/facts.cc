@@ -59,7 +59,8 @@ std::vector<Ints> openings_in(const Config& generation) {
 void read_whisper_start(const Layout& layout, Facts& facts) {
   const Config added = Config::read(layout.file("tokenizer.json"))["added_tokens"];
   std::map<std::string, int64_t> tokens;
-  for (const Config& item : added.items()) tokens[item["content"].text().value_or("")] = item["id"].integer().value_or(0);
+  for (const Config& item : added.items())
+    tokens[item["content"].text().value_or("")] = item["id"].integer().value_or(0);
   const auto token = [&](const char* name) {
     if (!tokens.contains(name))
       fail(Code::kNotFound, "Whisper needs the token ", name, " in ", quote(layout.file("tokenizer.json")));

@@ -166,7 +166,8 @@ class FixedCache : public Cache {
     const int64_t spare = spare_after(rows, room);
     for (const auto& [more_rows, more_room] : {std::pair(ample_rows, ample_room), {rows, ample_room}}) {
       const std::pair size(std::max(rows, more_rows), std::max(room, round_up(more_room, kGrain)));
-      if (spare >= 0 && spare_after(size.first, size.second) >= spare / 2 && try_resize(size.first, size.second)) return;
+      if (spare >= 0 && spare_after(size.first, size.second) >= spare / 2 && try_resize(size.first, size.second))
+        return;
     }
     if (spare < 0) {
       fail(Code::kOutOfMemory, "a cache of ", length, " tokens, at ", token_bytes_,

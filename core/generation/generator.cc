@@ -37,11 +37,13 @@ bool is_whole(const Layout& layout, const Facts& facts) { return !facts.has_enco
 
 }  // namespace
 
-std::vector<std::shared_ptr<const onnx::Model>> open_networks(const Layout& layout, const onnx::Amendments& amendments) {
+std::vector<std::shared_ptr<const onnx::Model>> open_networks(const Layout& layout,
+                                                              const onnx::Amendments& amendments) {
   const Facts facts = Facts::read(layout);
   Surgery surgery;
   Batching batching{};
-  std::vector models = {onnx::Model::open(layout.decoder, for_decoder(amendments, is_whole(layout, facts), surgery, batching))};
+  std::vector models = {
+      onnx::Model::open(layout.decoder, for_decoder(amendments, is_whole(layout, facts), surgery, batching))};
   if (!layout.later_decoder.empty())
     models.push_back(onnx::Model::open(layout.later_decoder, for_decoder(amendments, false, surgery, batching)));
   if (facts.has_encoder && !layout.encoder.empty()) models.push_back(onnx::Model::open(layout.encoder, amendments));
@@ -68,8 +70,9 @@ Generator::Generator(const std::string& path, Setup setup)
   if (facts_.has_encoder) encoder_ = std::make_unique<Encoder>(layout_.encoder, setup_);
   if (decoder_->vocabulary()) facts_.vocabulary = decoder_->vocabulary();
 
-  auto cache = decoder_->surgery().in_place ? make_fixed_cache(*decoder_, facts_, setup_, most_running)
-                                            : make_growing_cache(*decoder_, later_decoder_.get(), encoder_.get(), setup_);
+  auto cache = decoder_->surgery().in_place
+                   ? make_fixed_cache(*decoder_, facts_, setup_, most_running)
+                   : make_growing_cache(*decoder_, later_decoder_.get(), encoder_.get(), setup_);
   scheduler_ = std::make_unique<Scheduler>(std::move(cache), most_running, [this] {
     decoder_->session().trim();
     if (later_decoder_) later_decoder_->session().trim();

@@ -96,7 +96,7 @@ class Encoder {
 
  private:
   std::unique_ptr<Session> session_;
-  size_t source_ = 0;  // its number among the inputs
+  size_t source_ = 0;         // its number among the inputs
   std::vector<int> outputs_;  // that are wanted: the states, and then the one that is encoded
 };
 

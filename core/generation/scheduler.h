@@ -52,7 +52,7 @@ class Scheduler {
   std::function<void()> trim_;
   const int64_t most_running_;
   Sequences waiting_;
-  Sequences running_;  // the oldest first
+  Sequences running_;       // the oldest first
   int failed_batches_ = 0;  // in a row, and whose sequences were each sound
   bool may_batch_ = true;
   // What lack of memory has changed.

@@ -41,7 +41,8 @@ Tensor joined(const std::vector<Part>& parts, int axis, bool pads_left, const Se
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t target = row * blocks + block;
       if (length > 0)
-        stream.copy(run(tensor, source * blocks + block, start, length), run(result, target, pads_left ? gap : 0, length));
+        stream.copy(run(tensor, source * blocks + block, start, length),
+                    run(result, target, pads_left ? gap : 0, length));
       if (gap > 0) stream.copy(zeros, run(result, target, pads_left ? 0 : length, gap));
     }
   }
@@ -91,7 +92,8 @@ std::shared_ptr<const Stack> stack_up(std::span<const StackRow> rows, const Deco
     const auto axis = static_cast<int>(free == state.empty_shape.end() ? 0 : free - state.empty_shape.begin());
     made->states[state.name] = join(tensor_of, axis, is_of_source(state.name));
   }
-  if (decoder.reads_encoder()) made->encoded = join([](const Stack& stack) -> const Tensor& { return stack.encoded; }, 1, true);
+  if (decoder.reads_encoder())
+    made->encoded = join([](const Stack& stack) -> const Tensor& { return stack.encoded; }, 1, true);
   stream.finish();
   return made;
 }

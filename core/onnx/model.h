@@ -36,9 +36,9 @@ class Model {
   // Both fail on a model with unsupported operators, and list them all.
   static std::shared_ptr<const Model> open(const std::string& path, const Amendments& amendments);
   static std::shared_ptr<const Model> from_bytes(std::span<const std::byte> bytes, const Amendments& amendments);
-  // JSON: "inputs" and "outputs" as [{"name", "type", "dtype", "shape", "required"}], "metadata", "opsets", "operators" as
-  // {name: count}, "external_data" as {location: file, or null if it is missing}, "unsupported" as [name], "tensors" as
-  // {name: its node} in the order of their making, and "sizes" as {name: the one value that a free size can have}.
+  // JSON: "inputs" and "outputs" as [{"name", "type", "dtype", "shape", "required"}], "metadata", "opsets", "operators"
+  // as {name: count}, "external_data" as {location: file, or null if it is missing}, "unsupported" as [name], "tensors"
+  // as {name: its node} in the order of their making, and "sizes" as {name: the one value that a free size can have}.
   static std::string inspect(const std::string& path, Evaluator evaluator);
   // Of all but the elements of its large tensors, and the same on every platform.
   static uint64_t fingerprint(const std::string& path);

@@ -46,7 +46,8 @@ class DryRunner {
 
   void note_gaps() {
     for (const auto& [source, known] : known_) {
-      if (known.graphs.empty() && !known.name.empty()) gaps_.insert(known.name + " fits none of the sizes that were tried");
+      if (known.graphs.empty() && !known.name.empty())
+        gaps_.insert(known.name + " fits none of the sizes that were tried");
     }
   }
 
@@ -81,7 +82,8 @@ class DryRunner {
       if (is_kernel(node.kind())) kernels.push_back(&node);
     }
     device_.prepare(kernels, options_.kernels, weights_);
-    if (log_enabled(LogLevel::kDebug)) write_log(LogLevel::kDebug, cat("a program to compile, for ", graph->assumptions));
+    if (log_enabled(LogLevel::kDebug))
+      write_log(LogLevel::kDebug, cat("a program to compile, for ", graph->assumptions));
     const Graph* added = known.graphs.emplace_back(std::move(graph)).get();
     for (const Node& node : added->nodes) {
       for (const auto& [name, subgraph] : subgraphs_of(*node.primitive)) {
@@ -96,7 +98,8 @@ class DryRunner {
     std::pair<const Graph*, size_t> furthest(nullptr, 0);
     for (const auto& graph : known.graphs) {
       if (!bind_inputs(*graph, arguments, symbols)) continue;
-      const auto failed = std::ranges::find(graph->guards, 0, [&](const Dim& guard) { return guard.evaluate(symbols); });
+      const auto failed =
+          std::ranges::find(graph->guards, 0, [&](const Dim& guard) { return guard.evaluate(symbols); });
       if (failed == graph->guards.end()) return graph.get();
       if (std::ranges::count(graph->assumptions, *failed) == 0) return nullptr;
       const auto number = static_cast<size_t>(failed - graph->guards.begin());
@@ -221,7 +224,8 @@ class DryRunner {
       const auto& walk = node.primitive->as<ForEachRow>();
       Maybes own(inputs.begin(), inputs.begin() + walk.body->parameter_count);
       for (Maybe& walked : std::span(own).subspan(walk.carried)) {
-        if (walked) walked = hollow(walked->tensor.dtype, {walked->tensor.shape.begin() + 1, walked->tensor.shape.end()});
+        if (walked)
+          walked = hollow(walked->tensor.dtype, {walked->tensor.shape.begin() + 1, walked->tensor.shape.end()});
       }
       return stacked(run(*walk.body, std::move(own), walk.body->parameter_count), walk.carried, walk.stack_axes);
     }
@@ -237,7 +241,9 @@ class DryRunner {
       if (!results[i]) continue;
       Ints shape = results[i]->tensor.shape;
       const int64_t axis = i - first < axes.size() ? axes[i - first] : 0;
-      shape.insert(shape.begin() + std::clamp<int64_t>(axis < 0 ? axis + std::ssize(shape) + 1 : axis, 0, std::ssize(shape)), trips);
+      shape.insert(
+          shape.begin() + std::clamp<int64_t>(axis < 0 ? axis + std::ssize(shape) + 1 : axis, 0, std::ssize(shape)),
+          trips);
       results[i] = hollow(results[i]->tensor.dtype, std::move(shape));
     }
     return results;
@@ -270,7 +276,8 @@ void Rehearsal::cover(const onnx::Model& model) {
   }
 }
 
-void Rehearsal::cover(const onnx::Model& model, const Lowerable& source, Symbols inherited, std::span<const Datum> arguments) {
+void Rehearsal::cover(const onnx::Model& model, const Lowerable& source, Symbols inherited,
+                      std::span<const Datum> arguments) {
   options_.classical = model.is_classical;
   std::set<std::string> known_already;
   DryRunner(device_, options_, known_already).run_like(source, inherited, arguments);

@@ -80,9 +80,8 @@ Memory Weights::resident(const std::shared_ptr<const Constant>& constant) {
 Memory Weights::packed(const Value& weight, std::string_view format, const std::function<Memory(const Tensor&)>& pack) {
   if (!is_fixed_weight(weight)) fail(Code::kInternal, "only a fixed view of a constant can be packed");
   const Constant& constant = *weight.constant();
-  return find_or_make(weight.node->constant, cat(weight.shape, weight.strides, weight.offset, ' ', format), [&] {
-    return pack(view_of(in_place_or_loaded(constant, device_.place() == kHost), weight));
-  });
+  return find_or_make(weight.node->constant, cat(weight.shape, weight.strides, weight.offset, ' ', format),
+                      [&] { return pack(view_of(in_place_or_loaded(constant, device_.place() == kHost), weight)); });
 }
 
 Memory Weights::allocate(int64_t bytes) {

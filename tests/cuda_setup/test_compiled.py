@@ -268,7 +268,9 @@ def test_nvrtc_alone_is_enough_and_nothing_warns(site, gpu, precision):
 def test_the_doctor_knows_what_the_driver_alone_can_do(site):
     report = site.deploy("doctor()")
     assert (report["ok"], report["gpus"][0]["usable"], report["gpus"][0]["runs_compiled"]) == (False, False, True)
-    assert report["problems"] == [{"cause": "NVRTC was not found", "cure": 'Run: pip install "nvidia-cuda-nvrtc==13.*"'}]
+    assert report["problems"] == [
+        {"cause": "NVRTC was not found", "cure": 'Run: pip install "nvidia-cuda-nvrtc==13.*"'}
+    ]
     assert "omnifer compile MODEL --gpu sm_90" in report["text"]
     assert site.deploy("doctor()", copies=False)["gpus"][0]["runs_compiled"] is False
 

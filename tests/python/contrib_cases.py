@@ -243,7 +243,11 @@ HYBRID = [
     *delta_net((2, 5), gate=(4,), gate_activation=("qwen", "sigmoid"), beta_activation="sigmoid", qk_l2_norm=1),
     *delta_net((2, 1), decay=(8,), gate=(32,), gate_activation="kda", gate_lower_bound=-2.0, scale=0.5),
     *delta_net((6,), packed=True),
-    *(row for rule in ("linear", "gated", "delta", "gated_delta") for row in delta_net((7,), i32(0, 2, 7), update_rule=rule)),
+    *(
+        row
+        for rule in ("linear", "gated", "delta", "gated_delta")
+        for row in delta_net((7,), i32(0, 2, 7), update_rule=rule)
+    ),
     *packed_conv(None, 1),
     *packed_conv(w(6), 2, activation="silu"),
     *contrib("CausalConvWithState", x(2, 6, 5), w(6, 1, 4), outputs=2),

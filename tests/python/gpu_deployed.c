@@ -43,7 +43,8 @@ static void run_once(omf_session* session, char* inputs) {
   check(omf_run_output(run, 0, &output));
   const float* elements = omf_tensor_data(output);
   double sum = 0;
-  for (size_t i = 0, count = omf_tensor_count(output); i < count; ++i) sum += elements[i] < 0 ? -elements[i] : elements[i];
+  for (size_t i = 0, count = omf_tensor_count(output); i < count; ++i)
+    sum += elements[i] < 0 ? -elements[i] : elements[i];
   printf("result %.9g\n", sum);
   fflush(stdout);
   omf_value_release(output);

@@ -1,4 +1,4 @@
-"""Each family, as onnxruntime-genai's builder writes it, gives in a generator what onnxruntime gives for the whole text."""
+"""Each family that onnxruntime-genai's builder writes gives in a generator what onnxruntime gives for a whole text."""
 
 import family_models as small
 import numpy as np
@@ -10,7 +10,7 @@ import omnifer
 
 pytestmark = pytest.mark.models
 
-# The oracle is built so that onnxruntime's CPU runs it over a whole text, and does not round a product's input to bytes.
+# The oracle is built so that onnxruntime's CPU runs it over a whole text, and rounds no product's input to bytes.
 PLAIN = ("windowed_kv_cache=false", "qmoe_weights_prepacked=0", "fuse_qk_norm_gqa=false", "accuracy_level=0")
 # The most by which a log-probability may differ. What is built for CUDA is in float16.
 FORMS = {("fp32", "cpu"): 2e-4, ("int4", "cpu"): 2e-4, ("fp16", "cuda"): 0.03, ("int4", "cuda"): 0.03}

@@ -82,7 +82,13 @@ def published_whisper():
     """transformers.js's own files."""
     import huggingface_hub
 
-    return Path(huggingface_hub.snapshot_download("Xenova/whisper-tiny", allow_patterns=["*.json", "onnx/encoder_model.onnx", "onnx/decoder_model_merged.onnx"]), "onnx")
+    return Path(
+        huggingface_hub.snapshot_download(
+            "Xenova/whisper-tiny",
+            allow_patterns=["*.json", "onnx/encoder_model.onnx", "onnx/decoder_model_merged.onnx"],
+        ),
+        "onnx",
+    )
 
 
 WHISPERS = {

@@ -19,7 +19,8 @@ import omnifer
 pytestmark = pytest.mark.gpu
 
 # A layer of each common kind, and a count that only a run tells.
-NETWORK = """(float[n, 16, h, v] x) => (float[m, 64] y) <int64[2] rows = {-1, 32}, int64[1] axis = {1}, float bar = {0}> {
+NETWORK = """(float[n, 16, h, v] x) => (float[m, 64] y)
+    <int64[2] rows = {-1, 32}, int64[1] axis = {1}, float bar = {0}> {
     c = Conv<pads=[1, 1, 1, 1]>(x, k) r = Relu(c) t = Transpose<perm=[0, 2, 3, 1]>(r) f = Reshape(t, rows)
     p = MatMul(f, w) q = Softmax(p)
     s = ReduceSum<keepdims=0>(x, axis) flat = Flatten<axis=0>(s) kept = Greater(flat, bar) line = Squeeze(kept)
@@ -41,7 +42,9 @@ def own_gpu():
 
 
 def compile_without_gpu(model, *words, gpu=None):
-    done = samples.python(COMMAND, "compile", model, "--gpu", gpu or own_gpu(), "--json", *words, CUDA_VISIBLE_DEVICES="")
+    done = samples.python(
+        COMMAND, "compile", model, "--gpu", gpu or own_gpu(), "--json", *words, CUDA_VISIBLE_DEVICES=""
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

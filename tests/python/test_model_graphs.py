@@ -37,7 +37,9 @@ def test_unsupported_operators_are_listed_at_once(tmp_path):
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
     report = omnifer.inspect(tmp_path / "m.onnx")
     assert report["unsupported"] == ["Baz", "Foo", "other.Bar"]
-    assert report["inputs"] == [{"name": "x", "type": "tensor(float)", "dtype": "float32", "shape": [2], "required": True}]
+    assert report["inputs"] == [
+        {"name": "x", "type": "tensor(float)", "dtype": "float32", "shape": [2], "required": True}
+    ]
     assert report["opsets"] == {"ai.onnx": 21, "local": 1}
 
 

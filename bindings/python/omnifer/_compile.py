@@ -15,7 +15,7 @@ from ._session import make_options
 from ._values import to_handle
 
 
-def compile(  # noqa: A001
+def compile(
     model: str | os.PathLike[str],
     gpus: str | Sequence[str] = (),
     *,

@@ -117,7 +117,8 @@ void pass_over(Pass& pass, File& file) {
 void Section::add(std::string_view identity, std::string_view code) {
   uLongf length = compressBound(static_cast<uLong>(code.size()));
   std::string deflated(length, '\0');
-  if (compress(reinterpret_cast<Bytef*>(deflated.data()), &length, data_of(code), static_cast<uLong>(code.size())) != Z_OK)
+  if (compress(reinterpret_cast<Bytef*>(deflated.data()), &length, data_of(code), static_cast<uLong>(code.size())) !=
+      Z_OK)
     throw std::bad_alloc();
   functions[hash_text(identity)] = {code.size(), deflated.substr(0, length)};
 }
@@ -126,8 +127,8 @@ std::string Section::code_of(std::string_view identity) const {
   const auto& [bytes, deflated] = functions.at(hash_text(identity));
   std::string code(std::min(bytes, kMostInflation * deflated.size()), '\0');
   auto length = static_cast<uLongf>(code.size());
-  const int result =
-      uncompress(reinterpret_cast<Bytef*>(code.data()), &length, data_of(deflated), static_cast<uLong>(deflated.size()));
+  const int result = uncompress(reinterpret_cast<Bytef*>(code.data()), &length, data_of(deflated),
+                                static_cast<uLong>(deflated.size()));
   if (result == Z_MEM_ERROR) throw std::bad_alloc();
   if (result != Z_OK || length != bytes) fail(omnifer::Code::kDevice, "a kernel in the compiled file is damaged");
   return code;

@@ -26,10 +26,10 @@ struct Section {
   };
 
   int capability = 0;
-  bool is_ptx = false;   // it serves later GPUs too
-  int cuda_version = 0;  // of the NVRTC that compiled it, as the driver counts
-  Target target;         // what the kernels were chosen for, but for its multiprocessors
-  Ints multiprocessors;  // the counts that they were chosen for, falling
+  bool is_ptx = false;                 // it serves later GPUs too
+  int cuda_version = 0;                // of the NVRTC that compiled it, as the driver counts
+  Target target;                       // what the kernels were chosen for, but for its multiprocessors
+  Ints multiprocessors;                // the counts that they were chosen for, falling
   std::map<uint64_t, Code> functions;  // by the hash of each one's identity
 
   std::string architecture() const { return is_ptx ? cat("compute_", capability) : target.architecture(); }

@@ -157,7 +157,8 @@ std::shared_ptr<Device> session_device(int ordinal, const Precompiled& precompil
   std::string objection;
   try {
     if (precompiled.bytes != nullptr) return open_file(gpu, *precompiled.bytes, precompiled);
-    if (const std::optional<std::string> bytes = read_file(precompiled.path)) return open_file(gpu, *bytes, precompiled);
+    if (const std::optional<std::string> bytes = read_file(precompiled.path))
+      return open_file(gpu, *bytes, precompiled);
     if (is_file(precompiled.path)) throw Unfit("cannot be read");
     if (precompiled.is_named) throw Unfit("is not there");
   } catch (const Unfit& unfit) {

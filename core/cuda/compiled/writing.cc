@@ -87,7 +87,8 @@ void require_compiler_for(int capability) {
 }
 
 [[noreturn]] void refuse_to_write(const std::string& path) {
-  fail(Code::kInvalidArgument, "cannot write ", quote(path), ": its folder is missing, closed or full. Name another file");
+  fail(Code::kInvalidArgument, "cannot write ", quote(path),
+       ": its folder is missing, closed or full. Name another file");
 }
 
 std::string own_gpus() {

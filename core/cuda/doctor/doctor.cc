@@ -48,10 +48,9 @@ Trial try_out(const Gpu& gpu, Library library, const Audience& audience, Report&
   } catch (const Error& error) {
     // The kernel comes first, so it meets whatever is wrong with the GPU itself.
     const bool in_doubt = library == Library::kNvrtc || error.code() == Code::kOutOfMemory;
-    add_problem(
-        report,
-        Problem{cat("the trial of a ", trial_name(library), " failed on cuda:", gpu.ordinal, ": ", error.what()),
-                in_doubt ? kLookAtTheGpu : replacement_cure(report.choice, library, audience)});
+    add_problem(report, Problem{cat("the trial of a ", trial_name(library), " failed on cuda:", gpu.ordinal, ": ",
+                                    error.what()),
+                                in_doubt ? kLookAtTheGpu : replacement_cure(report.choice, library, audience)});
     return {library, Trial::Outcome::kFailed, error.what()};
   }
 }

@@ -12,7 +12,8 @@ namespace omnifer::cuda {
 void list_gpus(DeviceList& list);
 
 // What was found, what was turned down and why, the cures for a user of `language`, and the outcome of a trial on each
-// GPU. "ok" is false only if a GPU is present but cannot run every model, and "text" is the whole report for people to read.
+// GPU. "ok" is false only if a GPU is present but cannot run every model, and "text" is the whole report for people to
+// read.
 std::vector<Json::Member> doctor_report(std::string_view language);
 
 }  // namespace omnifer::cuda

@@ -204,7 +204,8 @@ std::optional<Problem> optional_libraries(const LibraryChoice& choice, const Gpu
     if (choice.has_for(library, gpu)) continue;
     const FoundLibrary* chosen = choice.chosen(library);
     lacking.push_back(library);
-    causes.push_back(chosen != nullptr ? cat(describe(*chosen), " has no code for ", gpu) : why_absent(choice, library));
+    causes.push_back(chosen != nullptr ? cat(describe(*chosen), " has no code for ", gpu)
+                                       : why_absent(choice, library));
   }
   if (lacking.empty()) return std::nullopt;
   return Problem{join(causes, ", and "), install(order_of(choice, lacking), choice, audience)};

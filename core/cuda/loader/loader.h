@@ -26,8 +26,8 @@ struct Gpu {
   int64_t memory_bytes = 0;
 };
 
-// The GPUs that can run any model: the driver works and the chosen NVRTC knows them. Creates no context and never throws
-// for want of CUDA.
+// The GPUs that can run any model: the driver works and the chosen NVRTC knows them. Creates no context and never
+// throws for want of CUDA.
 std::vector<Gpu> gpus();
 
 // Throws Code::kDevice with the cause and the cure if the driver cannot run that GPU. Looks for no other library.

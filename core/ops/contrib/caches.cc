@@ -25,8 +25,8 @@ CacheCoding CacheCoding::of(Op& op, int past, const char* kind, int scale, const
   if (spread == "NONE") return {};
   if (!op.has_input(scale) || !op.has_input(past)) invalid(kind, " ", spread, " needs a past and its scale");
   const DType stored = op.input(past).dtype();
-  const bool is_known = bits == 4 ? stored == DType::kUint8
-                                  : bits == 8 && (stored == DType::kInt8 || stored == DType::kFloat8E4M3FN);
+  const bool is_known =
+      bits == 4 ? stored == DType::kUint8 : bits == 8 && (stored == DType::kInt8 || stored == DType::kFloat8E4M3FN);
   if (!is_known) invalid("a quantised cache is 8 bits of int8 or float8, or 4 of uint8, not ", bits, " of ", stored);
   const Shape shape = spread == "PER_TENSOR" ? Shape() : Shape{rows.dim(1), 1, rows.dim(3)};
   const Value factors = flatten(cast(float_input(op, scale), DType::kFloat32));

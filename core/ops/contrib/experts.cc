@@ -23,8 +23,8 @@ constexpr int kRouterWeights = 14;
 struct Routing {
   bool is_quantized = false;
   Dim experts;
-  Value chosen;   // [tokens, k]
-  Value weights;  // of each one's result
+  Value chosen;           // [tokens, k]
+  Value weights;          // of each one's result
   bool is_tiled = false;  // the quantised matrices are in CUTLASS's order
 
   // A layer's inputs are its weights, their scales if they are quantised, and its bias.

@@ -62,7 +62,8 @@ Values varlen_causal_conv_with_state(Op& op) {
   return {cast(y, x.dtype()), move_axis(last, 1, 2)};
 }
 
-// Query, key and value as [tokens, heads, size] or [batch, length, heads, size]. They may lie side by side in one input.
+// Query, key and value as [tokens, heads, size] or [batch, length, heads, size]. They may lie side by side in one
+// input.
 Values delta_heads(Op& op) {
   const Value query = float_input(op, 0);
   if (op.has_input(1) || op.has_input(2)) return {query, float_input(op, 1), float_input(op, 2)};

@@ -220,8 +220,7 @@ TEST(LibraryChoice, KnowsWhetherAGpuIsPresent) {
 TEST(Cures, InstallWhatIsMissingForTheRightMajor) {
   const std::vector<std::pair<Findings, const char*>> cases = {
       {machine(13000, {90}, set_in("/a", 13)), ""},
-      {machine(13000, {90}, {}),
-       R"(NVRTC was not found. Run: pip install "nvidia-cuda-nvrtc==13.*")"},
+      {machine(13000, {90}, {}), R"(NVRTC was not found. Run: pip install "nvidia-cuda-nvrtc==13.*")"},
       {machine(13000, {90}, {nvrtc_in("/a", 13, 0)}),
        "cuBLASLt was not found, and cuDNN was not found. "
        R"(Run: pip install "nvidia-cublas==13.*" "nvidia-cudnn-cu13==9.*")"},

@@ -190,7 +190,7 @@ def compare(arguments: Namespace) -> Result:
     return Result(_to_json(result), comparison.describe(result) + inputs.remark(), result["agree"])
 
 
-def compile(arguments: Namespace) -> Result:  # noqa: A001
+def compile(arguments: Namespace) -> Result:
     """Write a model's GPU kernels to a file, with which it needs no NVIDIA library but the driver."""
     report = compiling.write(arguments)
     return Result(report, compiling.describe(report, bool(arguments.inputs or arguments.dim or arguments.shape)))

@@ -34,7 +34,9 @@ def set_default_logger_callback(callback: Callback | None, severity: int = 2) ->
     """Has `callback(severity, category, logid, location, message)` get the messages from that severity on. None ends
     that."""
     if severity not in range(5) or not (callback is None or callable(callback)):
-        raise RuntimeError(f"expected a function or None, and a severity from 0 to 4, not {callback!r} and {severity!r}")
+        raise RuntimeError(
+            f"expected a function or None, and a severity from 0 to 4, not {callback!r} and {severity!r}"
+        )
     for handler in [each for each in _logger.handlers if isinstance(each, _Handler)]:
         _logger.removeHandler(handler)
     if callback is not None:
