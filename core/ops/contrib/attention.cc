@@ -174,7 +174,7 @@ std::optional<WindowedCache> windowed_cache(Op& op, const Attention& attention, 
   refuse(op.wants_output(3), "the scores of a sliding_window_cache");
   if (attention.behind < 0 || attention.behind == Attention::kUnbounded || !op.has_input(3) || !op.has_input(4))
     invalid("sliding_window_cache needs a local_window_size and a past");
-  const WindowedCache cache = {expect_rank(op.input(3), 4, "the past").dim(2), attention.behind + 1};
+  WindowedCache cache = {expect_rank(op.input(3), 4, "the past").dim(2), attention.behind + 1};
   op.graph().same_size(cache.capacity, expect_rank(op.input(4), 4, "the past").dim(2), "the past keys and values");
   op.graph().require(is_at_most(cache.window, cache.capacity), "a sliding_window_cache needs room for its window of ",
                      cache.window, " tokens, and the past has ", cache.capacity);
