@@ -32,4 +32,3 @@ struct omf_session {
   std::vector<omf_port> inputs;
   std::vector<omf_port> outputs;
 };
-
