@@ -15,8 +15,6 @@ from torch_training import afresh, compare, total  # noqa: F401
 
 import omnifer.torch
 
-pytestmark = pytest.mark.models
-
 
 def compiled(function, **settings):
     return torch.compile(function, backend="omnifer", **settings)
@@ -179,7 +177,9 @@ def test_weights_are_borrowed(reason, device):
 
 
 @pytest.mark.parametrize("index", [7, -1])
-@pytest.mark.parametrize("function", [F.embedding, lambda index, x: F.cross_entropy(x[:2], index)], ids=["rows", "class"])
+@pytest.mark.parametrize(
+    "function", [F.embedding, lambda index, x: F.cross_entropy(x[:2], index)], ids=["rows", "class"]
+)
 def test_an_index_out_of_range_is_an_error(function, index, device):
     run, x = compiled(lambda *given: function(*given)), torch.randn(7, 7, device=device)
     with pytest.raises(omnifer.InvalidArgumentError, match="out of range"):

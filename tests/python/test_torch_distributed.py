@@ -13,7 +13,7 @@ import torch
 import torch_worker
 from torch_training import assert_close, build
 
-pytestmark = pytest.mark.models
+pytestmark = pytest.mark.full
 
 TORCHRUN = (sys.executable, "-m", "torch.distributed.run")
 

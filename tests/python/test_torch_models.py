@@ -23,7 +23,7 @@ from torch_training import (
 
 import omnifer.torch
 
-pytestmark = pytest.mark.models
+pytestmark = pytest.mark.full
 
 
 def exact_gradients(model, given):
@@ -163,6 +163,7 @@ print(runs, (predictions.predictions.argmax(1) == predictions.label_ids).mean())
 """
 
 
+@pytest.mark.models
 def test_the_trainer_fine_tunes_the_published_distilbert(device):
     """In a process that imports nothing of Omnifer's."""
     done = samples.python(TRAINER, device, timeout=1200)

@@ -13,8 +13,6 @@ from torch_training import afresh, compare, total  # noqa: F401
 import omnifer.torch
 from omnifer.torch._lowering import attention, products
 
-pytestmark = pytest.mark.models
-
 
 def assigned(x):
     y = x.clone()
@@ -39,7 +37,10 @@ CASES = {
         (5, 7),
         (7,),
     ),
-    "integers": (lambda x: [(n := (x * 9).long()) // -4, n % 5, n.div(3, rounding_mode="trunc"), n & 6, n // 0.7], (5, 7)),
+    "integers": (
+        lambda x: [(n := (x * 9).long()) // -4, n % 5, n.div(3, rounding_mode="trunc"), n & 6, n // 0.7],
+        (5, 7),
+    ),
     "comparisons": (lambda x: (x.long() > 0.5, x.where(x < 0, 2), x.clamp(-0.5, 0.5), (x > 0).any(0)), (5, 7)),
     "views": (lambda x: (x.t(), (x + 1).t()[1:, ::2], x.flip(0), x.unfold(1, 3, 2) * 2, x.roll(2, 1)), (5, 7)),
     "joins": (lambda x: (torch.cat(x.split(3, 1)[::-1], 1), torch.stack(x.unbind(), 1), x.repeat(2, 1, 2)), (5, 7)),
@@ -53,7 +54,12 @@ CASES = {
     ),
     "scatters": (lambda x: (x.index_add(1, (i := x.argmax(0)), x), x.index_put((i[:5],), x, accumulate=True)), (5, 7)),
     "embedding": (lambda x, table: F.embedding(x.argmax(2), table, 2, scale_grad_by_freq=True), (3, 5, 7), (7, 4)),
-    "products": (lambda x, w, b: (F.linear(x, w, b), x @ x.mT, torch.addmm(b, x[0], w.t(), beta=2)), (3, 5, 7), (4, 7), (4,)),
+    "products": (
+        lambda x, w, b: (F.linear(x, w, b), x @ x.mT, torch.addmm(b, x[0], w.t(), beta=2)),
+        (3, 5, 7),
+        (4, 7),
+        (4,),
+    ),
     "layer_norm": (lambda x, w: (F.layer_norm(x, (5, 7), w, w * 2), F.rms_norm(x, (7,), w[0])), (3, 5, 7), (5, 7)),
     "other_norms": (lambda x, w: (F.group_norm(x, 2, w, w), F.instance_norm(x, weight=w)), (3, 4, 5, 7), (4,)),
     "softmax": (lambda x: (x.softmax(0), x.log_softmax(1), x.logsumexp(1)), (5, 7)),
@@ -62,7 +68,10 @@ CASES = {
         (9, 4),
     ),
     "other_entropies": (
-        lambda x: (F.cross_entropy(x, labels(x), x[0, :, 0].detach().abs()), F.cross_entropy(x, labels(x), label_smoothing=0.1)),
+        lambda x: (
+            F.cross_entropy(x, labels(x), x[0, :, 0].detach().abs()),
+            F.cross_entropy(x, labels(x), label_smoothing=0.1),
+        ),
         (9, 4, 3),
     ),
     "conv1d": (lambda x, w, b: F.conv1d(x, w, b, 3, 2, 2), (2, 3, 17), (4, 3, 3), (4,)),

@@ -40,7 +40,9 @@ def build(name, device, dropout=0.0, width=64):
         model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes, **rates))
         model.loss_type = "ForCausalLM"  # Else it logs that it takes that one, which breaks the graph.
     else:
-        config = transformers.LlamaConfig(intermediate_size=128, num_key_value_heads=2, attention_dropout=dropout, **sizes)
+        config = transformers.LlamaConfig(
+            intermediate_size=128, num_key_value_heads=2, attention_dropout=dropout, **sizes
+        )
         model = transformers.LlamaForCausalLM(config)
     return model.to(device).train()
 

@@ -1,4 +1,4 @@
-"""Trains a small GPT-2 on its share of each batch. Under torchrun: DEVICE WRAPPER FOLDER, where it saves its weights."""
+"""Trains a small GPT-2 on a share of each batch. Under torchrun: DEVICE WRAPPER FOLDER, where it saves the weights."""
 
 import os
 import sys

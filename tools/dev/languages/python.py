@@ -11,7 +11,7 @@ from dev.language import Language
 from dev.release import libraries, wheels
 from dev.release.manifest import Promise, Release
 from dev.release.platforms import LINUX
-from dev.shell import BUILD, DIST, JOBS, PYTHON, ROOT, VENV, Word, run, source_files
+from dev.shell import BUILD, CACHE, DIST, JOBS, PYTHON, ROOT, VENV, Word, run, source_files
 
 # With this folder on PYTHONPATH, any Python from 3.8 on imports the package as it is in the tree.
 STAGE = BUILD / "python"
@@ -20,11 +20,21 @@ RUNTIME = ("numpy", "ml_dtypes", "huggingface_hub")
 LINTERS = ("ruff==0.17.*", "mypy==2.5.*", "numpy", native.ONNX)
 TOKENIZERS = "tokenizers==0.23.*"  # 1.0 has another interface.
 TESTERS = ("pytest", TOKENIZERS, "onnxruntime==1.32.*", "uv", "pillow", *wheels.BUILDERS)
+TORCH = "torch==2.11.*"
 # Large, so CI does without them.
-EXPORTERS = ("torch==2.11.*", "torchvision==0.26.*", "transformers==5.*", "timm", "onnxscript", "onnxruntime==1.32.*")
+EXPORTERS = (
+    TORCH,
+    "torchvision==0.26.*",
+    "transformers==5.*",
+    "accelerate",
+    "timm",
+    "onnxscript",
+    "onnxruntime==1.32.*",
+)
 RAY = ("ray==2.61.*", "pandas", "pyarrow", "fsspec")
 CLASSICAL = ("scikit-learn", "skl2onnx", "lightgbm", "xgboost-cpu", "onnxmltools")
-DOCUMENTED = ("omnifer", "omnifer.backend", "omnifer.ort", "omnifer.ray")
+QUICK_TORCH_TESTS = ("tests/python/test_torch_backend.py", "tests/python/test_torch_operators.py")
+DOCUMENTED = ("omnifer", "omnifer.backend", "omnifer.ort", "omnifer.ray", "omnifer.torch")
 
 
 def stage() -> None:
@@ -106,10 +116,17 @@ class Python(Language):
     def test(self, arguments: Sequence[str], *, full: bool) -> None:
         if full:
             install.pip(*EXPORTERS, *RAY)
-        run_pytest("-q", "-m", "not models" if full else "not models and not full", *arguments)
+        selection = ("-q", "-m", "not models" if full else "not models and not full")
+        if full or arguments:
+            run_pytest(*selection, *arguments)
+            return
+        run_pytest(*selection, *(f"--ignore={path}" for path in QUICK_TORCH_TESTS))
+        # In a folder of its own, so that the other tests do not find the CUDA libraries that come with it.
+        path = os.pathsep.join(map(str, (STAGE, install.wheels(CACHE / "torch", TORCH))))
+        run(PYTHON, "-m", "pytest", *selection, *QUICK_TORCH_TESTS, env={"PYTHONPATH": path})
 
     def document(self, folder: Path) -> None:
-        install.pip("pdoc==16.*", *RAY, native.ONNX)
+        install.pip("pdoc==16.*", *RAY, TORCH, native.ONNX)
         options = ("--docformat=google", "--no-show-source", f"--output-directory={folder}")
         run_staged("-W", "error::UserWarning", "tools/python_reference.py", *options, *DOCUMENTED)
 

@@ -13,9 +13,9 @@ from typing import Any, Iterator
 import torch
 from torch import Tensor
 from torch.fx import GraphModule
-from torch.utils.checkpoint import CheckpointPolicy
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 from torch.fx.experimental.symbolic_shapes import guard_or_false, guard_scalar, sym_eq
+from torch.utils.checkpoint import CheckpointPolicy
 
 from ._graph import DEVICES, FLOATS, HALVES, widened
 from ._randomness import KEY

@@ -38,7 +38,9 @@ class Weights:
         inputs = module.graph.find_nodes(op="placeholder")
         if len(inputs) != len(facts.input_info):  # A subclass of Tensor has become several.
             return Weights()
-        return Weights(inputs[index] for index in facts.static_input_indices if not facts.input_info[index].mutates_data)
+        return Weights(
+            inputs[index] for index in facts.static_input_indices if not facts.input_info[index].mutates_data
+        )
 
     def among(self, inputs: Sequence[Node]) -> list[int]:
         def gains(node: Node) -> bool:

@@ -204,7 +204,9 @@ class Graph:
 
     def _number(self, x: Any, dtype: torch.dtype) -> Value:
         if not isinstance(x, sympy.Basic):
-            return self.constant(torch.tensor(x, dtype=torch.float64 if isinstance(x, float) else torch.int64).to(dtype))
+            return self.constant(
+                torch.tensor(x, dtype=torch.float64 if isinstance(x, float) else torch.int64).to(dtype)
+            )
         if getattr(x, "is_integer", False) and all(symbol.is_nonnegative for symbol in x.free_symbols):
             return self._size(x).to(dtype)
         value = self.fresh(torch.int64 if getattr(x, "is_integer", False) else torch.float64)

@@ -53,7 +53,9 @@ def serialize(graph: Graph, body: Body, read: Container[str], weights: Mapping[s
     proto = _graph_proto(body)
     for name, tensor in graph.constants.items():
         if name in read:
-            proto.initializer.add(name=name, data_type=CODES[tensor.dtype], dims=tensor.shape, raw_data=bytes_of(tensor))
+            proto.initializer.add(
+                name=name, data_type=CODES[tensor.dtype], dims=tensor.shape, raw_data=bytes_of(tensor)
+            )
     for name, tensor in weights.items():
         weight = proto.initializer.add(name=name, data_type=CODES[tensor.dtype], dims=tensor.shape)
         weight.data_location = onnx.TensorProto.EXTERNAL

@@ -178,7 +178,9 @@ class Program:
             tensor = torch.empty_strided(place.shape, place.strides, dtype=layout.dtype, device=device)
             if (address := tensor.data_ptr()) != run.outputs[index]:
                 run.outputs[index] = address
-                wrapped = _raw.omf_tensor_wrap(CODES[layout.dtype], place.stored_shape, None, address, str(device), None)
+                wrapped = _raw.omf_tensor_wrap(
+                    CODES[layout.dtype], place.stored_shape, None, address, str(device), None
+                )
                 _raw.omf_run_bind_output(run.handle, value.name, wrapped)
             outputs.append(tensor)
         return outputs

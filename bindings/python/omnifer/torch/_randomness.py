@@ -23,7 +23,9 @@ _library.define("key(Tensor like) -> Tensor")
 # Float32 in [0, 1).
 _library.define("uniform(Tensor key, SymInt[] size) -> Tensor")
 torch.library.register_fake("omnifer::key", lambda like: like.new_empty(2, dtype=torch.int64), lib=_library)
-torch.library.register_fake("omnifer::uniform", lambda key, size: key.new_empty(size, dtype=torch.float32), lib=_library)
+torch.library.register_fake(
+    "omnifer::uniform", lambda key, size: key.new_empty(size, dtype=torch.float32), lib=_library
+)
 
 KEY, UNIFORM = torch.ops.omnifer.key.default, torch.ops.omnifer.uniform.default
 

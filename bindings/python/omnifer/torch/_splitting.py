@@ -207,7 +207,9 @@ class _Splitter:
         copy = self._in_pytorch[node] = self._outer.node_copy(node, self._real)
         for expression, function, arguments in _sizes_in(node.meta.get("val")):
             if isinstance(expression, sympy.Symbol) and expression not in self._symbols:
-                self._symbols[expression] = function and self._outer.call_function(function, (copy, *arguments)) or copy
+                self._symbols[expression] = (
+                    function and self._outer.call_function(function, (copy, *arguments))
+                ) or copy
 
     def _compile_subgraph(self, node: Node) -> None:
         """A branch or a loop's body runs in PyTorch, unless it has operators that only Omnifer can run."""

@@ -35,9 +35,25 @@ def _unary(operator: str) -> Callable[[Site, Value], Value]:
     return lambda at, x: x.to(at.dtype).then(operator)
 
 
-for _name in "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Neg Reciprocal Relu".split():
+for _name in [
+    "Abs",
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
+    "Cos",
+    "Cosh",
+    "Erf",
+    "Exp",
+    "Log",
+    "Neg",
+    "Reciprocal",
+    "Relu",
+]:
     lowers(_name.lower())(_unary(_name))
-for _name in "Sigmoid Sin Sinh Sqrt Tan Tanh".split():
+for _name in ["Sigmoid", "Sin", "Sinh", "Sqrt", "Tan", "Tanh"]:
     lowers(_name.lower())(_unary(_name))
 
 
@@ -143,7 +159,9 @@ lowers("rsub.Tensor rsub.Scalar")(lambda at, x, y, alpha: _sub(at, y, x, alpha))
 
 
 def _binary(names: str, of_numbers: str, of_bools: str) -> None:
-    lowers(names)(lambda at, x, y: at.graph.add(of_bools if at.dtype == torch.bool else of_numbers, *_operands(at, x, y)))
+    lowers(names)(
+        lambda at, x, y: at.graph.add(of_bools if at.dtype == torch.bool else of_numbers, *_operands(at, x, y))
+    )
 
 
 _binary("mul.Tensor mul.Scalar", "Mul", "And")
@@ -157,7 +175,9 @@ lowers("logical_and")(lambda at, x, y: x.to(torch.bool) & y)
 lowers("logical_or")(lambda at, x, y: x.to(torch.bool) | y)
 lowers("logical_xor")(lambda at, x, y: x.to(torch.bool).then("Xor", y.to(torch.bool)))
 lowers("isnan")(lambda at, x: ~x.equals(x))
-lowers("isinf")(lambda at, x: x.to(torch.float32 if not x.dtype.is_floating_point else x.dtype).then("Abs").equals(math.inf))
+lowers("isinf")(
+    lambda at, x: x.to(torch.float32 if not x.dtype.is_floating_point else x.dtype).then("Abs").equals(math.inf)
+)
 
 
 @lowers("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode")
@@ -205,7 +225,9 @@ def _clamp(at: Site, x: Value, low: Any, high: Any) -> Value:
 lowers("clamp_min clamp_min.Tensor")(lambda at, x, low: _clamp(at, x, low, None))
 lowers("clamp_max clamp_max.Tensor")(lambda at, x, high: _clamp(at, x, None, high))
 lowers("where.self")(lambda at, condition, x, y: x.to(at.dtype).where(condition.to(torch.bool), y))
-lowers("masked_fill.Scalar masked_fill.Tensor")(lambda at, x, mask, fill: at.graph.operand(fill, x.dtype).where(mask, x))
+lowers("masked_fill.Scalar masked_fill.Tensor")(
+    lambda at, x, mask, fill: at.graph.operand(fill, x.dtype).where(mask, x)
+)
 
 # Types, layouts and devices follow from the node's result.
 lowers("clone _to_copy lift_fresh_copy", torch.ops.prims.convert_element_type.default)(lambda at, x, *_: x)

@@ -9,7 +9,7 @@ import torch
 from torch.utils._sympy.functions import Max, Min
 
 from .._graph import Size, Value
-from .site import Family, Site, axis_of, along
+from .site import Family, Site, along, axis_of
 
 lowers = Family()
 

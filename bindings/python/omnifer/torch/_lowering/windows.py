@@ -31,7 +31,10 @@ class _Window(NamedTuple):
 def _transposed(x: Value, weight: Value, window: _Window, groups: int, wanted: Sequence[Size]) -> Value:
     """`wanted` is the size of the output along each spatial axis."""
     spans = [(taps - 1) * dilation + 1 for taps, dilation in zip(window.taps, window.dilations)]
-    natural = [(size - 1) * step + span - 2 * pad for size, step, span, pad in zip(x.shape[2:], window.strides, spans, window.pads)]
+    natural = [
+        (size - 1) * step + span - 2 * pad
+        for size, step, span, pad in zip(x.shape[2:], window.strides, spans, window.pads)
+    ]
     extra = [size - given for size, given in zip(wanted, natural)]
     if all(isinstance(size, int) and size >= 0 for size in extra):
         return x.then("ConvTranspose", weight, group=groups, output_padding=extra, **window.attributes())
@@ -68,7 +71,9 @@ def _filter_gradient(image: Value, grad: Value, window: _Window, groups: int, sh
     # The engine makes a view of each lookup: [batch, place, tap, place, tap, ..., channel].
     for axis in reversed(range(rank)):
         places = graph.arange(grad.shape[2 + axis]).unsqueeze(1) * window.strides[axis]
-        patches = patches.then("Gather", places + graph.arange(window.taps[axis]) * window.dilations[axis], axis=1 + axis)
+        patches = patches.then(
+            "Gather", places + graph.arange(window.taps[axis]) * window.dilations[axis], axis=1 + axis
+        )
     rows, taps = grad.shape[0] * math.prod(grad.shape[2:]), math.prod(window.taps)
     sizes = [size for pair in zip(grad.shape[2:], window.taps) for size in pair]
     patches = patches.reshape([grad.shape[0], *sizes, groups, shape[1]])
@@ -119,7 +124,9 @@ def _max_pool(rank: int) -> None:
 
         zeros = at.graph.full([x.shape[0], math.prod(x.shape[2:]), x.shape[1]], 0, grad.wide().dtype)
         sums = zeros.then("ScatterElements", by_place(others[-1]), by_place(grad.wide()), axis=1, reduction="add")
-        return sums.reshape([x.shape[axis] for axis in last]).permute([0, rank + 1, *range(1, rank + 1)]).reshape(at.shape)
+        return (
+            sums.reshape([x.shape[axis] for axis in last]).permute([0, rank + 1, *range(1, rank + 1)]).reshape(at.shape)
+        )
 
 
 def _window_sizes(x: Value, counts: Sequence[Size], window: _Window, with_padding: bool) -> Value:
