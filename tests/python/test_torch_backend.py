@@ -61,6 +61,26 @@ def test_what_is_lacking_runs_in_pytorch_with_one_warning(device):
     assert total("runs") > 0
 
 
+def test_deterministic_algorithms_leave_unordered_sums_to_pytorch(monkeypatch, device):
+    monkeypatch.setattr(omnifer.torch._lowering, "UNORDERED_DEVICES", (device,))
+    torch.use_deterministic_algorithms(True)
+    try:
+        with pytest.warns(omnifer.torch.FallbackWarning, match="embedding_dense_backward.* with deterministic"):
+            compare(
+                lambda index, x: F.embedding(index, x).sin(),
+                torch.randint(3, (500,)).to(device),
+                torch.randn(3, 8).to(device),
+            )
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_a_run_takes_as_many_threads_as_pytorch(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    compare(lambda x: x.sin(), torch.randn(5))
+    assert [session._settings["threads"] for session in omnifer.torch.sessions()] == [3, 3]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_sizes_that_the_data_decide(device):
     warnings.simplefilter("ignore")

@@ -1,6 +1,7 @@
 """Small forms of the models that torch.compile is tested on, and the comparison with eager PyTorch."""
 
 import copy
+import logging
 import warnings
 
 import pytest
@@ -90,7 +91,8 @@ def errors(got, expected):
 
 
 def assert_close(got, expected, tolerance=1e-4):
-    assert {name: error for name, error in errors(got, expected).items() if not error <= tolerance} == {}
+    wrong = {name: error for name, error in errors(got, expected).items() if not error <= tolerance}
+    assert not wrong, wrong
 
 
 def total(statistic):
@@ -114,8 +116,9 @@ def compare(function, *inputs, tolerance=1e-4, **settings):
 
 
 @pytest.fixture(autouse=True)
-def afresh():
+def afresh(monkeypatch):
     """Nothing is compiled yet, nothing may be left to PyTorch, and float32 is exact in eager convolutions too."""
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "disabled", True)  # It would bury a failure.
     torch.compiler.reset()
     torch.manual_seed(0)
     omnifer.torch._program._sessions.clear()

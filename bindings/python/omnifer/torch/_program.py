@@ -66,6 +66,7 @@ class Plan:
             serialize(self.graph, body, self.read, weights),
             device=str(self.device),
             precision=self.precision,
+            threads=torch.get_num_threads(),
             profile=settings.profile,
             external_data={name: bytes_of(weight) for name, weight in weights.items()},
         )

@@ -19,7 +19,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from ._freezing import FreezingProgram, Weights
 from ._graph import Graph, UnsupportedFormError, Value
 from ._layout import SYMBOLIC, Evaluator, Layout, expression_of
-from ._lowering import LOWERINGS, device_of, lower, precision_of, tensors_of
+from ._lowering import LOWERINGS, check_repeatable, device_of, lower, precision_of, tensors_of
 from ._program import Plan, Program, Settings
 from ._randomness import DRAW_KEYS, draw_keys_at_once
 
@@ -118,6 +118,7 @@ class _Splitter:
         if node.target not in LOWERINGS:
             raise UnsupportedFormError
         device, precision = device_of(node), precision_of(node)
+        check_repeatable(node)
         for fake in tensors_of(node):
             if not Layout.of(fake).symbols() <= self._symbols.keys():
                 raise UnsupportedFormError("sizes that depend on the data")

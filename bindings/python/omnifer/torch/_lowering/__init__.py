@@ -19,6 +19,17 @@ LOWERINGS: dict[Any, Lowering] = {key: value for family in _FAMILIES for key, va
 
 _PRODUCTS = {*products.lowers.table, *attention.lowers.table}
 _CONVOLUTIONS = {aten.convolution.default, aten.convolution_backward.default}
+_SCATTERS = {
+    aten._unsafe_index_put.default,
+    aten.embedding_dense_backward.default,
+    aten.index_add.default,
+    aten.index_put.default,
+    aten.max_pool2d_with_indices_backward.default,
+    aten.max_pool3d_with_indices_backward.default,
+    aten.scatter.src,
+    aten.scatter_add.default,
+}
+UNORDERED_DEVICES = ("cuda",)
 
 
 def _results(node: Node) -> list[Any]:
@@ -50,6 +61,13 @@ def device_of(node: Node) -> torch.device:
         if fake.device != fakes[0].device and not fake.is_cpu:
             raise UnsupportedFormError("tensors on two devices")
     return fakes[0].device
+
+
+def check_repeatable(node: Node) -> None:
+    """A GPU adds up a scatter's updates in no fixed order, which `torch.use_deterministic_algorithms` forbids."""
+    if torch.are_deterministic_algorithms_enabled() and node.target in _SCATTERS:
+        if next(tensors_of(node)).device.type in UNORDERED_DEVICES:
+            raise UnsupportedFormError("deterministic algorithms")
 
 
 def precision_of(node: Node) -> str | None:
