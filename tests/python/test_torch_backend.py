@@ -168,11 +168,17 @@ def test_a_change_reaches_every_graph_that_has_frozen_the_weight(device):
         model[0].weight.data.neg_()
 
 
+@pytest.mark.parametrize("runs_before", [0, 1])
+@pytest.mark.parametrize("share", [torch.Tensor.numpy, torch.from_dlpack], ids=["numpy", "dlpack"])
 @torch.no_grad()
-def test_a_weight_that_numpy_shares_is_borrowed():
+def test_a_weight_that_another_library_shares_is_borrowed(share, runs_before):
     model, x = small_network("cpu"), torch.randn(5, 32)
-    array, run = model[0].weight.detach().numpy(), compiled(model)
-    run(x)
+    run = compiled(model)
+    for _ in range(runs_before):
+        run(x)
+    array = share(model[0].weight.detach())
+    for _ in range(20):
+        run(x)
     array *= 2
     torch.testing.assert_close(run(x), model(x))
 

@@ -106,6 +106,14 @@ def test_a_family_agrees_with_free_sizes(name, device):
         compare(function, x.add(torch.rand_like(x) / 100), *others, tolerance=2e-4)
 
 
+def test_float64_keeps_its_digits(device):
+    def function(x):
+        y = F.layer_norm(F.scaled_dot_product_attention(x, x, x), (6,))
+        return F.gelu(y), F.gelu(y, approximate="tanh"), F.silu(y).softmax(1), F.avg_pool2d(y, 3) / 0.3
+
+    compare(function, torch.randn(2, 3, 5, 6, dtype=torch.float64, device=device), tolerance=1e-12)
+
+
 def test_inputs_of_any_layout_are_read_where_they_lie(device):
     x = torch.randn(4, 6, 5, 8, device=device)
     function = torch.compile(lambda x: x.sin() * 2, backend="omnifer", dynamic=False)

@@ -34,17 +34,18 @@ class _Finder:
             return None
         self._is_searching = True
         try:
-            spec: Any = importlib.util.find_spec(name)
+            spec = importlib.util.find_spec(name)
         finally:
             self._is_searching = False
         if spec is not None:
-            execute = spec.loader.exec_module
+            loader: Any = spec.loader
+            execute = loader.exec_module
 
             def execute_and_add(module: ModuleType) -> None:
                 execute(module)
                 _add_name(module)
 
-            spec.loader.exec_module = execute_and_add
+            loader.exec_module = execute_and_add
         return spec
 
 

@@ -51,9 +51,11 @@ class Weights:
 
 
 def _can_watch(tensor: torch.Tensor) -> bool:
-    """A storage that cannot be resized shares its memory with NumPy, a file or another process."""
+    """A storage that cannot be resized shares its memory with NumPy, a file or another process. One with more owners
+    than this tensor and its Python object may have gone out through DLPack."""
     storage = tensor.untyped_storage()
-    is_shared = not storage.resizable() or (tensor.is_cpu and storage.is_shared())
+    is_lent = torch._C._storage_Use_Count(storage._cdata) > 2
+    is_shared = is_lent or not storage.resizable() or (tensor.is_cpu and storage.is_shared())
     return not is_shared and not hasattr(storage, "omnifer_is_trained")
 
 

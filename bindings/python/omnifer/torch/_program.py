@@ -70,7 +70,7 @@ class Plan:
             profile=settings.profile,
             external_data={name: bytes_of(weight) for name, weight in weights.items()},
         )
-        session._settings["external_data"].clear()  # They are kept for pickling alone.
+        del session._settings["external_data"]  # It is kept for pickling alone.
         _sessions[next(_numbers)] = session
         return session
 

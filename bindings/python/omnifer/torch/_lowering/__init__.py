@@ -65,9 +65,9 @@ def device_of(node: Node) -> torch.device:
 
 def check_repeatable(node: Node) -> None:
     """A GPU adds up a scatter's updates in no fixed order, which `torch.use_deterministic_algorithms` forbids."""
-    if torch.are_deterministic_algorithms_enabled() and node.target in _SCATTERS:
-        if next(tensors_of(node)).device.type in UNORDERED_DEVICES:
-            raise UnsupportedFormError("deterministic algorithms")
+    is_unordered = node.target in _SCATTERS and device_of(node).type in UNORDERED_DEVICES
+    if is_unordered and torch.are_deterministic_algorithms_enabled():
+        raise UnsupportedFormError("deterministic algorithms")
 
 
 def precision_of(node: Node) -> str | None:

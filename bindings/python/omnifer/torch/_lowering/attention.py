@@ -134,7 +134,10 @@ def _forward(at: Site, *arguments: Any) -> Value:
     if key is None:
         if mask is not None and mask.shape[3] != k.shape[2]:  # ONNX takes a short mask to hide the other keys.
             mask = mask.expand([*mask.shape[:3], k.shape[2]])
-        return q.then("Attention", k, v, mask, is_causal=int(attention.causal), scale=float(attention.scale))
+        scale = float(attention.scale)
+        if q.dtype == torch.float64:  # An attribute has the digits of a float32.
+            q, scale = q * scale, 1.0
+        return q.then("Attention", k, v, mask, is_causal=int(attention.causal), scale=scale)
 
     def step(block: _Block) -> list[Value]:
         weights = attention.dropped(attention.weights(block), block)

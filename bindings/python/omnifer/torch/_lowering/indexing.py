@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Sequence
 
@@ -70,8 +71,8 @@ def _scatter(at: Site, x: Value, dim: int, index: Value, source: Any, reduction:
     return result.reshape(at.shape)
 
 
-lowers("scatter.src scatter.value")(lambda at, *arguments: _scatter(at, *arguments, "none"))
-lowers("scatter_add")(lambda at, *arguments: _scatter(at, *arguments, "add"))
+lowers("scatter.src scatter.value")(functools.partial(_scatter, reduction="none"))
+lowers("scatter_add")(functools.partial(_scatter, reduction="add"))
 
 
 def _index_tuples(x: Value, indices: Sequence[Value | None]) -> tuple[list[int], list[Size], Value, list[int]]:

@@ -83,8 +83,14 @@ def _batch_norm(
     return y, mean, scale, means, variances
 
 
-lowers("_native_batch_norm_legit_no_training")(lambda at, *given: _batch_norm(at, *given[:5], False, *given[5:]))
-lowers("_native_batch_norm_legit.no_stats")(lambda at, *given: _batch_norm(at, *given[:3], None, None, *given[3:]))
+@lowers("_native_batch_norm_legit_no_training")
+def _fixed_batch_norm(at: Site, x: Value, weight: Any, bias: Any, means: Any, variances: Any, *others: Any) -> Any:
+    return _batch_norm(at, x, weight, bias, means, variances, False, *others)
+
+
+@lowers("_native_batch_norm_legit.no_stats")
+def _untracked_batch_norm(at: Site, x: Value, weight: Any, bias: Any, *others: Any) -> Any:
+    return _batch_norm(at, x, weight, bias, None, None, *others)
 
 
 @lowers("native_batch_norm_backward")
