@@ -15,8 +15,6 @@ from torch_training import afresh, compare, total  # noqa: F401
 
 import omnifer.torch
 
-pytestmark = pytest.mark.models
-
 
 def compiled(function, **settings):
     return torch.compile(function, backend="omnifer", **settings)
@@ -61,6 +59,26 @@ def test_what_is_lacking_runs_in_pytorch_with_one_warning(device):
     assert [text.count(name) for name in ("aten.lgamma.default", "aten.digamma.default", "aten.sin")] == [1, 1, 0]
     assert "aten.abs.default with torch.complex64" in text
     assert total("runs") > 0
+
+
+def test_deterministic_algorithms_leave_unordered_sums_to_pytorch(monkeypatch, device):
+    monkeypatch.setattr(omnifer.torch._lowering, "UNORDERED_DEVICES", (device,))
+    torch.use_deterministic_algorithms(True)
+    try:
+        with pytest.warns(omnifer.torch.FallbackWarning, match="embedding_dense_backward.* with deterministic"):
+            compare(
+                lambda index, x: F.embedding(index, x).sin(),
+                torch.randint(3, (500,)).to(device),
+                torch.randn(3, 8).to(device),
+            )
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_a_run_takes_as_many_threads_as_pytorch(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    compare(lambda x: x.sin(), torch.randn(5))
+    assert [session._settings["threads"] for session in omnifer.torch.sessions()] == [3, 3]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -150,11 +168,17 @@ def test_a_change_reaches_every_graph_that_has_frozen_the_weight(device):
         model[0].weight.data.neg_()
 
 
+@pytest.mark.parametrize("runs_before", [0, 1])
+@pytest.mark.parametrize("share", [torch.Tensor.numpy, torch.from_dlpack], ids=["numpy", "dlpack"])
 @torch.no_grad()
-def test_a_weight_that_numpy_shares_is_borrowed():
+def test_a_weight_that_another_library_shares_is_borrowed(share, runs_before):
     model, x = small_network("cpu"), torch.randn(5, 32)
-    array, run = model[0].weight.detach().numpy(), compiled(model)
-    run(x)
+    run = compiled(model)
+    for _ in range(runs_before):
+        run(x)
+    array = share(model[0].weight.detach())
+    for _ in range(20):
+        run(x)
     array *= 2
     torch.testing.assert_close(run(x), model(x))
 
@@ -179,7 +203,9 @@ def test_weights_are_borrowed(reason, device):
 
 
 @pytest.mark.parametrize("index", [7, -1])
-@pytest.mark.parametrize("function", [F.embedding, lambda index, x: F.cross_entropy(x[:2], index)], ids=["rows", "class"])
+@pytest.mark.parametrize(
+    "function", [F.embedding, lambda index, x: F.cross_entropy(x[:2], index)], ids=["rows", "class"]
+)
 def test_an_index_out_of_range_is_an_error(function, index, device):
     run, x = compiled(lambda *given: function(*given)), torch.randn(7, 7, device=device)
     with pytest.raises(omnifer.InvalidArgumentError, match="out of range"):

@@ -1,6 +1,7 @@
 """Small forms of the models that torch.compile is tested on, and the comparison with eager PyTorch."""
 
 import copy
+import logging
 import warnings
 
 import pytest
@@ -40,7 +41,9 @@ def build(name, device, dropout=0.0, width=64):
         model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes, **rates))
         model.loss_type = "ForCausalLM"  # Else it logs that it takes that one, which breaks the graph.
     else:
-        config = transformers.LlamaConfig(intermediate_size=128, num_key_value_heads=2, attention_dropout=dropout, **sizes)
+        config = transformers.LlamaConfig(
+            intermediate_size=128, num_key_value_heads=2, attention_dropout=dropout, **sizes
+        )
         model = transformers.LlamaForCausalLM(config)
     return model.to(device).train()
 
@@ -88,7 +91,8 @@ def errors(got, expected):
 
 
 def assert_close(got, expected, tolerance=1e-4):
-    assert {name: error for name, error in errors(got, expected).items() if not error <= tolerance} == {}
+    wrong = {name: error for name, error in errors(got, expected).items() if not error <= tolerance}
+    assert not wrong, wrong
 
 
 def total(statistic):
@@ -112,8 +116,9 @@ def compare(function, *inputs, tolerance=1e-4, **settings):
 
 
 @pytest.fixture(autouse=True)
-def afresh():
+def afresh(monkeypatch):
     """Nothing is compiled yet, nothing may be left to PyTorch, and float32 is exact in eager convolutions too."""
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "disabled", True)  # It would bury a failure.
     torch.compiler.reset()
     torch.manual_seed(0)
     omnifer.torch._program._sessions.clear()

@@ -66,10 +66,11 @@ class Plan:
             serialize(self.graph, body, self.read, weights),
             device=str(self.device),
             precision=self.precision,
+            threads=torch.get_num_threads(),
             profile=settings.profile,
             external_data={name: bytes_of(weight) for name, weight in weights.items()},
         )
-        session._settings["external_data"].clear()  # They are kept for pickling alone.
+        del session._settings["external_data"]  # It is kept for pickling alone.
         _sessions[next(_numbers)] = session
         return session
 
@@ -178,7 +179,9 @@ class Program:
             tensor = torch.empty_strided(place.shape, place.strides, dtype=layout.dtype, device=device)
             if (address := tensor.data_ptr()) != run.outputs[index]:
                 run.outputs[index] = address
-                wrapped = _raw.omf_tensor_wrap(CODES[layout.dtype], place.stored_shape, None, address, str(device), None)
+                wrapped = _raw.omf_tensor_wrap(
+                    CODES[layout.dtype], place.stored_shape, None, address, str(device), None
+                )
                 _raw.omf_run_bind_output(run.handle, value.name, wrapped)
             outputs.append(tensor)
         return outputs
