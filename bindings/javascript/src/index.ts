@@ -2,6 +2,7 @@
  * Runs ONNX models, in Node and in the browser. Start with {@link Session.open}.
  * @module omnifer
  */
+export { type CompileOptions, type CompileReport, compile } from "./compile.js";
 export type { DType, TypedArray } from "./dtypes.js";
 export { type ErrorCode, OmniferError } from "./errors.js";
 export { type FinishReason, Generation, type GenerationOptions, type Piece } from "./generation.js";

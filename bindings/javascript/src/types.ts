@@ -39,6 +39,8 @@ export interface EngineOptions {
   weights?: Record<string, Tensor>;
   /** In Node, the paths of shared libraries of custom operators. */
   operators?: readonly string[];
+  /** For a GPU, the path or the bytes of a file from {@link compile}. By default it is the one beside the model; `""` is none. */
+  compiled?: string | Uint8Array;
 }
 
 /** The settings of {@link Session.open}. */

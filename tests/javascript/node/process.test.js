@@ -42,6 +42,21 @@ test("a GPU that is asked for is used, or is an error", async () => {
   }
 });
 
+test("compiling names its GPUs, and the CPU needs no file", async () => {
+  const compile = (options) => omnifer.compile(place("relu.onnx"), options);
+  const examples = [{ x: new Tensor([1]) }];
+  await assert.rejects(compile({ gpus: ["sm_90", "sm_1"], examples }), /unknown GPU "sm_1"/);
+  await assert.rejects(compile({ gpus: "sm_90" }), /gpus must be an array/);
+  await assert.rejects(compile({ examples: [{ x: [1] }] }), /expected a Tensor/);
+  for (const compiled of [place("absent"), Uint8Array.of(1)]) {
+    assert.equal((await Session.open(place("relu.onnx"), { device: "cpu", compiled })).device, "cpu");
+  }
+  await assert.rejects(
+    Session.open(place("relu.onnx"), { compiled: 7 }),
+    /compiled, unless it is a Uint8Array, must be/,
+  );
+});
+
 test("a library of operators loads, and shares the engine", async () => {
   const session = await Session.open(pathToFileURL(place("roll.onnx")), { operators: [process.env.OMNIFER_TEST_ROLL] });
   assert.deepEqual((await session.run({ x: new Tensor([1, 2, 3]) })).y, new Tensor([2, 3, 1]));

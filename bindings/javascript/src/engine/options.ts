@@ -1,5 +1,6 @@
 // Options, as the engine takes them.
 import * as check from "../checks.js";
+import { naturalType } from "../dtypes.js";
 import { revive } from "../tensor.js";
 import type { EngineOptions } from "../types.js";
 import type { Library } from "./library.js";
@@ -34,6 +35,10 @@ const SETTERS: Record<keyof EngineOptions, Setter> = {
     for (const path of check.list(name, value))
       raw.omf_options_load_operators(to, check.text("a library's path", path));
   },
+  compiled: ({ raw }, to, value, name) =>
+    naturalType(value) === "uint8"
+      ? raw.omf_options_set_compiled_bytes(to, value as Uint8Array)
+      : raw.omf_options_set_compiled_file(to, check.text(`${name}, unless it is a Uint8Array,`, value)),
 };
 
 export const ENGINE_OPTIONS = Object.keys(SETTERS) as (keyof EngineOptions)[];

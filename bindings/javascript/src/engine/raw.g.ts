@@ -78,6 +78,7 @@ export interface Raw {
   omf_devices(): string;
   omf_doctor(language: string): string;
   omf_intake_stream(device: string): number;
+  omf_intake_wait(device: string, stream: number | bigint): void;
   omf_value_kind(value: number): number;
   omf_value_share(value: number): number;
   omf_value_release(value: number): void;
@@ -123,8 +124,12 @@ export interface Raw {
   omf_options_set_external_folder(options: number, path: string): void;
   omf_options_add_operator(options: number, domain: string, name: string, shape_rule: number, compute: number, release: number, user_data: number): void;
   omf_options_load_operators(options: number, path: string): void;
+  omf_options_set_compiled_file(options: number, path: string): void;
+  omf_options_set_compiled_bytes(options: number, bytes: Uint8Array): void;
+  omf_options_set_example(options: number, index: number, name: string, value: number): void;
   omf_options_release(options: number): void;
   omf_inspect(path: string): string;
+  omf_compile(path: string, gpus: string, file: string, options: number): string;
   omf_session_open(path: string, options: number): number;
   omf_session_open_bytes(bytes: Uint8Array, options: number): number;
   omf_session_device(session: number): string;
@@ -221,6 +226,7 @@ export type Blocking =
   | "omf_options_set_weight"
   | "omf_options_load_operators"
   | "omf_inspect"
+  | "omf_compile"
   | "omf_session_open"
   | "omf_session_open_bytes"
   | "omf_session_placement"
@@ -269,6 +275,7 @@ export const SIGNATURES: Record<keyof Raw, [canFail: boolean, result: Form, ...p
   omf_devices: [true, "report"],
   omf_doctor: [true, "report", "text"],
   omf_intake_stream: [true, "long", "text"],
+  omf_intake_wait: [true, "void", "text", "long"],
   omf_value_kind: [false, "int", "handle"],
   omf_value_share: [true, "handle", "handle"],
   omf_value_release: [false, "void", "handle"],
@@ -314,8 +321,12 @@ export const SIGNATURES: Record<keyof Raw, [canFail: boolean, result: Form, ...p
   omf_options_set_external_folder: [true, "void", "handle", "text"],
   omf_options_add_operator: [true, "void", "handle", "text", "text", "address", "address", "address", "address"],
   omf_options_load_operators: [true, "void", "handle", "text"],
+  omf_options_set_compiled_file: [true, "void", "handle", "text"],
+  omf_options_set_compiled_bytes: [true, "void", "handle", "bytes"],
+  omf_options_set_example: [true, "void", "handle", "size", "text", "handle"],
   omf_options_release: [false, "void", "handle"],
   omf_inspect: [true, "report", "text"],
+  omf_compile: [true, "report", "text", "text", "text", "handle"],
   omf_session_open: [true, "handle", "text", "handle"],
   omf_session_open_bytes: [true, "handle", "bytes", "handle"],
   omf_session_device: [false, "text", "handle"],
