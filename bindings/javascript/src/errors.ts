@@ -15,6 +15,7 @@ export type ErrorCode =
 
 /** A failure. Its message says where, what and what to do. */
 export class OmniferError extends Error {
+  /** The same for every failure. */
   override readonly name = "OmniferError";
   /** The kind of failure. */
   readonly code: ErrorCode;

@@ -15,8 +15,17 @@ export async function devices(): Promise<string[]> {
   );
 }
 
-/** What was found of CUDA, what was turned down and why, and what to do. `text` says it all for people to read. */
-export async function doctor(): Promise<{ ok: boolean; text: string; [more: string]: unknown }> {
+/** The doctor's findings. */
+export interface DoctorReport {
+  /** False only if a GPU is present but cannot run every model. */
+  ok: boolean;
+  /** All of it, for people to read. */
+  text: string;
+  [more: string]: unknown;
+}
+
+/** What was found of CUDA, what was turned down and why, and what to do. */
+export async function doctor(): Promise<DoctorReport> {
   return parseReport(await platform.library("doctor()").later.omf_doctor("c"));
 }
 

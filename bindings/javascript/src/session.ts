@@ -10,7 +10,7 @@ import type { OpenModel } from "./platform.js";
 import { parseReport } from "./reports.js";
 import { revive, type Tensor, type Value } from "./tensor.js";
 import { Turns } from "./turns.js";
-import type { Port, RunOptions, SessionOptions, Source, Statistics } from "./types.js";
+import type { HostStep, Port, RunOptions, SessionOptions, Source, Statistics } from "./types.js";
 
 const OPTIONS = [...ENGINE_OPTIONS, "externalData", "externalFolder", "onProgress", "signal"];
 const RUN_OPTIONS = ["outputs", "signal", "timeout"];
@@ -109,7 +109,7 @@ export class Session {
   }
 
   /** The steps so far that run on the host and not in a kernel, and why. */
-  async placement(): Promise<{ node: string; reason: string }[]> {
+  async placement(): Promise<HostStep[]> {
     return JSON.parse(await this.#ask("placement"));
   }
 

@@ -79,6 +79,14 @@ export interface Port {
   required: boolean;
 }
 
+/** A step that runs on the host. */
+export interface HostStep {
+  /** The node of the model. */
+  node: string;
+  /** Why no kernel runs it. */
+  reason: string;
+}
+
 /** A session's counts so far. */
 export interface Statistics {
   /** How often it has run. */
