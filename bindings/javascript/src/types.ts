@@ -39,6 +39,8 @@ export interface EngineOptions {
   weights?: Record<string, Tensor>;
   /** In Node, the paths of shared libraries of custom operators. */
   operators?: readonly string[];
+  /** For a GPU, the path or the bytes of a file from {@link compile}. By default it is the one beside the model; `""` is none. */
+  compiled?: string | Uint8Array;
 }
 
 /** The settings of {@link Session.open}. */
@@ -75,6 +77,14 @@ export interface Port {
   shape: readonly (number | string | null)[] | undefined;
   /** False for an input that may be left out. */
   required: boolean;
+}
+
+/** A step that runs on the host. */
+export interface HostStep {
+  /** The node of the model. */
+  node: string;
+  /** Why no kernel runs it. */
+  reason: string;
 }
 
 /** A session's counts so far. */
