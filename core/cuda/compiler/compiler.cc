@@ -94,7 +94,10 @@ std::string compile_afresh(const KernelSource& source, std::string_view architec
   if (size == 0) fail(Code::kInternal, "NVRTC made no code of ", what);
   std::string cubin(size, '\0');
   check((is_ptx ? nvrtc().nvrtcGetPTX : nvrtc().nvrtcGetCUBIN)(program.get(), cubin.data()), "taking NVRTC's code");
-  log_message(LogLevel::kDebug, "compiled ", what);
+  if (log_enabled(LogLevel::kDebug)) {
+    const bool is_slowed = log_of(program).find("Performance Loss") != std::string::npos;
+    write_log(LogLevel::kDebug, cat("compiled ", what, is_slowed ? ", whose products must wait for one another" : ""));
+  }
   return cubin;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/log.h"
 #include "base/platform.h"
 #include "cuda/embedded.h"
 #include "cuda/primitives/primitives.h"
@@ -27,7 +28,7 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
   }
   // Each of these flags chooses a part of a file that no other form compiles.
   for (const char* flag :
-       {"Op = Pool", "kSpatial = 3", "kIsLine = true", "kBiasVaries = true", "kWalks = true", "kInParts = true", "kOuterBiased = true", "kPaged = true"}) {
+       {"Op = Pool", "e4m3", "kColumns = 64;", "kSpatial = 3", "kIsLine = true", "kBiasVaries = true", "kWalks = true", "kInParts = true", "kOuterBiased = true", "kPaged = true"}) {
     if (source.text.find(flag) != std::string::npos) kind += flag;
   }
   return kind;
@@ -119,6 +120,20 @@ TEST_P(GpuSources, Compile) {
       EXPECT_TRUE(files.contains(std::string(file))) << "no case uses " << file;
     }
   }
+}
+
+// The assembler gives that up over a mere move of a sum, which makes a kernel up to three times as slow.
+TEST(HopperGpuSources, LetTheProductsOfAWarpgroupOverlap) {
+  std::string log;
+  set_log_level(LogLevel::kDebug);
+  set_log_sink([&](LogLevel, const char* message) { log += cat(message, '\n'); });
+  for (const auto& [kind, source] : sources_for(90, false)) {
+    if (source.text.find("wgmma") != std::string::npos) cuda::compile_afresh(source, "sm_90a");
+  }
+  set_log_sink({});
+  set_log_level(LogLevel::kWarning);
+  EXPECT_NE(log.find("compiled kernel"), std::string::npos);
+  EXPECT_EQ(log.find("must wait"), std::string::npos) << log;
 }
 
 INSTANTIATE_TEST_SUITE_P(Architectures, GpuSources, testing::Values(50, 75, 80, 90, 0),
