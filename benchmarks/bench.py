@@ -15,6 +15,7 @@ import gpu
 import gpu_engines
 import gpu_parts
 import gpu_serving
+import sweep.gpu_race
 import sweep.race
 import training
 
@@ -30,6 +31,7 @@ SUITES = {
     "overhead": cpu.overhead,
     "gpu": gpu.models,
     "gpu-architectures": gpu.other_architectures,
+    "gpu-operators": sweep.gpu_race.operators,
     "gpu-parts": gpu_parts.measures,
     "gpu-serving": gpu_serving.measures,
     "gpu-training": training.on_gpu,
@@ -69,7 +71,7 @@ def main() -> int:
         metavar="NAME",
         help="of cpu-architectures and gpu-architectures: %(choices)s",
     )
-    add("--operators", default="", metavar="PATTERN", help="of cpu-operators: the cases whose names match it")
+    add("--operators", default="", metavar="PATTERN", help="of cpu-operators and gpu-operators: the cases whose names match it")
     add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")
     add("--rounds", type=int, default=5, help="the engines alternate, and each one's best round counts")
     add("--seconds", type=float, default=1.0, help="the length of a round; a quarter of it on the GPU")

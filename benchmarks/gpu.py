@@ -14,6 +14,7 @@ from gpu_judge import allowed_error
 from report import Table
 from worker import Engine, Worker, WorkerError, alternate
 
+FLOAT8_COARSENESS = 128  # It has seven binary digits fewer than float16, which is what the peer runs in.
 COLUMNS = {
     "model": "",
     "batch": "d",
@@ -52,8 +53,10 @@ def _compare(table: Table, case: Case, workers: dict[str, Worker], judge: Worker
     on_host = ours.call("placement")
     table.add(row | {"host steps": len(on_host)})
     for engine, error_size in errors.items():
-        if not error_size <= allowed_error(rounded, exact):
-            table.fault(f"{case}: {engine}'s error is {error_size:.1e}, over twice eager PyTorch's")
+        is_float8 = arguments.precision == "fp8" and engine != "peer"
+        allowed = allowed_error(rounded, exact) * (FLOAT8_COARSENESS if is_float8 else 1)
+        if not error_size <= allowed:
+            table.fault(f"{case}: {engine}'s error is {error_size:.1e}, over the {allowed:.1e} that PyTorch's allows")
     if on_host:
         table.fault(f"{case} runs steps on the host: {on_host[:3]}")
 

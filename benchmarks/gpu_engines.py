@@ -16,6 +16,7 @@ from worker import Engine
 PRECISIONS = {
     "fp16": ("float16", False),
     "bf16": ("bfloat16", False),
+    "fp8": ("float16", False),
     "model": ("float32", True),
     "strict": ("float32", False),
 }

@@ -40,18 +40,18 @@ class Sweeper(CpuEngine):
         return list(outputs.values()) if isinstance(outputs, Mapping) else outputs, self.peak_memory() - before
 
 
-def agrees(case: Case, ours: Any, theirs: Any) -> bool:
+def agrees(case: Case, ours: Any, theirs: Any, also_rounded: tuple[str, ...] = ()) -> bool:
     if isinstance(theirs, Mapping):
         return list(ours) == list(theirs) and agrees(case, np.array([*ours.values()]), np.array([*theirs.values()]))
     if isinstance(theirs, list):
-        return len(ours) == len(theirs) and all(agrees(case, *pair) for pair in zip(ours, theirs, strict=True))
+        return len(ours) == len(theirs) and all(agrees(case, a, b, also_rounded) for a, b in zip(ours, theirs, strict=True))
     if ours.shape != theirs.shape or ours.dtype != theirs.dtype:
         return False
     if case.random:
         return bool(np.allclose([ours.mean(), ours.std()], [theirs.mean(), theirs.std()], atol=0.1 * theirs.std()))
     if ours.dtype.kind not in "fiu":
         return bool((ours == theirs).all())
-    share = LOOSE_TOLERANCE if any(word in case.name for word in ROUNDED) else TOLERANCE
+    share = LOOSE_TOLERANCE if any(word in case.name for word in ROUNDED + also_rounded) else TOLERANCE
     limit = share * np.abs(theirs).max() if ours.dtype.kind == "f" else case.steps
     return bool(np.abs(ours.astype(np.float64) - theirs).max() <= limit)
 
