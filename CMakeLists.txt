@@ -49,7 +49,8 @@ omnifer_layer(generation BULK BUT sampler.cc sequence.cc USES omnifer_runtime HI
 omnifer_layer(cpu HOT USES omnifer_runtime highway HIDES dlpack)
 if(OMNIFER_CUDA)
   omnifer_embed_kernels(embedded_kernels)
-  omnifer_layer(cuda USES omnifer_runtime HIDES dlpack inflater SOURCES "${embedded_kernels}")
+  set(in_every_run runtime/launch.cc runtime/pool.cc runtime/recording.cc runtime/replay.cc runtime/stream.cc)
+  omnifer_layer(cuda BULK BUT ${in_every_run} USES omnifer_runtime HIDES dlpack inflater SOURCES "${embedded_kernels}")
 endif()
 omnifer_layer(devices HOT USES omnifer_cpu $<TARGET_NAME_IF_EXISTS:omnifer_cuda> dlpack
               DEFINES OMNIFER_CUDA=$<BOOL:${OMNIFER_CUDA}>)

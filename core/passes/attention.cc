@@ -207,6 +207,8 @@ Ints best_order(Node& node, const Shape& shape, const Readers& readers) {
 
 class AttentionFusion : public Fusion {
  public:
+  explicit AttentionFusion(int64_t widest_float32) : widest_float32_(widest_float32) {}
+
   const char* name() const override { return "attention"; }
   const Pattern& pattern() const override { return attention_; }
 
@@ -214,6 +216,8 @@ class AttentionFusion : public Fusion {
     auto attention = std::make_shared<Attention>();
     attention->zero_masked_rows = found[guarded_] != nullptr;
     Values operands = {*found[q_]->operand, move_axis(*found[k_]->operand, -1, -2), *found[v_]->operand};
+    if (operands[0].dtype() == DType::kFloat32 && operands[0].dim(-1).lower() > widest_float32_)
+      return found.miss("heads this wide are faster as plain products");
     peel_scale(operands[0], attention->scale);
     peel_scale(operands[1], attention->scale);
     std::vector<Link> links;
@@ -238,6 +242,7 @@ class AttentionFusion : public Fusion {
   }
 
  private:
+  int64_t widest_float32_;
   Pattern q_ = anything();
   Pattern k_ = anything();
   Pattern v_ =
@@ -255,8 +260,16 @@ class AttentionFusion : public Fusion {
           .such_that(has_no_epilogue);
 };
 
+template <int64_t kWidestFloat32>
+struct AttentionFusionUpTo : AttentionFusion {
+  AttentionFusionUpTo() : AttentionFusion(kWidestFloat32) {}
+};
+
 }  // namespace
 
-const Fusion& attention_fusion() { return immortal<AttentionFusion>(); }
+const Fusion& attention_fusion(bool of_any_width) {
+  if (of_any_width) return immortal<AttentionFusionUpTo<INT64_MAX>>();
+  return immortal<AttentionFusionUpTo<256>>();
+}
 
 }  // namespace omnifer::passes

@@ -27,7 +27,8 @@ inline bool has_no_epilogue(const Site& product, const Match& /*match*/) { retur
 // Rewrites every match, and adds the near misses to `misses`.
 void fuse(Graph& graph, const Fusion& fusion, std::vector<NearMiss>& misses);
 
-const Fusion& attention_fusion();
+// A GPU's shared memory holds too few float32 queries of over 256 numbers to keep its tensor cores busy.
+const Fusion& attention_fusion(bool of_any_width);
 const Fusion& integer_product_fusion();
 const Fusion& float8_product_fusion();
 const Fusion& block_weight_fusion();

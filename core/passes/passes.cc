@@ -38,7 +38,7 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
   if (options.fuse) {
     run("merge_duplicates", merge_duplicates, graph);
     tidy(graph);
-    apply(attention_fusion());
+    apply(attention_fusion(!options.costly_steps || options.narrow != DType::kUndefined));
     run("merge_duplicates", merge_duplicates, graph);
     run("recover_attention_masks", recover_attention_masks, graph);
     tidy(graph);

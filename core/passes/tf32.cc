@@ -12,6 +12,7 @@ namespace omnifer::passes {
 namespace {
 
 constexpr int64_t kShortestSum = 16;
+constexpr int64_t kLongSum = 128;
 constexpr int64_t kFewestFilters = 8;
 constexpr int64_t kSmallestMatrix = 128 * 128;
 
@@ -46,6 +47,13 @@ bool is_large(const Node& node) {
 bool reads_a_picture(const Node& node) {
   const Shape& shape = node.inputs[0].shape;
   return is_convolution(node) && std::count(shape.begin() + 1, shape.end() - 1, Dim(1)) + 2 <= std::ssize(shape) - 2;
+}
+
+// A decoder's last convolution, whose few channels each take a long sum over a window.
+bool makes_a_picture(const Node& node) {
+  const Value& filter = node.inputs[1];
+  return is_convolution(node) && product(sub_shape(filter.shape, 1, -1)) != 1 &&
+         product(sub_shape(filter.shape, 1, filter.rank())).lower() >= kLongSum;
 }
 
 // Attention and recurrences are found in networks only.
@@ -89,8 +97,9 @@ class Chooser {
   bool is_raw(const Value& x) const { return numbers_in(x) == Numbers::kRaw || numbers_in(x) == Numbers::kLinear; }
 
   bool is_hidden_layer(const Node& node) const {
-    if (!is_large(node) || deciding_.contains(&node)) return false;
     const Value& left = node.inputs[0];
+    const bool paints = makes_a_picture(node) && numbers_in(left) == Numbers::kRounded;
+    if (!(is_large(node) || paints) || deciding_.contains(&node)) return false;
     const Value& right = node.inputs[1];
     if (is_raw(right) || (is_raw(left) && !reads_a_picture(node))) return false;
     // A last layer gains nothing from exact sums of operands that are not exact.

@@ -2,6 +2,7 @@
 #include "cuda/codegen/formula.h"
 
 #include <algorithm>
+#include <set>
 
 namespace omnifer::cuda {
 namespace {
@@ -117,6 +118,7 @@ class Writer {
       if (options_.moves_bits) layout.dtype = bits_type(layout.dtype);
       const std::string run = function_.run_type(layout, options_.width);
       function_.view(cat("in", i), layout);
+      if (layout.is_index) positions_.insert(static_cast<int>(i));
       fields += cat("  ", run, " x", i, ";\n");
       loads += cat("load<", run, ">(in", i, "(p), row, column), ");
       const auto stands_still = [](const Axis& axis) { return axis.stride.value == 0; };
@@ -128,6 +130,8 @@ class Writer {
       }
       if (layout.is_weight) prefetches += cat("prefetch(element(in", i, "(p), row, column)); ");
     }
+    // A position is worked out as an address, and the compiler would take it for granted that none is zero.
+    if (!positions_.empty()) function_.line(R"(DEVICE i64 as_number(i64 x) { asm("" : "+l"(x)); return x; })");
     function_.line("struct Inputs {\n", fields, "};");
     function_.constant("kVaryingBytes", varying_bytes);
     function_.line("DEVICE void take_common(Inputs& to, const Inputs& from) { ", takes, '}');
@@ -175,7 +179,7 @@ class Writer {
   std::string value(int number) const {
     const Instr& instr = expr_[number];
     if (loads_terms_ && instr.fn == Fn::kLoad) return cat("terms[", instr.integer, ']');
-    if (is_loaded(instr)) return cat("widen(x.x", number, "[i])");
+    if (is_loaded(instr)) return cat(positions_.contains(number) ? "as_number" : "widen", "(x.x", number, "[i])");
     if (is_row_function(instr.fn)) return cat("known.r", number);
     std::string a = cat('v', instr.a);
     const std::string b = cat('v', instr.b);
@@ -214,6 +218,7 @@ class Writer {
   const FormulaOptions& options_;
   bool quick_;
   bool loads_terms_ = false;
+  std::set<int> positions_;  // the instructions that load from the index buffer
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ struct Pool {
   template <class T>
   static DEVICE Moments<T> join(Moments<T> a, Moments<T> b) {
     const T count = a.count + b.count;
-    const T share = b.count == 0 ? 0 : a.count == 0 ? 1 : b.count / count;
+    const T share = b.count == 0 ? 0 : a.count == 0 ? 1 : __fdividef(b.count, count);
     const T gap = b.mean - a.mean;
     const T shift = gap * share;
     return {count, a.mean + shift, a.squares + b.squares + shift * (gap * a.count)};
@@ -43,6 +43,7 @@ struct Tally {
   }
   DEVICE Moments<T> moments(T count) const {
     if (count == 0) return {};
-    return {count, first + sum / count, fn::most(squares - sum * (sum / count), T(0))};
+    const T shift = __fdividef(sum, count);
+    return {count, first + shift, fn::most(squares - sum * shift, T(0))};
   }
 };

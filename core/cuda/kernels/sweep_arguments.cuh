@@ -1,4 +1,4 @@
-// The arguments of the files sweep_*.cu, in the words of graph/sweeps.h.
+// The arguments of sweep.cu and sweep_join.cu, in the words of graph/sweeps.h.
 #pragma once
 #include "arguments.cuh"
 
@@ -12,9 +12,7 @@ struct SweepArguments {
   i64 columns;
   i64 run;
   i64 parts;       // into which a block's lines are cut
-  i64 tile;        // the columns of one thread block
-  i64 lanes;       // the threads that lie side by side on a line: a power of two
-  i64 join_lanes;  // those that join a row: one up to 32, or the whole thread block
+  i64 lanes;       // the threads that lie side by side on a line, or in the join those of a row: a power of two
   i64 statistics;  // the address of all of them, each `apart` bytes after the last
   i64 apart;
   void* partial;  // [blocks, parts, columns]

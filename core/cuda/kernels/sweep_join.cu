@@ -1,10 +1,39 @@
-// The step between two sweeps.
-#include "statistic.cuh"
+// Makes statistic number kNumber from what sweep.cu folded; of Moments, the mean and then the variance. `lanes` threads
+// join the parts and the columns of a row.
+
+using Folded = Either<kSame<Op, Pool>, Moments<Number>, Number>;
+
+DEVICE void spread(P p, int number, i64 row, int lane, Number value) {
+  Number* statistic = address<Number>(p.statistics + number * p.apart) + row * p.run;
+  for (i64 i = lane; i < p.run; i += p.lanes) statistic[i] = value;
+}
+
+DEVICE void finish_row(P p, i64 row, int lane, Number value) {
+  if (kMean) value /= Number(p.lines * p.run);
+  spread(p, kNumber, row, lane, finish(&value));
+}
+
+template <class T>
+DEVICE void finish_row(P p, i64 row, int lane, Moments<T> moments) {
+  const T variance = moments.squares / T(p.lines * p.run);
+  spread(p, kNumber, row, lane, moments.mean);
+  spread(p, kNumber + 1, row, lane, finish(&variance));
+}
 
 KERNEL(kThreads) omnifer_sweep_join(PARAMS) {
   let_next_start();
-  const Joiner joiner{p, u32(p.join_lanes), global_thread() / u32(p.join_lanes)};
-  const bool present = joiner.row * p.run < p.blocks * p.columns;
+  const int lanes = p.lanes;
+  const int lane = threadIdx.x % lanes;
+  const u64 rows = p.columns / p.run;  // of a block
+  const u64 row = global_thread() / lanes;
+  const bool present = row < p.blocks * rows;
+  const Folded* partial = address<Folded>(p.partial) + row / rows * p.parts * p.columns + row % rows * p.run;
   await_previous();
-  joiner.join(present);
+  Folded value = Op::none<Folded>();
+#pragma unroll 4
+  for (u64 i = lane; present && i < p.parts * p.run; i += lanes) {
+    value = Op::join(value, partial[i / u64(p.run) * p.columns + i % u64(p.run)]);
+  }
+  value = fold_lanes<Op>(value, lanes);
+  if (present) finish_row(p, row, lane, value);
 }

@@ -6,7 +6,7 @@ namespace omnifer::cuda {
 std::unique_ptr<GpuKernel> make_kernel(const Node& node, const Setting& setting) {
   switch (node.kind()) {
     case Kind::kMap: return make_map(node);
-    case Kind::kRows: return node.primitive->as<RowMap>().is_along_last_axis() ? make_rows(node) : make_sweeps(node, setting.target);
+    case Kind::kRows: return node.primitive->as<RowMap>().is_along_last_axis() ? make_rows(node) : make_sweeps(node);
     case Kind::kReduce: return make_reduce(node);
     case Kind::kScan: return make_scan(node);
     case Kind::kSelect: return make_select(node);

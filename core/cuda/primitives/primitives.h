@@ -18,7 +18,7 @@ std::unique_ptr<GpuKernel> make_kernel(const Node& node, const Setting& setting)
 // One for each file.
 std::unique_ptr<GpuKernel> make_map(const Node& node);
 std::unique_ptr<GpuKernel> make_rows(const Node& node);
-std::unique_ptr<GpuKernel> make_sweeps(const Node& node, const Target& target);
+std::unique_ptr<GpuKernel> make_sweeps(const Node& node);
 std::unique_ptr<GpuKernel> make_reduce(const Node& node);
 std::unique_ptr<GpuKernel> make_scan(const Node& node);
 std::unique_ptr<GpuKernel> make_select(const Node& node);

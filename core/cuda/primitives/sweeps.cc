@@ -2,7 +2,6 @@
 #include "graph/sweeps.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "cuda/kernels/sweep_arguments.cuh"
 #include "cuda/primitives/primitives.h"
@@ -12,62 +11,33 @@ namespace {
 
 class SweepKernel : public GpuKernel {
  public:
-  SweepKernel(const Node& node, const Target& target) : GpuKernel(node, "rows"), target_(target), sweeps_(node) {
+  explicit SweepKernel(const Node& node) : GpuKernel(node, "rows"), sweeps_(node) {
     const Shape& shape = node.outputs[0].shape;
     int most = std::min(8, 16 / size_of(node.outputs[0].dtype));
     for (const Value& input : node.inputs) most = std::min(most, 32 / size_of(input.dtype()));
     width_ = widest_run(product(sub_shape(shape, sweeps_.first_column_axis, static_cast<int>(shape.size()))), most);
     const std::vector<Sweeps::Statistic>& all = sweeps_.statistics;
     for (int number = 0; number < std::ssize(all); ++number) {
+      const Sweeps::Statistic& statistic = all[number];
       const bool pools = number + 1 < std::ssize(all) && is_variance(all[number + 1], number);
-      auto& sweep = add("sweep_fold", kRepeats);
-      write_fold(sweep, number, pools);
+      const char* operation = pools ? "Pool" : statistic.fold == Fn::kRowMax ? "Most" : "Add";
       auto& join = add_function<SweepArguments>("sweep_join");
       join.include("moments.cuh");
       join.constant("kThreads", kThreads);
-      write_operation(join, number, pools);
-      write_join(join, number, pools);
-      folds_.push_back({&sweep, &join});
+      join.constant("kNumber", number);
+      join.flag("kMean", statistic.fold == Fn::kRowMean);
+      join.alias("Op", operation);
+      join.alias("Number", value_name(statistic.term.back().type));
       if (pools) ++number;
+      write_formula_of_terms(join, "finish", all[number].finish);
+      folds_.push_back({&add_sweep(statistic.term, operation), &join});
     }
-    result_ = &add("sweep_store", kRepeats);
-    write_sweep(*result_, sweeps_.result, true);
-    if (folds_.size() != 1) return;
-    whole_ = &add("sweep_whole", kWholeRepeats);
-    write_fold(*whole_, 0, all.size() > 1);
-    write_join(*whole_, 0, all.size() > 1);
-    write_sweep(*whole_, sweeps_.result, true);
-  }
-
-  // A candidate's `split` is the size of its clusters, and 0 if each sweep is a launch. Its `stages` are a tile's columns.
-  std::vector<Candidate> candidates(const Call& call) const override {
-    const auto [blocks, lines, columns, run] = sweeps_.sizes_of(call.outputs[0].shape);
-    const int64_t size = size_of(call.outputs[0].dtype);
-    const int64_t unit = run > kThreads ? INT32_MAX : std::lcm(run, width_);
-    if (whole_ == nullptr || unit > int64_t{kThreads} * width_) return {};
-    int64_t tile = std::min(round_up(kSectorBytes / size, unit), columns);
-    const int64_t most_parts = target_.capability >= 90 ? kLargestCluster : 1;
-    while (2 * tile <= std::min<int64_t>(columns, 32 * width_) &&
-           blocks * ceil_div(columns, 2 * tile) * most_parts >= target_.multiprocessors) {
-      tile *= 2;
-    }
-    const int64_t down = kThreads / power_of_two_for(tile / width_, kThreads);
-    const int64_t parts = power_of_two_for(ceil_div(lines, down * kWholeRepeats / 2), static_cast<int>(most_parts));
-    const Candidate whole{.split = static_cast<int>(parts), .stages = static_cast<int>(tile)};
-    const Candidate apart{.split = 0};
-    const int64_t trips = ceil_div(lines, parts * down * kWholeRepeats);
-    const bool fills_the_gpu = blocks * ceil_div(columns, tile) * parts >= target_.multiprocessors;
-    if (trips <= kMostTrips * (fills_the_gpu ? 2 : 1)) return {whole, apart};
-    return {apart, whole};
+    result_ = &add_sweep(sweeps_.result, nullptr);
   }
 
  private:
   static constexpr int kThreads = 256;
   static constexpr int kRepeats = 4;
-  static constexpr int kWholeRepeats = 8;
-  static constexpr int64_t kSectorBytes = 32;
-  static constexpr int64_t kLargestCluster = 8;
-  static constexpr int64_t kMostTrips = 3;  // to memory and back, in a sweep that is over before another launch could start
 
   struct Fold {
     TypedFunction<SweepArguments>* sweep;
@@ -112,100 +82,62 @@ class SweepKernel : public GpuKernel {
             .axes = output.axes};
   }
 
-  TypedFunction<SweepArguments>& add(const char* file, int repeats) {
-    auto& function = add_function<SweepArguments>(file);
+  // With no operation the expression is stored.
+  TypedFunction<SweepArguments>& add_sweep(const Expr& expr, const char* operation) {
+    auto& function = add_function<SweepArguments>("sweep");
     function.include("moments.cuh");
     function.include("lines.cuh");
     function.constant("kThreads", kThreads);
-    function.constant("kRepeats", repeats);
-    function.constant("kWidth", width_);
+    function.constant("kRepeats", kRepeats);
+    function.flag("kFolds", operation != nullptr);
+    function.alias("Op", operation != nullptr ? operation : "Add");
     function.alias("Line", cat("LineOf<", sweeps_.block_axes.size(), '>'));
-    function.output(arranged(function.layout(kOutput)), width_);
-    return function;
-  }
-
-  void write_sweep(GpuFunction& function, const Expr& expr, bool is_stored) const {
     const Layout output = arranged(function.layout(kOutput));
-    FormulaOptions options{.width = width_, .quick = is_half(output.dtype), .is_stored = is_stored,
+    function.output(output, width_);
+    FormulaOptions options{.width = width_, .quick = is_half(output.dtype), .is_stored = operation == nullptr,
                            .first_row_axis = static_cast<int>(sweeps_.block_axes.size())};
     for (int i = 0; i < std::ssize(node().inputs); ++i) options.loads.push_back(arranged(function.layout(i)));
     for (size_t i = 0; i < sweeps_.statistics.size(); ++i) options.loads.push_back(statistic_layout(output, i));
-    function.line("namespace ", is_stored ? "storing" : "folding", " {");
     write_formula(function, expr, options);
-    function.line('}');
-  }
-
-  // If it `pools`, statistic `number` is a mean, and the next one is made along with it.
-  void write_operation(GpuFunction& function, int number, bool pools) const {
-    function.alias("Op", pools ? "Pool" : sweeps_.statistics[number].fold == Fn::kRowMax ? "Most" : "Add");
-  }
-
-  void write_fold(GpuFunction& function, int number, bool pools) const {
-    write_operation(function, number, pools);
-    write_sweep(function, sweeps_.statistics[number].term, false);
-  }
-
-  void write_join(GpuFunction& function, int number, bool pools) const {
-    const Sweeps::Statistic& statistic = sweeps_.statistics[number];
-    function.constant("kNumber", number);
-    function.flag("kMean", statistic.fold == Fn::kRowMean);
-    function.alias("Number", value_name(statistic.term.back().type));
-    write_formula_of_terms(function, "finish", sweeps_.statistics[number + (pools ? 1 : 0)].finish);
+    return function;
   }
 
   void launch(const Call& call, Launcher& launcher) const override {
-    const std::vector<Candidate> all = candidates(call);
-    launch_as(all.empty() ? Candidate{.split = 0} : all[0], call, launcher);
-  }
-
-  bool launch_as(const Candidate& candidate, const Call& call, Launcher& launcher) const override {
     const auto [blocks, lines, columns, run] = sweeps_.sizes_of(call.outputs[0].shape);
-    const bool is_whole = candidate.split > 0;
     const int64_t runs = columns / width_;
     int64_t lanes = power_of_two_for(runs, std::max(32, kThreads / power_of_two_for(lines, kThreads)));
     while (lanes > 8 && round_up(runs, lanes) * 8 > runs * 9) lanes /= 2;  // so that few threads idle
-    if (is_whole) lanes = power_of_two_for(candidate.stages / width_, kThreads);
-    const int64_t tile = is_whole ? candidate.stages : lanes * width_;
-    const int64_t strips = blocks * ceil_div(columns, tile);
-    const int64_t parts =
-        is_whole ? candidate.split
-                 : std::min(ceil_div(lines, kRepeats * kThreads / lanes), ceil_div(4 * target_.multiprocessors, strips));
+    const int64_t strips = blocks * ceil_div(runs, lanes);
+    const int64_t wanted = 4 * launcher.target().multiprocessors;
+    const int64_t parts = std::min(ceil_div(lines, kRepeats * kThreads / lanes), ceil_div(wanted, strips));
     const int64_t apart = round_up(blocks * columns * 8, 256);
-    const int64_t join_lanes = is_whole              ? power_of_two_for(std::min(parts * run, kThreads * run / tile), 32)
-                               : parts * run > 128 ? kThreads
-                                                   : power_of_two_for(parts * run / 2, 32);
-    const SweepArguments arguments{.blocks = blocks,
-                                   .lines = lines,
-                                   .columns = columns,
-                                   .run = run,
-                                   .parts = parts,
-                                   .tile = tile,
-                                   .lanes = lanes,
-                                   .join_lanes = join_lanes,
-                                   .statistics = word_of(launcher.scratch(apart * std::ssize(sweeps_.statistics))),
-                                   .apart = apart,
-                                   .partial = launcher.scratch(2 * apart * parts)};
-    const Grid grid{.blocks = strips * parts, .threads = kThreads, .cluster = is_whole ? parts : 1};
-    for (size_t i = 0; !is_whole && i < folds_.size(); ++i) {
-      launcher.launch(*folds_[i].sweep, call, grid, arguments);
-      launcher.launch(*folds_[i].join, call, {ceil_div(blocks * columns / run * join_lanes, kThreads), kThreads}, arguments);
+    SweepArguments arguments{.blocks = blocks,
+                             .lines = lines,
+                             .columns = columns,
+                             .run = run,
+                             .parts = parts,
+                             .lanes = lanes,
+                             .statistics = word_of(launcher.scratch(apart * std::ssize(sweeps_.statistics))),
+                             .apart = apart,
+                             .partial = launcher.scratch(2 * apart * parts)};
+    SweepArguments joining = arguments;
+    joining.lanes = parts * run > 128 ? kThreads : power_of_two_for(parts * run / 2, 32);
+    for (const Fold& fold : folds_) {
+      launcher.launch(*fold.sweep, call, {strips * parts, kThreads}, arguments);
+      launcher.launch(*fold.join, call, {ceil_div(blocks * columns / run * joining.lanes, kThreads), kThreads},
+                      joining);
     }
-    launcher.launch(is_whole ? *whole_ : *result_, call, grid, arguments);
-    return true;
+    launcher.launch(*result_, call, {strips * parts, kThreads}, arguments);
   }
 
-  Target target_;
   Sweeps sweeps_;
   int width_;
   std::vector<Fold> folds_;
   TypedFunction<SweepArguments>* result_;
-  TypedFunction<SweepArguments>* whole_ = nullptr;  // only where there is one fold
 };
 
 }  // namespace
 
-std::unique_ptr<GpuKernel> make_sweeps(const Node& node, const Target& target) {
-  return std::make_unique<SweepKernel>(node, target);
-}
+std::unique_ptr<GpuKernel> make_sweeps(const Node& node) { return std::make_unique<SweepKernel>(node); }
 
 }  // namespace omnifer::cuda

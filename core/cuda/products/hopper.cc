@@ -127,17 +127,19 @@ class Tilings {
     const auto steps = static_cast<double>(ceil_div(slices, split));
     const double area = tile.rows * tile.columns;
     const double products = area * slice_bytes / 4096;
-    const double fetches = (tile.rows + tile.columns) * slice_bytes / 56.0;
+    const double fetches = (tile.rows + tile.columns) * slice_bytes / 78.0;
+    // Busy multiprocessors share the L2 cache and the power.
+    const double step = std::cbrt(std::pow(products, 3) + std::pow(fetches, 3)) * (1 + 0.83 * std::min(load, 1.0));
     // Two groups that share a tile finish it twice as fast, but nothing hides that.
     const bool shares = tile.groups == 2 && !tile.take_turns;
-    const double epilogues = area / split * (shares ? 0.06 * rounds : 0.15 + 0.04 * (rounds - 1));
-    const double refills = std::clamp(steps / candidate.stages - 1, 0.0, 4.0);
-    // A block that fills a multiprocessor cannot start beside the kernel before it.
+    const double epilogues = area / split * (shares ? 0.07 * rounds : 0.11 + 0.022 * (rounds - 1));
+    const double refills = 310 * std::clamp(steps / candidate.stages - 1, 0.0, 4.0);
+    const double cluster = split > 1 ? 850 + 65 * split + 0.68 * area * load : candidate.split > 1 ? 340 : 0;
+    // A block that fills a multiprocessor cannot start beside the kernel before it, and large clusters leave some idle.
     const bool is_alone = shared_bytes(candidate) > kHalfOfShared;
-    const double crowding = split > 2 ? std::max(0.0, load * (is_alone ? 1 : 0.5) - 0.85) : 0;
-    return 2200 + rounds * steps * std::cbrt(std::pow(products, 3) + std::pow(fetches, 3)) + epilogues + 300 * refills +
-           (split > 1 ? 900 + 150 * split + 0.2 * area * load : 0) + (tile.groups == 1 ? 200 * (rounds - 1) : 0) +
-           (is_alone ? load > 0.5 ? 2000 : 300 : 0) + 2000 * crowding * steps + (pair_of(candidate) > 1 ? 100 : 0);
+    const double start = is_alone && load > 0.5 ? 4500 : 2200;
+    const double crowding = split > 2 ? 1600 * steps * std::max(0.0, load * (is_alone ? 1 : 0.5) - 0.85) : 0;
+    return start + rounds * steps * step + epilogues + refills + cluster + crowding + (tile.groups == 1 ? 170 * (rounds - 1) : 0);
   }
 
   const Target& target_;

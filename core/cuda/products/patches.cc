@@ -137,8 +137,8 @@ class PatchesMethod : public Method {
     const auto columns = static_cast<double>(columns_);
     const auto blocks = static_cast<double>(tile.blocks);
     const bool stay = rings_of(tile, takes_all).weights == weight_stages();
-    const double step = std::max(1.15 * blocks * std::max(columns / 2, 16 + columns / 4), stay ? 0 : 0.65 * columns);
-    return 3300 + rounds * (steps * step + 450) + 3 * blocks * columns + (takes_all ? load > 0.5 ? 3000 : -1 : 0);
+    const double step = std::max(1.46 * blocks * std::max(columns / 2, 16 + columns / 4), stay ? 0 : 1.16 * columns);
+    return (takes_all && load > 0.5 ? 7450 : 2750) + rounds * (steps * step + 600);
   }
 
   void add_tile(int blocks) {

@@ -10,7 +10,7 @@ namespace omnifer::cuda {
 namespace {
 
 constexpr size_t kMostTimedOffers = 28;  // of one method
-constexpr double kWorthTiming = 2.5;       // times the least estimate
+constexpr double kWorthTiming = 2;       // times the least estimate
 
 bool reads_pixels_as_they_lie(const Node& node, const Conv& conv) {
   if (conv.groups != 1) return false;

@@ -61,7 +61,7 @@ std::string shown(const Candidate& candidate, double seconds) {
 
 void report(const char* how, const Step& step, const std::string& times) {
   log_message(LogLevel::kDebug, "timed ", how, ' ', step.kernel->name(), ' ', step.call.inputs[0].shape,
-              step.call.inputs[step.call.inputs.size() > 1 ? 1 : 0].shape, " to ", step.call.outputs[0].shape, " in microseconds:", times);
+              step.call.inputs[1].shape, " to ", step.call.outputs[0].shape, " in microseconds:", times);
 }
 
 // Whether the list can run again: no step overwrites what came from outside it.

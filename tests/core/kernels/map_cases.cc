@@ -131,6 +131,12 @@ void indices_and_literals(Scene& scene) {
   const Reg value = causal.load(x);
   causal.finish(column(Fn::kLessEqual, row).select(value, value.literal(-HUGE_VAL)));
 
+  // Each neighbour of a run is zero somewhere.
+  Formula diagonal(scene.graph, {16, 16});
+  Value apart = positions(scene.graph, {16, 16}, 1);
+  apart.strides[0] = -1;
+  diagonal.finish(diagonal.load(apart)(Fn::kEqual, 0.0).cast(kFloat32));
+
   Formula scaled(scene.graph, x.shape);
   const Reg size = scaled.load(size_scalar(scene.graph, count)).cast(kFloat32);
   scaled.finish(scaled.load(x) / size);

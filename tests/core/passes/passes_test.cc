@@ -285,6 +285,13 @@ const std::vector<Row> kRows = {
        return Values{matmul(softmax(matmul(q, move_axis(k, 3, 4)), -1), k)};
      },
      "attention"},
+    near_miss(
+        "no_attention_on_wide_float32_heads_where_steps_are_costly",
+        [](Scene& s) {
+          const Value x = s.input(kFloat32, {s.size({2, 1}), 5, 264}) * 0.1;
+          return Values{matmul(softmax(matmul(x, move_axis(x, 1, 2)), -1), x)};
+        },
+        "map matmul rows matmul", "this wide", kCostlySteps),
     {"attention_reads_repeated_heads_where_they_lie",
      [](Scene& s) {
        const Value q = s.input(kFloat32, {s.size({2, 1}), 6, 5, 8});

@@ -25,9 +25,9 @@ Value normalised(const Value& x) { return x / sqrt(reduce(Reduction::kMean, x * 
 Value hidden(Scene& s) { return relu(layer(s, normalised(rows(s)))); }
 Value argmax(const Value& x) { return reduce(Reduction::kArgMax, x, {-1}); }
 
-Value conv_layer(Scene& s, const Value& x, const Ints& taps) {
+Value conv_layer(Scene& s, const Value& x, const Ints& taps, int64_t filters = 16) {
   const size_t axes = taps.size();
-  Ints filter = {16, x.dim(1).constant()};
+  Ints filter = {filters, x.dim(1).constant()};
   filter.insert(filter.end(), taps.begin(), taps.end());
   const Sliding same = {
       {Ints(axes, 1), Ints(axes, 1)}, Shape(axes, 1), Shape(axes, 1), sub_shape(x.shape, 2, x.rank())};
@@ -85,6 +85,8 @@ const std::vector<Row> kRows = {
      "TT"},
     {"a_network_over_a_picture",
      [](Scene& s) { return conv_layer(s, conv_layer(s, s.input(kFloat32, {1, 3, 8, 8}), {3, 3}), {3, 3}); }, "TT"},
+    {"a_network_that_makes_a_picture",
+     [](Scene& s) { return conv_layer(s, conv_layer(s, s.input(kFloat32, {1, 3, 8, 8}), {3, 3}), {3, 3}, 3); }, "TT"},
     {"a_lone_filter", [](Scene& s) { return conv_layer(s, s.input(kFloat32, {1, 3, 8, 8}), {3, 3}); }, "F"},
     {"a_filter_bank_over_a_signal",
      [](Scene& s) { return conv_layer(s, conv_layer(s, conv_layer(s, s.input(kFloat32, {1, 8, 32}), {3}), {3}), {3}); },
