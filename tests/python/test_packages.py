@@ -49,7 +49,9 @@ def test_the_wheel_is_one_for_every_python(packages):
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {"omnifer/libomnifer.so", "omnifer/libonnxruntime.so", "omnifer/_raw.abi3.so", "omnifer/py.typed"} <= names
     assert "omnifer/libomnifer_text.so" in names
-    assert {name.split("/")[0] for name in names} == {"omnifer", f"omnifer-{omnifer.__version__}.dist-info"}
+    facts = f"omnifer-{omnifer.__version__}.dist-info"
+    assert {name.split("/")[0] for name in names} == {"omnifer", "omnifer_accelerate", facts}
+    assert b"omnifer = omnifer.torch:backend" in zipfile.ZipFile(wheel).read(f"{facts}/entry_points.txt")
 
 
 def find_python(version):

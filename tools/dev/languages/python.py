@@ -11,7 +11,7 @@ from dev.language import Language
 from dev.release import libraries, wheels
 from dev.release.manifest import Promise, Release
 from dev.release.platforms import LINUX
-from dev.shell import BUILD, CACHE, DIST, JOBS, PYTHON, ROOT, VENV, Word, run, source_files
+from dev.shell import BUILD, CACHE, DIST, JOBS, PYTHON, ROOT, VENV, Word, run, run_quiet, source_files
 
 # With this folder on PYTHONPATH, any Python from 3.8 on imports the package as it is in the tree.
 STAGE = BUILD / "python"
@@ -78,6 +78,13 @@ def run_pytest(*arguments: str) -> None:
     run_staged("-m", "pytest", *arguments)
 
 
+def _lone_torch() -> Path:
+    """A folder with PyTorch, where other tests do not find its CUDA libraries. uv fetches those side by side."""
+    folder = CACHE / "torch"
+    run_quiet("uv", "pip", "install", "--quiet", "--system-certs", "--no-cache", "--target", folder, TORCH)
+    return folder
+
+
 def onnxruntime_library() -> Path:
     """The real one, from its Python package."""
     install.pip(*TESTERS)
@@ -121,8 +128,7 @@ class Python(Language):
             run_pytest(*selection, *arguments)
             return
         run_pytest(*selection, *(f"--ignore={path}" for path in QUICK_TORCH_TESTS))
-        # In a folder of its own, so that the other tests do not find the CUDA libraries that come with it.
-        path = os.pathsep.join(map(str, (STAGE, install.wheels(CACHE / "torch", TORCH))))
+        path = os.pathsep.join(map(str, (STAGE, _lone_torch())))
         run(PYTHON, "-m", "pytest", *selection, *QUICK_TORCH_TESTS, env={"PYTHONPATH": path})
 
     def document(self, folder: Path) -> None:
