@@ -106,6 +106,18 @@ def test_a_family_agrees_with_free_sizes(name, device):
         compare(function, x.add(torch.rand_like(x) / 100), *others, tolerance=2e-4)
 
 
+@pytest.mark.parametrize("classes", [1024, 2501])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_cross_entropy_over_a_vocabulary_makes_no_copy_of_the_logits(classes, dtype, device):
+    x, target = torch.randn(2, 64, classes, device=device).to(dtype), torch.randint(classes, (128,), device=device)
+    compare(
+        lambda x: F.cross_entropy(x.float().view(128, -1), target, reduction="none"),
+        x,
+        tolerance=1e-3 if dtype == torch.float16 else 1e-5,
+    )
+    assert omnifer.torch.sessions()[0].statistics()["peak_memory_bytes"] < x.numel()
+
+
 def test_float64_keeps_its_digits(device):
     def function(x):
         y = F.layer_norm(F.scaled_dot_product_attention(x, x, x), (6,))
@@ -154,6 +166,13 @@ def test_attention_agrees(name, blocks, device):
     heads = 2 if name == "shared_keys" else 4
     shapes = (2, QUERIES, 4, 16), (2, heads, KEYS, 16), (2, heads, KEYS, 16), (2, 4, QUERIES, KEYS)
     compare(attend, *(torch.randn(shape, device=device) for shape in shapes))
+
+
+def test_attentions_gradients_lie_as_its_inputs_do(device):
+    q, k, v = (torch.randn(2, 5, 5, 8, device=device, requires_grad=True) for _ in range(3))
+    inputs = (q.transpose(1, 2), k, v.transpose(2, 3).contiguous().transpose(2, 3))
+    y = torch.compile(F.scaled_dot_product_attention, backend="omnifer")(*inputs)
+    assert [x.stride() for x in torch.autograd.grad(y.sum(), inputs)] == [x.stride() for x in inputs]
 
 
 def test_attention_of_free_length_goes_into_blocks_when_it_grows(monkeypatch, device):

@@ -24,7 +24,7 @@ aten = torch.ops.aten
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 _library = torch.library.Library("omnifer", "FRAGMENT")
-# `order` is that of the results' axes in memory.
+# `order` is that of the forward result's axes in memory.
 _ARGUMENTS = "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? key, float p, bool causal, float scale, int[] order"
 _library.define(f"attention({_ARGUMENTS}) -> Tensor")
 _library.define(f"attention_backward(Tensor grad, {_ARGUMENTS}, bool of_mask) -> Tensor[]")
@@ -36,9 +36,8 @@ def _fake_attention(q: Tensor, _k: Tensor, v: Tensor, *others: Any) -> Tensor:
 
 
 def _fake_backward(_grad: Tensor, q: Tensor, k: Tensor, v: Tensor, mask: Any, *others: Any) -> list[Tensor]:
-    order, of_mask = others[-2:]
-    grads = [torch.empty_permuted(x.shape, order, dtype=x.dtype, device=x.device) for x in (q, k, v)]
-    return [*grads, mask.new_empty(mask.shape)] if of_mask else grads
+    grads = [torch.empty_like(x) for x in (q, k, v)]
+    return [*grads, mask.new_empty(mask.shape)] if others[-1] else grads
 
 
 torch.library.register_fake("omnifer::attention", _fake_attention, lib=_library)
@@ -101,10 +100,7 @@ class _Surprise(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, logits: Tensor, target: Tensor) -> Tensor:
-        wide = widened(logits.dtype)
-        # Apart, since their sum would lose the digits of the second to a large first.
-        largest = logits.amax(1, keepdim=True).to(wide)
-        rest = (logits - largest).exp().sum(1, keepdim=True).log()
+        largest, rest = LOG_SUM_EXP(logits)
         context.save_for_backward(logits, target, largest, rest)
         return (largest - logits.gather(1, target.unsqueeze(1)) + rest).squeeze(1)
 
@@ -112,6 +108,15 @@ class _Surprise(torch.autograd.Function):
     def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
         return CROSS_ENTROPY_BACKWARD(grad, *context.saved_tensors), None
 
+
+def _fake_log_sum_exp(x: Tensor) -> tuple[Tensor, ...]:
+    return tuple(x.new_empty((x.shape[0], 1, *x.shape[2:]), dtype=widened(x.dtype)) for _ in range(2))
+
+
+# Along axis 1, as the largest element and the rest. Their sum would lose the digits of the second to a large first.
+_library.define("log_sum_exp(Tensor x) -> (Tensor, Tensor)")
+LOG_SUM_EXP = torch.ops.omnifer.log_sum_exp.default
+torch.library.register_fake("omnifer::log_sum_exp", _fake_log_sum_exp, lib=_library)
 
 _library.define("cross_entropy_backward(Tensor grad, Tensor x, Tensor target, Tensor largest, Tensor rest) -> Tensor")
 CROSS_ENTROPY_BACKWARD = torch.ops.omnifer.cross_entropy_backward.default

@@ -90,16 +90,25 @@ class Value:
         if dtype == self.dtype:
             return self
         converted = self.then("Cast", to=CODES[dtype], dtype=dtype)
+        if dtype == widened(self.dtype):
+            self.graph.halves[converted.name] = self
         return converted.shaped(self.shape) if hasattr(self, "shape") else converted
 
     def wide(self) -> Value:
         return self.to(widened(self.dtype))
 
+    def narrow(self) -> Value:
+        """The half that it was converted from, if any. A reduction or a lookup of that needs no converted copy."""
+        return self.graph.halves.get(self.name, self).shaped(self.shape)
+
     def where(self, condition: Value, other: Any) -> Value:
         return self.graph.add("Where", condition, self, self.graph.operand(other, self.dtype), dtype=self.dtype)
 
     def reshape(self, shape: Sequence[Size]) -> Value:
-        return self.then("Reshape", self.graph.sizes(shape), allowzero=1).shaped(shape)
+        reshaped = self.then("Reshape", self.graph.sizes(shape), allowzero=1).shaped(shape)
+        if self.name in self.graph.halves:
+            self.graph.halves[reshaped.name] = self.graph.halves[self.name].reshape(shape)
+        return reshaped
 
     def expand(self, shape: Sequence[Size]) -> Value:
         return self.then("Expand", self.graph.sizes(shape)).shaped(shape)
@@ -153,6 +162,8 @@ class Graph:
         self.carriers: dict[str, sympy.Basic] = {}
         # Inputs for the numbers that follow from the symbols, but are no sizes.
         self.numbers: dict[str, tuple[sympy.Basic, torch.dtype]] = {}
+        # By the name of a float32, the half that holds the same numbers.
+        self.halves: dict[str, Value] = {}
         self.origin = ""
         self._names = itertools.count()
         self._known: dict[Any, Value] = {}

@@ -50,7 +50,7 @@ def _index_select(at: Site, x: Value, dim: int, index: Value) -> Value:
 def _gather(at: Site, x: Value, dim: int, index: Value, _sparse: bool) -> Value:
     if 0 in at.shape:
         return at.graph.full(at.shape, 0, at.dtype)
-    table, axis = _with_an_axis(x), axis_of(x, dim)
+    table, axis = _with_an_axis(x.narrow()), axis_of(x, dim)
     places = _from_start(_with_an_axis(index), table.shape[axis])
     return table.then("GatherElements", places, axis=axis).reshape(at.shape)
 

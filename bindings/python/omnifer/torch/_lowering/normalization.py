@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Sequence
 
 import torch
 
-from .._composites import CROSS_ENTROPY_BACKWARD, LAYER_NORM_BACKWARD
+from .._composites import CROSS_ENTROPY_BACKWARD, LAYER_NORM_BACKWARD, LOG_SUM_EXP
 from .._graph import Size, Value
 from .site import Family, Site, along, axes_of
 
 lowers = Family()
+
+_FOLDS = 8
+_LEAST_FOLDED = 1024  # classes
 
 
 def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
@@ -141,6 +145,22 @@ def _softmax_backward(_at: Site, grad: Value, y: Value, dim: int, _dtype: Any) -
 @lowers("_log_softmax_backward_data")
 def _log_softmax_backward(_at: Site, grad: Value, y: Value, dim: int, _dtype: Any) -> Value:
     return grad.wide() - y.wide().then("Exp") * grad.wide().reduce("Sum", axes_of(y, [dim]))
+
+
+@lowers(LOG_SUM_EXP)
+def _log_sum_exp(_at: Site, x: Value) -> tuple[Value, Value]:
+    """The engine stores what it sums. So the powers of a long row are first added up in folds, as they are computed."""
+    x, count = x.narrow(), x.shape[1]
+    largest = x.reduce("Max", [1]).wide()
+
+    def powers(start: Size, end: Size) -> Value:
+        return (x.slice(1, start, end).wide() - largest).then("Exp")
+
+    if not isinstance(count, int) or count < _LEAST_FOLDED:
+        return largest, powers(0, count).reduce("Sum", [1]).then("Log")
+    width = (count - 1) // (8 * _FOLDS) * 8  # Whole vectors, and something left over.
+    folded = functools.reduce(Value.__add__, (powers(fold * width, (fold + 1) * width) for fold in range(_FOLDS)))
+    return largest, (folded.reduce("Sum", [1]) + powers(_FOLDS * width, count).reduce("Sum", [1])).then("Log")
 
 
 @lowers(CROSS_ENTROPY_BACKWARD)
