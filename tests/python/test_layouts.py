@@ -1,4 +1,4 @@
-"""Graphs whose steps write into a concatenation, or run side by side, against onnxruntime."""
+"""Graphs whose steps write into a concatenation or run side by side, and other places where layouts could mix."""
 
 import numpy as np
 import onnx
@@ -39,3 +39,33 @@ def test_layout(device, name, precision, tolerance):
             feed = {"x": floats(*shape) * scale}
             expected = peer.run(None, feed)[0]
             assert np.linalg.norm(session.run(feed)["y"] - expected) < tolerance * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("precision", ["model", "fp16"])
+def test_a_nan_stays_in_its_group(device, precision):
+    text = f"{STEM} b = Add(a, z) d = Conv <group = 4> (b, grouped)"
+    model = parse(f"g (float[1, 16, 9, 9] x, float[1, 16, 9, 9] z) => (d) {{ {text} }}")
+    filters = {"w16": floats(16, 16, 3, 3), "grouped": floats(16, 4, 3, 3)}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in filters.items())
+    feed = {"x": floats(1, 16, 9, 9), "z": floats(1, 16, 9, 9)}
+    feed["z"][0, 1, 4, 4] = np.nan
+    y = open_model(model, device=device, precision=precision).run(feed)["d"]
+    assert np.isnan(y).any((0, 2, 3)).tolist() == [True] * 4 + [False] * 12
+
+
+def test_a_large_identity_matrix(device):
+    session = open_model("g (float[768, 768] x) => (y) { y = EyeLike(x) }", device=device)
+    np.testing.assert_array_equal(session.run({"x": floats(768, 768)})["y"], np.eye(768))
+
+
+@pytest.mark.parametrize("precision", ["model", "fp16"])
+def test_a_convolution_of_an_upsampled_picture(device, precision):
+    body = f"""c = Conv(x, wide) a = Relu(c) u = Resize <mode = "nearest"> (a, , twice)
+        d = Conv {SAME} (u, square, bias) y = Add(d, u)"""
+    model = parse(f"g (float[n, 16, h, w] x) => (y) <float[4] twice = {{1, 1, 2, 2}}> {{ {body} }}")
+    weights = {"wide": floats(136, 16, 1, 1), "square": floats(136, 136, 3, 3) / 30, "bias": floats(136)}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    session, peer = open_model(model, device=device, precision=precision), open_in_onnxruntime(model)
+    for shape in [(2, 16, 9, 14), (1, 16, 1, 1)]:
+        expected = peer.run(None, {"x": floats(*shape)})[0]
+        assert np.linalg.norm(session.run({"x": floats(*shape)})["y"] - expected) < 2e-3 * np.linalg.norm(expected)

@@ -76,3 +76,25 @@ def test_float16_holds_a_residual_stream_that_passes_its_range(device):
     expected = run(body, x, weights, "cpu", precision="strict")
     assert np.abs(run(body.replace("LayerNormalization(s4, gain)", "Identity(s4)"), x, weights, "cpu")).max() > 3e5
     np.testing.assert_allclose(run(body, x, weights, device, precision="fp16"), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_no_input_overflows_float8(rows, device):
+    """Some rows have all their weight in one place, and others point along a column of the first layer."""
+    up, down, gain = normal(256, 512, scale=3), normal(512, 256), np.full(256, 7, np.float32)
+    x = np.concatenate([up.T[:50] * 1e3, np.eye(256, dtype=np.float32)[:50] * 1e6, normal(200, 256)])[:rows]
+    body = "n = LayerNormalization(x, gain) h = MatMul(n, up) r = Relu(h) o = MatMul(r, down) y = LayerNormalization(o, gain)"
+    weights = {"gain": gain, "up": up, "down": down}
+    y, expected = run(body, x, weights, device, precision="fp8"), run(body, x, weights, "cpu")
+    error = np.linalg.norm(y - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    assert error.max() < 0.1
+
+
+def test_a_model_that_is_quantised_to_float8(device):
+    body = """q = QuantizeLinear(x, step, zero) a = DequantizeLinear(q, step, zero)
+        b = DequantizeLinear <axis = 1> (w, steps) y = MatMul(a, b)"""
+    float8 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E4M3FN)
+    x, w, steps = normal(70, 128), normal(128, 96, scale=30).astype(float8), np.abs(normal(96))
+    weights = {"step": np.float32(1 / 64), "zero": np.zeros((), float8), "w": w, "steps": steps}
+    expected = (x * 64).astype(float8).astype(float) / 64 @ (w.astype(float) * steps)
+    assert np.linalg.norm(run(body, x, weights, device) - expected) < 1e-3 * np.linalg.norm(expected)
