@@ -85,7 +85,7 @@ omf_error* omf_options_set_weight(omf_options* options, const char* name, const 
 
 omf_error* omf_options_set_external_data(omf_options* options, const char* location, const void* bytes, size_t size) {
   return guarded([&] {
-    const Memory copy = allocate_host(static_cast<int64_t>(std::min<size_t>(size, INT64_MAX)));
+    const Memory copy = allocate_host(static_cast<int64_t>(std::min<uint64_t>(size, INT64_MAX)));
     if (size > 0) std::memcpy(copy.get(), required(bytes, "bytes"), size);
     amendments_of(options).external_data[required(location, "location")] = onnx::source_over({copy.get(), size}, copy);
   });

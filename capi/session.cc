@@ -12,12 +12,19 @@ using namespace omnifer::capi;
 
 namespace {
 
+#ifdef __EMSCRIPTEN__
+constexpr bool kMayHaveGpu = false;  // nor a thread to spare
+#else
+constexpr bool kMayHaveGpu = true;
+#endif
+
 // Starting a GPU takes about as long as reading a large model, so the two go side by side.
 void open_session(const omf_options* given, const Subject& subject, omf_session** out,
                   const std::function<std::shared_ptr<const onnx::Model>(const omf_options&)>& read) {
   required(out, "out");
   const omf_options options = given != nullptr ? *given : omf_options();
-  const auto policy = options.place == kHost ? std::launch::deferred : std::launch::async | std::launch::deferred;
+  const bool may_start_gpu = kMayHaveGpu && options.place != kHost;
+  const auto policy = may_start_gpu ? std::launch::async | std::launch::deferred : std::launch::deferred;
   std::future<std::shared_ptr<Device>> device = std::async(policy, [&] { return choose_device(options, subject); });
   std::shared_ptr<const onnx::Model> model = read(options);
   log_message(LogLevel::kDebug, "the model is read");

@@ -42,7 +42,7 @@ foreach(name engine engine_relaxed)
                       -sMODULARIZE -sEXPORT_NAME=createEngine -sENVIRONMENT=worker -sDYNAMIC_EXECUTION=0 -sASSERTIONS=0
                       -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=16MB -sMAXIMUM_MEMORY=4GB -sALLOW_TABLE_GROWTH
                       -sSTACK_SIZE=4MB -sDEFAULT_PTHREAD_STACK_SIZE=1MB -Wl,--stack-first
-                      -sPTHREAD_POOL_SIZE=Module.threads-1 -sFORCE_FILESYSTEM
+                      -sPTHREAD_POOL_SIZE=Module.threads-1 -sPTHREAD_POOL_SIZE_STRICT=2 -sFORCE_FILESYSTEM
                       -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory,printErr
                       -sEXPORTED_RUNTIME_METHODS=FS,addFunction "-sEXPORTED_FUNCTIONS=${exports}")
 endforeach()

@@ -11,5 +11,6 @@ export function launch() {
 /** A page from which "omnifer" and "omnifer/ort" can be imported, with no bundler. */
 export function blankPage(root = "/node_modules") {
   const imports = { omnifer: `${root}/omnifer/browser/index.js`, "omnifer/ort": `${root}/omnifer/browser/ort.js` };
-  return Buffer.from(`<!doctype html><script type="importmap">${JSON.stringify({ imports })}</script>`);
+  const map = `<script type="importmap">${JSON.stringify({ imports })}</script>`;
+  return Buffer.from(`<!doctype html><link rel="icon" href="data:,">${map}`);
 }

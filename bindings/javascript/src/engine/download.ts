@@ -9,6 +9,14 @@ export interface Watch {
 
 const MILLISECONDS_BETWEEN_REPORTS = 30;
 
+/** With the URL as it was written, before its letters were escaped. */
+function unreachable(url: string, reason: string, options?: { cause: unknown }): OmniferError {
+  const letters = (escaped: string) =>
+    new TextDecoder().decode(Uint8Array.from(escaped.split("%").slice(1), (pair) => Number.parseInt(pair, 16)));
+  const readable = url.replace(/(%[89a-f][\da-f])+/gi, letters);
+  return new OmniferError("NOT_FOUND", `cannot download "${readable}": ${reason}`, options);
+}
+
 async function reaching<T>(url: string, step: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   try {
     return await step;
@@ -17,7 +25,7 @@ async function reaching<T>(url: string, step: Promise<T>, signal: AbortSignal | 
     const { message, cause: deeper } = cause as Error;
     const reason =
       deeper instanceof Error ? deeper.message : `${message}. Is the server there, and does CORS allow it?`;
-    throw new OmniferError("NOT_FOUND", `cannot download "${url}": ${reason}`, { cause });
+    throw unreachable(url, reason, { cause });
   }
 }
 
@@ -38,9 +46,7 @@ export async function download(
   const response = await reaching(url, fetch(url, { signal }), signal);
   const reader = (response.body ?? new Blob().stream()).getReader();
   try {
-    if (!response.ok) {
-      throw new OmniferError("NOT_FOUND", `cannot download "${url}": the server answered with ${response.status}`);
-    }
+    if (!response.ok) throw unreachable(url, `the server answered with ${response.status}`);
     // The length of a compressed response is not the file's.
     const stated = response.headers.has("content-encoding") ? 0 : Number(response.headers.get("content-length")) || 0;
     admit(stated);
