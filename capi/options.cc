@@ -96,9 +96,7 @@ omf_error* omf_options_set_external_folder(omf_options* options, const char* pat
 }
 
 omf_error* omf_options_set_compiled_file(omf_options* options, const char* path) {
-  return guarded([&] {
-    required(options, "options")->compiled = {.path = required(path, "path"), .is_named = true};
-  });
+  return guarded([&] { required(options, "options")->compiled = {.path = required(path, "path"), .is_named = true}; });
 }
 
 omf_error* omf_options_set_compiled_bytes(omf_options* options, const void* bytes, size_t size) {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/allowance.h"
-#include "base/string_store.h"
 #include "base/row_maps.h"
+#include "base/string_store.h"
 #include "runtime/destinations.h"
 #include "transfer.h"
 

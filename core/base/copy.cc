@@ -83,8 +83,7 @@ void pack_bits(const Tensor& dense, std::byte* packed) {
   const int bits = bits_of(dense.dtype);
   const int64_t count = dense.count();
   if (is_boxed(dense.dtype)) {
-    for (int64_t i = 0; i < count; ++i)
-      std::memcpy(packed + i * bits / 8, dense.data<Box>()[i].text->data(), bits / 8);
+    for (int64_t i = 0; i < count; ++i) std::memcpy(packed + i * bits / 8, dense.data<Box>()[i].text->data(), bits / 8);
     return;
   }
   std::memset(packed, 0, packed_bytes(dense.dtype, count));
@@ -99,8 +98,7 @@ void unpack_bits(const std::byte* packed, const Tensor& dense) {
   const int bits = bits_of(dense.dtype);
   const int64_t count = dense.count();
   if (is_boxed(dense.dtype)) {
-    for (int64_t i = 0; i < count; ++i)
-      std::memcpy(dense.data<Box>()[i].text->data(), packed + i * bits / 8, bits / 8);
+    for (int64_t i = 0; i < count; ++i) std::memcpy(dense.data<Box>()[i].text->data(), packed + i * bits / 8, bits / 8);
     return;
   }
   const int sign = is_signed(dense.dtype) ? 1 << (bits - 1) : 0;

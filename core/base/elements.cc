@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/allowance.h"
-#include "base/string_store.h"
 #include "base/error.h"
 #include "base/narrow_float.h"
+#include "base/string_store.h"
 #include "base/tensor.h"
 
 namespace omnifer {

@@ -233,7 +233,8 @@ Encoder::Result Encoder::run(const Tensor& prepared, Interrupt& interrupt) const
   request.inputs[source_] = prepared;
   const std::vector<Datum> outputs = session_->run(request, interrupt);
   Result result{.encoded = outputs.back().tensor};
-  for (size_t i = 0; i + 1 < outputs.size(); ++i) result.states[session_->outputs()[outputs_[i]].name] = outputs[i].tensor;
+  for (size_t i = 0; i + 1 < outputs.size(); ++i)
+    result.states[session_->outputs()[outputs_[i]].name] = outputs[i].tensor;
   return result;
 }
 

@@ -16,9 +16,7 @@ namespace {
 
 std::string_view bytes_of(const Tensor& dense) { return {dense.data<char>(), static_cast<size_t>(dense.bytes())}; }
 
-std::span<const Box> boxes_of(const Tensor& dense) {
-  return {dense.data<Box>(), static_cast<size_t>(dense.count())};
-}
+std::span<const Box> boxes_of(const Tensor& dense) { return {dense.data<Box>(), static_cast<size_t>(dense.count())}; }
 
 // ---- What each kind of recipe says, apart from its sources: as a hash, in a comparison, and as text.
 

@@ -1,7 +1,7 @@
 """Writes the onnx package's node tests for a page to run, or judges its answers: onnx_nodes.py write|judge PATH.
 
-A line of tests.txt is a name, and then an input's name and VALUE in each further column. tests/shared/README.md has that
-format. A line of the answers is a name and the outputs.
+A line of tests.txt is a name, and then an input's name and VALUE in each further column. tests/shared/README.md has
+that format. A line of the answers is a name and the outputs.
 """
 
 import re

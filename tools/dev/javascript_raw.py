@@ -82,7 +82,9 @@ def _function(declared: Declaration) -> Function:
         result = Part("result", "void", "void")
     elif f"{declared.name}_size" in header.function_names():  # The text may hold zeros.
         result = Part("result", "address", result.c_type)
-    return Function(declared.name, list(_parameters(parts)), result, can_fail, "feature_blocking" in declared.attributes)
+    return Function(
+        declared.name, list(_parameters(parts)), result, can_fail, "feature_blocking" in declared.attributes
+    )
 
 
 def _functions() -> list[Function]:

@@ -93,7 +93,8 @@ void Environment::settle() {
   if (!helpers_) return;
   for (Helpers::Task& task : helpers_->take_done()) {
     if (--unsettled_ == 0) check(node.napi_unref_threadsafe_function(env_, bell_));
-    const auto end = std::holds_alternative<Failure>(task.result) ? node.napi_reject_deferred : node.napi_resolve_deferred;
+    const auto end =
+        std::holds_alternative<Failure>(task.result) ? node.napi_reject_deferred : node.napi_resolve_deferred;
     check(end(env_, task.promise, value_of(task.result)));
   }
 }

@@ -190,11 +190,11 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
 
 using Tile = void (*)(const Strip&, int64_t, Fetch&);
 
-// Widening pairs of bytes takes a register. The wider integers are rare, and have few kinds of tile. A browser's compiler
-// loads all of a step's words before it multiplies, so each row takes a register there too.
+// Widening pairs of bytes takes a register. The wider integers are rare, and have few kinds of tile. A browser's
+// compiler loads all of a step's words before it multiplies, so each row takes a register there too.
 template <Arithmetic kArithmetic>
 constexpr int kMostRows = kArithmetic == Arithmetic::kInts || kArithmetic == Arithmetic::kLongs ? 2
-                          : HWY_ARCH_WASM ? 4
+                          : HWY_ARCH_WASM                                                       ? 4
                           : kArithmetic == Arithmetic::kClippedBytes && !kIsAvx512              ? kTileRows - 1
                                                                                                 : kTileRows;
 template <Arithmetic kArithmetic>

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "base/string_store.h"
 #include "base/allowance.h"
 #include "base/apart.h"
+#include "base/string_store.h"
 #include "ops/arguments.h"
 #include "ops/host_kernel.h"
 #include "ops/registry.h"
