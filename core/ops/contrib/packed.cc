@@ -62,7 +62,8 @@ Values varlen_causal_conv_with_state(Op& op) {
   return {cast(y, x.dtype()), move_axis(last, 1, 2)};
 }
 
-// Query, key and value as [tokens, heads, size] or [batch, length, heads, size]. They may lie side by side in one input.
+// Query, key and value as [tokens, heads, size] or [batch, length, heads, size]. They may lie side by side in one
+// input.
 Values delta_heads(Op& op) {
   const Value query = float_input(op, 0);
   if (op.has_input(1) || op.has_input(2)) return {query, float_input(op, 1), float_input(op, 2)};
@@ -139,6 +140,8 @@ Values gated_delta_net(Op& op) {
     const bool by_head = given.rank() == axes + 1;
     expect_shape(given, tokens + (by_head ? Shape{heads} : Shape{heads, key_size}), "the decay");
     inputs.push_back(broadcast_to(unpack(exp(log_decay(op, by_head ? unsqueeze(given, -1) : given)), 1), key.shape));
+  } else {
+    op.ignore("gate_activation", "gate_lower_bound");  // they are the decay's
   }
   const bool squashes = get_choice(op, "beta_activation", {"none", "sigmoid"}) == "sigmoid";
   if (rule.corrects) {
