@@ -6,6 +6,8 @@ import { launch } from "../../tests/javascript/chromium.js";
 import { ISOLATION, serve } from "../../tests/javascript/server.js";
 
 const ROUNDS = Number(process.env.OMNIFER_BENCH_ROUNDS ?? 12);
+/** Whether to take the engine for browsers that lack relaxed SIMD. */
+const IS_PLAIN = process.env.OMNIFER_BENCH_PLAIN === "1";
 const RUNS = 3;
 const folder = process.argv[2];
 const cases = JSON.parse(await readFile(`${folder}/cases.json`, "utf8"));
@@ -17,6 +19,7 @@ const downloads = { omnifer: new Set(), onnxruntime: new Set() };
 /** @param {{engine: string, name: string, threads: number}} given */
 async function open(given) {
   const page = await browser.newPage();
+  if (IS_PLAIN && given.engine === "omnifer") await page.addInitScript("WebAssembly.validate = () => false");
   page.context().on("request", (request) => {
     const { pathname } = new URL(request.url());
     if (pathname.startsWith("/node_modules/")) downloads[given.engine].add(pathname.slice(1));

@@ -7,10 +7,3 @@ export function launch() {
   const args = ["--disable-gpu", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
   return chromium.launch({ executablePath, args });
 }
-
-/** A page from which "omnifer" and "omnifer/ort" can be imported, with no bundler. */
-export function blankPage(root = "/node_modules") {
-  const imports = { omnifer: `${root}/omnifer/browser/index.js`, "omnifer/ort": `${root}/omnifer/browser/ort.js` };
-  const map = `<script type="importmap">${JSON.stringify({ imports })}</script>`;
-  return Buffer.from(`<!doctype html><link rel="icon" href="data:,">${map}`);
-}

@@ -20,7 +20,9 @@ export const ISOLATION = {
 
 async function answer(url, places, response) {
   const path = decodeURIComponent(url.pathname);
-  const prefix = Object.keys(places).find((each) => path.startsWith(each));
+  const prefix = Object.keys(places)
+    .sort((a, b) => b.length - a.length)
+    .find((each) => path.startsWith(each));
   if (prefix === undefined || path.includes("..")) throw new Error("not here");
   const place = places[prefix];
   let body = Buffer.isBuffer(place) ? place : await readFile(place + path.slice(prefix.length));
@@ -41,7 +43,7 @@ async function answer(url, places, response) {
   response.end();
 }
 
-/** `places` maps the start of a path to a folder, a file or a Buffer. The first that fits counts. */
+/** `places` maps the start of a path to a folder, a file or a Buffer. The longest that fits counts. */
 export async function serve(places, headers = {}) {
   const server = createServer((request, response) => {
     for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
@@ -51,3 +53,18 @@ export async function serve(places, headers = {}) {
   const close = () => server.close().closeAllConnections();
   return { origin: `http://127.0.0.1:${server.address().port}`, close };
 }
+
+/** A page from which "omnifer" and "omnifer/ort" can be imported, with no bundler. */
+export function blankPage(root = "/node_modules") {
+  const imports = { omnifer: `${root}/omnifer/browser/index.js`, "omnifer/ort": `${root}/omnifer/browser/ort.js` };
+  const map = `<script type="importmap">${JSON.stringify({ imports })}</script>`;
+  return Buffer.from(`<!doctype html><link rel="icon" href="data:,">${map}`);
+}
+
+/** What a test's page needs. */
+export const PLACES = {
+  "/blank.html": blankPage(),
+  "/cases": process.env.OMNIFER_TEST_CASES,
+  "/node_modules": "node_modules",
+  "/tests": "tests/javascript",
+};

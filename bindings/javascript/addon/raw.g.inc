@@ -16,7 +16,7 @@ OMF_FUNCTION(omf_add_cuda_path, true, ([path = given.text(0)] { return failure(a
 OMF_FUNCTION(omf_devices, true, ([] { omf_text* out{}; omf_error* error = api.omf_devices(&out); return error ? failure(error) : result(out); }))
 OMF_FUNCTION(omf_doctor, true, ([language = given.text(0)] { omf_text* out{}; omf_error* error = api.omf_doctor(language.c_str(), &out); return error ? failure(error) : result(out); }))
 OMF_FUNCTION(omf_intake_stream, true, ([device = given.text(0)] { uint64_t out{}; omf_error* error = api.omf_intake_stream(device.c_str(), &out); return error ? failure(error) : result(out); }))
-OMF_FUNCTION(omf_intake_wait, false, ([device = given.text(0), stream = given.number<uint64_t>(1)] { return failure(api.omf_intake_wait(device.c_str(), stream)); }))
+OMF_FUNCTION(omf_intake_wait, true, ([device = given.text(0), stream = given.number<uint64_t>(1)] { return failure(api.omf_intake_wait(device.c_str(), stream)); }))
 OMF_FUNCTION(omf_value_kind, false, ([value = given.handle<const omf_value*>(0)] { return result(api.omf_value_kind(value)); }))
 OMF_FUNCTION(omf_value_share, false, ([value = given.handle<const omf_value*>(0)] { omf_value* out{}; omf_error* error = api.omf_value_share(value, &out); return error ? failure(error) : result(owned(out, api.omf_value_release)); }))
 OMF_FUNCTION(omf_value_release, false, ([value = given.surrender<omf_value*>(0)] { api.omf_value_release(value); return Result(); }))

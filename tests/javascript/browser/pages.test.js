@@ -1,9 +1,10 @@
 // What only a page has to do.
 import assert from "node:assert/strict";
+import { mkdir, writeFile } from "node:fs/promises";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { blankPage } from "../chromium.js";
-import { ISOLATION, serve } from "../server.js";
+import { build } from "vite";
+import { blankPage, ISOLATION, serve } from "../server.js";
 import { visit } from "./support.js";
 
 async function open(context, settings) {
@@ -44,6 +45,19 @@ test("the package may come from another origin, whose server knows no .wasm", as
     const { page } = await open(context, { headers, places: { "/blank.html": blankPage(`${cdn.origin}/cdn`) } });
     assert.deepEqual(await page.evaluate(relu), [0, 2]);
   }
+});
+
+test("a bundler's alias moves a program over from onnxruntime-web", async (context) => {
+  const program = `import * as ort from "onnxruntime-web";
+    window.answer = ort.InferenceSession.create("/cases/relu.onnx")
+      .then((session) => session.run({ x: new ort.Tensor("float32", [-1, 2], [2]) }))
+      .then(({ y }) => [...y.data]);`;
+  await mkdir("moved", { recursive: true });
+  await writeFile("moved/index.html", `<script type="module">${program}</script>`);
+  const resolve = { alias: { "onnxruntime-web": "omnifer/ort" } };
+  await build({ root: "moved", configFile: false, logLevel: "error", resolve });
+  const { page } = await open(context, { path: "/index.html", places: { "/": "moved/dist/" }, headers: ISOLATION });
+  assert.deepEqual(await page.evaluate(() => window.answer), [0, 2]);
 });
 
 test("a strict Content Security Policy stops no run", async (context) => {

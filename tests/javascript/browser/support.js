@@ -1,17 +1,10 @@
 // What the tests in Chromium share.
 import { after } from "node:test";
-import { blankPage, launch } from "../chromium.js";
-import { serve } from "../server.js";
+import { launch } from "../chromium.js";
+import { PLACES, serve } from "../server.js";
 
 export const browser = await launch();
 after(() => browser.close());
-
-const PLACES = {
-  "/blank.html": blankPage(),
-  "/cases": process.env.OMNIFER_TEST_CASES,
-  "/node_modules": "node_modules",
-  "/tests": "tests/javascript",
-};
 
 /** A page on a server of its own. `problems` gathers what it throws or logs as an error or a warning. */
 export async function visit({ path = "/blank.html", places = {}, headers = {}, prepare, ...settings } = {}) {

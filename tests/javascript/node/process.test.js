@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { copyFile, mkdtemp, readdir, realpath, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -25,6 +26,11 @@ test("the process describes itself", async () => {
   assert.match(omnifer.libraryPath(), /node_modules\/omnifer\/native/);
   assert.match(omnifer.version, /^\d+\.\d+\.\d+$/);
   assert.throws(() => omnifer.setLogLevel("loud"), { code: "INVALID_ARGUMENT" });
+});
+
+test("require loads it too", { skip: !process.features.require_module }, () => {
+  const require = createRequire(import.meta.url);
+  assert.deepEqual([require("omnifer").Session, require("omnifer/ort").InferenceSession], [Session, InferenceSession]);
 });
 
 test("a GPU that is asked for is used, or is an error", async () => {

@@ -1,4 +1,4 @@
-"""The npm package, its tests in Node and in Chromium, its examples and its benchmarks."""
+"""The npm package, its tests in Node and in browsers, its examples and its benchmarks."""
 
 import re
 import shutil
@@ -76,7 +76,8 @@ def _test_in_node(project: Path, arguments: Sequence[str]) -> None:
         output(*toolchains.syntax_checker(platform), *npm.addon_flags(), ADDON / "system.cc", cwd=STAGE)
 
 
-def _test_in_chromium(project: Path, arguments: Sequence[str]) -> None:
+def _test_in_browsers(project: Path, arguments: Sequence[str]) -> None:
+    install.apt({"firefox-esr": "firefox-esr"})
     install.pip("pytest")
     model, vocabulary = shared.minilm()
     variables: dict[str, Word] = {
@@ -121,7 +122,7 @@ class JavaScript(Language):
         if only != "browser":
             _test_in_node(project, rest)
         if in_browser:
-            _test_in_chromium(project, rest)
+            _test_in_browsers(project, rest)
 
     def document(self, folder: Path) -> None:
         checks = ("--validation.notDocumented", "--treatWarningsAsErrors", "--disableSources", "--excludeInternal")

@@ -220,6 +220,7 @@ export type Blocking =
   | "omf_devices"
   | "omf_doctor"
   | "omf_intake_stream"
+  | "omf_intake_wait"
   | "omf_tensor_create"
   | "omf_tensor_copy_to"
   | "omf_tensor_copy_from"
