@@ -49,9 +49,10 @@ def addon(platform: Platform, compiler: list[Word], folder: Path) -> Path:
     sources = [*ADDON.iterdir(), ROOT / "capi" / "include" / "omnifer.h", Path(__file__)]
     if not built.exists() or any(source.stat().st_mtime_ns > built.stat().st_mtime_ns for source in sources):
         built.parent.mkdir(parents=True, exist_ok=True)
-        runtime = ("-pthread", "-static-libstdc++", "-static-libgcc", "-ldl")
+        # Zig links its C++ library statically without being asked, and would say so.
+        runtime = ("-pthread", "-static-libstdc++", "-static-libgcc", "-ldl", "-Wno-unused-command-line-argument")
         own = {
-            "linux": (*runtime, "-Wl,-z,defs,-z,nodelete,--gc-sections,--exclude-libs=ALL"),
+            "linux": (*runtime, f"-Wl,-z,defs,-z,nodelete,--gc-sections,--version-script={ADDON / 'exports.map'}"),
             "windows": ("-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"),
             "macos": (f"-Wl,-install_name,@rpath/{built.name}",),
         }[platform.system]
