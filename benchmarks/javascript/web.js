@@ -1,6 +1,7 @@
 // Times models in Chromium, here and in onnxruntime-web: node web.js FOLDER, which web_cases.py has written.
 // The engines take turns, each in a page of its own, and each one's shortest run counts.
 import { readFile } from "node:fs/promises";
+import { basename } from "node:path";
 import { gzipSync } from "node:zlib";
 import { launch } from "../../tests/javascript/chromium.js";
 import { ISOLATION, serve } from "../../tests/javascript/server.js";
@@ -60,9 +61,8 @@ for (const threads of (process.env.OMNIFER_BENCH_THREADS ?? "1,2").split(",").ma
 for (const [engine, paths] of Object.entries(downloads)) {
   const files = await Promise.all([...paths].map((path) => readFile(path)));
   const megabytes = (parts) => (parts.reduce((sum, part) => sum + part.length, 0) / 1e6).toFixed(2);
-  console.log(
-    `${engine} downloads ${megabytes(files)} MB, or ${megabytes(files.map((file) => gzipSync(file)))} MB with gzip`,
-  );
+  const [names, packed] = [[...paths].map((path) => basename(path)), files.map((file) => gzipSync(file))];
+  console.log(`${engine} downloads ${megabytes(files)} MB, or ${megabytes(packed)} MB with gzip: ${names.join(", ")}`);
 }
 await browser.close();
 server.close();
