@@ -152,9 +152,10 @@ def test_frozen_weights_follow_every_change(change, device):
     before = run(x)
     assert is_frozen()
     CHANGES[change](model)
-    assert not torch.allclose(model(x), before)
+    expected = model(x)  # Only once, since some of PyTorch's CUDA kernels ask to write to their weights.
+    assert not torch.allclose(expected, before)
     for _ in range(20):
-        torch.testing.assert_close(run(x), model(x))
+        torch.testing.assert_close(run(x), expected)
     assert is_frozen()
 
 

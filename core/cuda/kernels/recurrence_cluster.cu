@@ -63,13 +63,13 @@ KERNEL(kThreads, 1) omnifer_recurrence_cluster(PARAMS) {
   const int place = blockIdx.x % 8 * kOwnUnits + threadIdx.x / 8;
   const bool is_real = threadIdx.x / 8 < kOwnUnits && place < kUnits;
   const int unit = min(place, kUnits - 1);
-  if (threadIdx.x < 2) {
-    barrier_init(arrived(threadIdx.x), 1);
-    barrier_expect(arrived(threadIdx.x), 4 * kUnits);
+  if (threadIdx.x == 0) {
+    UNROLL for (int i = 0; i < 2; ++i) barrier_init(arrived(i), 1);
     publish_barriers();
   }
   for (int i = kUnits + threadIdx.x; i < 32 * kRuns; i += kThreads) factor(0)[i] = factor(1)[i] = 0;
   __syncthreads();
+  UNROLL for (int i = 0; i < 2 && threadIdx.x == 0; ++i) barrier_expect(arrived(i), 4 * kUnits);
   cluster_arrive();
   if constexpr (!kFixedWeights) await_previous();
   Runner<0> first;
