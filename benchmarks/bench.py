@@ -15,6 +15,7 @@ import gpu
 import gpu_engines
 import gpu_parts
 import gpu_serving
+import gpu_starting
 import sweep.gpu_race
 import sweep.race
 import training
@@ -34,6 +35,7 @@ SUITES = {
     "gpu-operators": sweep.gpu_race.operators,
     "gpu-parts": gpu_parts.measures,
     "gpu-serving": gpu_serving.measures,
+    "gpu-starting": gpu_starting.measures,
     "gpu-training": training.on_gpu,
 }
 
@@ -69,7 +71,7 @@ def main() -> int:
         nargs="+",
         choices=architectures.catalog.INPUTS,
         metavar="NAME",
-        help="of cpu-architectures and gpu-architectures: %(choices)s",
+        help="of cpu-architectures, gpu-architectures and gpu-starting: %(choices)s",
     )
     add("--operators", default="", metavar="PATTERN", help="of cpu-operators and gpu-operators: the cases whose names match it")
     add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")

@@ -57,15 +57,16 @@ std::unique_ptr<GpuKernel> GpuDevice::kernel_for(const Node& node, const Target&
 std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* const> nodes,
                                                         const KernelOptions& options, Weights& weights) {
   std::vector<std::unique_ptr<GpuKernel>> kernels;
-  std::vector<const GpuFunction*> functions;
+  // Where sizes choose among a kernel's functions, the first run knows better which are worth compiling.
+  std::vector<const GpuFunction*> certain;
+  std::vector<const GpuFunction*> possible;
   size_t with_weights = 0;
   const Target target = target_ ? *target_ : context_.target_with_libraries();
   for (const Node* node : nodes) {
     const GpuKernel& kernel = *kernels.emplace_back(kernel_for(*node, target, options));
     for (const Library library : kernel.libraries()) load_in_background(library);
-    for (const auto& function : kernel.functions()) {
-      if (!function->on_demand) functions.push_back(function.get());
-    }
+    const std::vector<const GpuFunction*> own = kernel.usual_functions();
+    std::ranges::copy(own, std::back_inserter(own.size() == 1 ? certain : possible));
     if (kernel.owns(1)) ++with_weights;
   }
 
@@ -82,7 +83,8 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   std::vector<std::future<void>> packers(
       std::min<size_t>({with_weights + tables.size(), std::thread::hardware_concurrency(), kMostPackers}));
   for (std::future<void>& packer : packers) packer = std::async(std::launch::async | std::launch::deferred, pack);
-  context_.load(functions);
+  context_.load_ready(possible);
+  context_.load(certain);
   pack();
   for (std::future<void>& packer : packers) packer.get();
   for (size_t i = 0; i < tables.size(); ++i) tables[i].reader->hold(std::move(uploaded[i]));

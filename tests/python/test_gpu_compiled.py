@@ -148,3 +148,18 @@ def test_eight_sessions_share_their_weights(tmp_path):
     assert done.returncode == 0, done.stderr
     first, *_, last = map(int, done.stdout.split())
     assert first - last < weight.nbytes / 2
+
+
+COUNTING = """
+import pathlib, sys, numpy as np, omnifer
+session = omnifer.Session(sys.argv[1], device="cuda", precision="fp16")
+for shape in [(1, 16, 1, 2), (1, 16, 1, 2), (2, 16, 9, 7), (5, 16, 64, 64), (300, 16, 64, 64)]:
+    session.run({"x": np.ones(shape, np.float32)})
+    print(len(list(pathlib.Path(sys.argv[2]).rglob("*.entry"))))
+"""
+
+
+def test_with_no_file_the_first_sizes_compile_their_own_kernels_and_the_next_all_others(network, tmp_path):
+    done = samples.python(COUNTING, network, tmp_path / "cache", OMNIFER_CACHE_DIR=tmp_path / "cache")
+    first, again, *later = map(int, done.stdout.split())
+    assert 0 < first == again < later[0] == later[1] == later[2]

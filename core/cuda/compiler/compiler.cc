@@ -101,8 +101,12 @@ std::string compile_afresh(const KernelSource& source, std::string_view architec
   return cubin;
 }
 
+std::optional<std::string> cached_code(const KernelSource& source, std::string_view architecture) {
+  return cache_get(key_of(source, architecture));
+}
+
 std::string compile(const KernelSource& source, std::string_view architecture) {
-  std::optional<std::string> kept = cache_get(key_of(source, architecture));
+  std::optional<std::string> kept = cached_code(source, architecture);
   return kept ? std::move(*kept) : compile_and_keep(source, architecture);
 }
 
@@ -110,7 +114,7 @@ std::vector<std::string> compile_all(const std::vector<KernelSource>& sources, s
   std::vector<std::string> cubins;
   std::vector<size_t> missing;
   for (const KernelSource& source : sources) {
-    cubins.push_back(cache_get(key_of(source, architecture)).value_or(""));
+    cubins.push_back(cached_code(source, architecture).value_or(""));
     if (cubins.back().empty()) missing.push_back(cubins.size() - 1);
   }
   // The longest sources tend to take longest, and so must not be left to the end.

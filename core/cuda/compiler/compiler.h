@@ -1,6 +1,7 @@
 // CUDA C++ to cubins, through NVRTC and the disk cache. Needs no GPU and no driver. Thread-safe.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ struct KernelSource {
 // The cubin for an architecture such as "sm_90a", or the PTX for one such as "compute_90". One that is in the cache
 // does not load NVRTC. Source that does not compile is Code::kInternal, with NVRTC's log.
 std::string compile(const KernelSource& source, std::string_view architecture);
+
+// The same, if the cache has it.
+std::optional<std::string> cached_code(const KernelSource& source, std::string_view architecture);
 
 // The same, but past the cache.
 std::string compile_afresh(const KernelSource& source, std::string_view architecture);

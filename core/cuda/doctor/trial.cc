@@ -89,6 +89,7 @@ void compute(Context& context, Library library, const Operands& operands) {
   Launches launches;
   Launcher launcher(place, launches);
   if (!launch(library, operands, launcher)) fail(Code::kDevice, "the library has no way to compute it");
+  load_awaited({&launches, 1}, context);
   launches.start(queue->stream, context);
   check(driver().cuStreamSynchronize(queue->stream), "waiting for the GPU");
 }

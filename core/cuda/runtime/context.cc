@@ -102,7 +102,7 @@ CUfunction Context::find_function(const std::string& identity, const std::string
   return nullptr;
 }
 
-void Context::load(std::span<const GpuFunction* const> functions) {
+void Context::load(std::span<const GpuFunction* const> functions, bool compiles) {
   std::map<std::string, std::vector<const GpuFunction*>> missing;
   for (const GpuFunction* function : functions) {
     if (function->handle != nullptr) continue;
@@ -117,13 +117,17 @@ void Context::load(std::span<const GpuFunction* const> functions) {
   if (missing.empty()) return;
   std::vector<KernelSource> sources;
   for (const auto& [identity, users] : missing) sources.push_back(users[0]->source());
-  const std::vector<std::string> cubins = compile_all(sources, target.architecture());
+  std::vector<std::string> cubins;
+  for (size_t i = 0; !compiles && i < sources.size(); ++i)
+    cubins.push_back(cached_code(sources[i], target.architecture()).value_or(""));
+  if (compiles) cubins = compile_all(sources, target.architecture());
   const Current current(handle);
-  auto cubin = cubins.begin();
+  auto next = cubins.begin();
   for (const auto& [identity, users] : missing) {
+    const std::string& cubin = *next++;
+    if (cubin.empty()) continue;
     const std::scoped_lock lock(mutex_);
-    if (!functions_.contains(identity)) functions_.emplace(identity, load_function(*cubin, users[0]->function_name()));
-    ++cubin;
+    if (!functions_.contains(identity)) functions_.emplace(identity, load_function(cubin, users[0]->function_name()));
     for (const GpuFunction* function : users) function->handle = functions_.at(identity);
   }
 }

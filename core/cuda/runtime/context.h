@@ -25,7 +25,9 @@ class Context {
   // Makes its code a source for `load`, for as long as someone holds it.
   void offer(const std::shared_ptr<const Section>& section);
   // Gives each function its handle. Equal ones share one, and those that nobody offers are compiled in parallel.
-  void load(std::span<const GpuFunction* const> functions);
+  void load(std::span<const GpuFunction* const> functions) { load(functions, true); }
+  // The same for those that need no compiling.
+  void load_ready(std::span<const GpuFunction* const> functions) { load(functions, false); }
 
   const Gpu gpu;
   const Place place;
@@ -36,6 +38,7 @@ class Context {
   CUstream intake = nullptr;
 
  private:
+  void load(std::span<const GpuFunction* const> functions, bool compiles);
   CUfunction load_function(const std::string& cubin, const std::string& name) const;
   // With `mutex_` locked. Null if the function has yet to be compiled.
   CUfunction find_function(const std::string& identity, const std::string& name);

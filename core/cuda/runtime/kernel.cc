@@ -99,7 +99,21 @@ void GpuKernel::avoid_libraries(const LibraryFailure& failure) const {
               ". Omnifer's own kernels take over, which may be slower. For the cure, run: omnifer doctor");
 }
 
+std::vector<const GpuFunction*> GpuKernel::usual_functions() const {
+  std::vector<const GpuFunction*> usual;
+  for (const auto& function : functions_) {
+    if (!function->on_demand) usual.push_back(function.get());
+  }
+  return usual;
+}
+
 Launches GpuKernel::plan(const Call& call, Workplace& place, const Candidate* candidate) const {
+  Launches launches = draft(call, place, candidate);
+  load_awaited({&launches, 1}, place.context);
+  return launches;
+}
+
+Launches GpuKernel::draft(const Call& call, Workplace& place, const Candidate* candidate) const {
   try {
     return plan_as_is(call, place, candidate);
   } catch (const LibraryFailure& failure) {

@@ -33,6 +33,8 @@ class GpuKernel : public Kernel {
   std::string name() const override { return name_; }
   const Node& node() const { return node_; }
   const std::vector<std::unique_ptr<GpuFunction>>& functions() const { return functions_; }
+  // Those that are not `on_demand`.
+  std::vector<const GpuFunction*> usual_functions() const;
   // For kernels/<file>.cu.
   template <class Arguments>
   TypedFunction<Arguments>& add_function(std::string file, GpuFunction::Sizes sizes = GpuFunction::Sizes::kBaked) {
@@ -59,6 +61,8 @@ class GpuKernel : public Kernel {
   // The launches for a call, by the given candidate, or else the remembered or the default one. Operands that are not
   // aligned as the functions assume go through scratch memory. Empty if the given candidate cannot do it after all.
   Launches plan(const Call& call, Workplace& place, const Candidate* candidate = nullptr) const;
+  // The same, but its launches may still await their functions.
+  Launches draft(const Call& call, Workplace& place, const Candidate* candidate = nullptr) const;
   // The same, as a part of another kernel's launches. False if the candidate cannot do it.
   bool add_launches(const Call& call, Launcher& launcher, const Candidate* candidate = nullptr) const;
   // Makes later plans take Omnifer's own kernels. The first time in a process, it warns.

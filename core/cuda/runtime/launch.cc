@@ -2,6 +2,8 @@
 #include "cuda/runtime/launch.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/immortal.h"
 #include "base/log.h"
@@ -75,17 +77,33 @@ void Launch::capture(Queue& queue) {
   capture_id = ++last_id;
 }
 
+void load_awaited(std::span<Launches> planned, Context& context) {
+  std::set<const GpuFunction*> awaited;
+  for (const Launches& launches : planned) {
+    for (const Launch& launch : launches.list) {
+      if (launch.awaited != nullptr) awaited.insert(launch.awaited);
+    }
+  }
+  if (awaited.empty()) return;
+  context.load(std::vector(awaited.begin(), awaited.end()));
+  for (Launches& launches : planned) {
+    for (Launch& launch : launches.list) {
+      if (launch.awaited != nullptr) launch.function = std::exchange(launch.awaited, nullptr)->handle;
+    }
+  }
+}
+
 void Launcher::add(const GpuFunction& function, const Grid& grid, Ints parameters) {
   if (grid.blocks > INT32_MAX || grid.blocks_y > UINT16_MAX)
     fail(Code::kUnsupported, "a tensor is too large for the GPU");
-  if (const GpuFunction* wanted = &function; function.handle == nullptr) context().load({&wanted, 1});
-  launches_.list.push_back({function.handle, grid, std::move(parameters)});
+  Launch& launch = launches_.list.emplace_back(Launch{function.handle, grid, std::move(parameters)});
+  if (launch.function == nullptr) launch.awaited = &function;
 }
 
 void Launcher::repeat(size_t begin, size_t end) {
   for (size_t i = begin; i < end; ++i) {
     const Launch& earlier = launches_.list[i];
-    launches_.list.push_back({earlier.function, earlier.grid, earlier.parameters, earlier.library});
+    launches_.list.push_back({earlier.function, earlier.grid, earlier.parameters, earlier.library, {}, 0, earlier.awaited});
   }
 }
 

@@ -32,6 +32,7 @@ struct Launch {
   std::function<void(CUstream)> library;
   Owned<CUgraph> captured;  // the library's work, once a warm-up has captured it
   uint64_t capture_id = 0;
+  const GpuFunction* awaited = nullptr;  // what `function` is to be the handle of, until that is loaded
 
   void start(CUstream stream, const Context& context) const;
   // On the queue's capture stream. A call that cannot be captured stays as it is.
@@ -46,6 +47,9 @@ struct Launches {
     for (const Launch& launch : list) launch.start(stream, context);
   }
 };
+
+// Compiles, side by side, the functions that the launches await.
+void load_awaited(std::span<Launches> planned, Context& context);
 
 // What the steps of one stream share.
 struct Workplace {

@@ -39,7 +39,10 @@ void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
     }
     planned_.resize(steps.size());
     seconds_.resize(steps.size());
+    first_counts_.clear();
+    has_all_ = false;
   }
+  if (!has_all_) watch_sizes(steps);
   const bool all = !std::exchange(is_planned_, false);
   if (mode == RunMode::kWarmUp) return warm_up(steps, interrupt);
   const bool in_pieces =
@@ -54,14 +57,32 @@ void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
   is_planned_ = true;
 }
 
+void GpuReplay::watch_sizes(std::span<const Step> steps) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const bool is_first = i == first_counts_.size();
+    if (!is_first && !steps[i].changed) continue;
+    const int64_t count = steps[i].call.outputs[0].count();
+    if (is_first) first_counts_.push_back(count);
+    if (count != first_counts_[i]) return load_all(steps);
+  }
+}
+
+void GpuReplay::load_all(std::span<const Step> steps) {
+  std::vector<const GpuFunction*> all;
+  for (const Step& step : steps) std::ranges::copy(kernel_of(step).usual_functions(), std::back_inserter(all));
+  place_.context.load(all);
+  has_all_ = true;
+}
+
 void GpuReplay::plan_changed(Part& part, std::span<Step> steps, bool all) {
   for (size_t i = part.first; i < part.end; ++i) {
     const Step& step = steps[i];
     if (!all && !step.changed) continue;
     outdate(i);
     seconds_[i] = worst_seconds(step);
-    for_step(step, [&] { planned_[i] = step.empty ? Launches() : kernel_of(step).plan(step.call, place_); });
+    for_step(step, [&] { planned_[i] = step.empty ? Launches() : kernel_of(step).draft(step.call, place_); });
   }
+  load_awaited(std::span(planned_).subspan(part.first, part.end - part.first), place_.context);
 }
 
 void GpuReplay::outdate(size_t step) {
@@ -127,6 +148,7 @@ void GpuReplay::start_step(const Step& step, size_t number) {
 }
 
 void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
+  load_all(steps);
   Tuner tuner(steps, place_);
   for (size_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];

@@ -31,6 +31,9 @@ class GpuReplay : public Replay {
     const Recording* recording = nullptr;  // null unless it is up to date
   };
 
+  // Once sizes change, all functions are compiled together, so that no later size has to wait for one.
+  void watch_sizes(std::span<const Step> steps);
+  void load_all(std::span<const Step> steps);
   void plan_changed(Part& part, std::span<Step> steps, bool all);
   void outdate(size_t step);
   // Lists the launches, and brings their recording up to date if they have one or deserve one.
@@ -45,6 +48,8 @@ class GpuReplay : public Replay {
   std::vector<Launches> planned_;  // for each step
   std::vector<double> seconds_;    // for each step, as a Backlog counts them
   bool is_planned_ = false;        // false if a failure may have left a step with an old plan
+  Ints first_counts_;  // of each step's output
+  bool has_all_ = false;
   Part whole_;
   // When many steps change, as in decoding, the GPU works on each of these while the host prepares the next.
   std::vector<Part> pieces_;

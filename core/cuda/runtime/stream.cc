@@ -59,6 +59,7 @@ class GpuStream : public Stream {
         to.place == own_place() ? to : Tensor::over(from.dtype, from.shape, allocate(from.bytes()), own_place());
     Launches launches;
     Launcher(place_, launches).copy(Operand::of(from), dense.data());
+    load_awaited({&launches, 1}, place_.context);
     launches.start(stream_, place_.context);
     if (to.place != own_place()) copy_dense(dense, to);
   }

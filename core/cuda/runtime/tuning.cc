@@ -20,7 +20,7 @@ constexpr double kTooShortForLibraries = 12e-6;
 constexpr double kTooLongForFinals = 30e-6;
 constexpr double kFinalsMargin = 2e-6;
 constexpr size_t kMostFinalists = 12;
-const double kTimeForFinals = getenv("X_NO_FINALS") ? 0 : 2;
+constexpr double kTimeForFinals = 2;
 constexpr double kNoise = 0.001;  // of a whole list's time
 
 // The better of two passes, each queued while an untimed one keeps the GPU busy.
