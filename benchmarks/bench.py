@@ -73,7 +73,12 @@ def main() -> int:
         metavar="NAME",
         help="of cpu-architectures, gpu-architectures and gpu-starting: %(choices)s",
     )
-    add("--operators", default="", metavar="PATTERN", help="of cpu-operators and gpu-operators: the cases whose names match it")
+    add(
+        "--operators",
+        default="",
+        metavar="PATTERN",
+        help="of cpu-operators and gpu-operators: the cases whose names match it",
+    )
     add("--batches", nargs="+", type=int, help="by default 1 on the CPU, and 1 and 64 on the GPU")
     add("--rounds", type=int, default=5, help="the engines alternate, and each one's best round counts")
     add("--seconds", type=float, default=1.0, help="the length of a round; a quarter of it on the GPU")

@@ -72,8 +72,9 @@ def _attention(arguments: Namespace) -> Table:
 
 def _inputs(arguments: Namespace) -> Table:
     import cupy
-    import omnifer
     import torch
+
+    import omnifer
 
     names = "abcdefgh"
     session = _session("Sum", names, TensorProto.FLOAT, [4])

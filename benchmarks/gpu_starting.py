@@ -26,7 +26,10 @@ def measures(arguments: Namespace) -> list[Table]:
     """gpu-architectures checks the same kernels' answers."""
     names = arguments.architectures or list(architectures.catalog.INPUTS)
     architectures.catalog.ensure(names)
-    table = Table(f"From Python's start to a first result, precision {arguments.precision}.", {"model": "", "s": ".2f", "kernels": "d"})
+    table = Table(
+        f"From Python's start to a first result, precision {arguments.precision}.",
+        {"model": "", "s": ".2f", "kernels": "d"},
+    )
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             inputs = Path(folder, "inputs.npz")

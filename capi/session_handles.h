@@ -10,7 +10,8 @@
 
 namespace omnifer::capi {
 
-constexpr std::array<std::string_view, 5> kPrecisionNames = {"model", "strict", "fp16", "bf16", "fp8"};  // in Precision's order
+constexpr std::array<std::string_view, 5> kPrecisionNames = {"model", "strict", "fp16", "bf16",
+                                                             "fp8"};  // in Precision's order
 
 }  // namespace omnifer::capi
 

@@ -44,7 +44,9 @@ def agrees(case: Case, ours: Any, theirs: Any, also_rounded: tuple[str, ...] = (
     if isinstance(theirs, Mapping):
         return list(ours) == list(theirs) and agrees(case, np.array([*ours.values()]), np.array([*theirs.values()]))
     if isinstance(theirs, list):
-        return len(ours) == len(theirs) and all(agrees(case, a, b, also_rounded) for a, b in zip(ours, theirs, strict=True))
+        return len(ours) == len(theirs) and all(
+            agrees(case, a, b, also_rounded) for a, b in zip(ours, theirs, strict=True)
+        )
     if ours.shape != theirs.shape or ours.dtype != theirs.dtype:
         return False
     if case.random:

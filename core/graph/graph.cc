@@ -42,9 +42,7 @@ const Constant* Value::constant() const {
   return node != nullptr && node->kind() == Kind::kConstant ? node->constant.get() : nullptr;
 }
 
-Value Node::value(int output) {
-  return {this, output, outputs[output].shape, strides_of(output), 0};
-}
+Value Node::value(int output) { return {this, output, outputs[output].shape, strides_of(output), 0}; }
 
 Shape Node::strides_of(int output) const {
   const Shape& shape = outputs[output].shape;

@@ -137,7 +137,7 @@ class Verifier {
     if (!view.is_tensor()) return;
     if (view.node->kind() == Kind::kIndex) return check.expect(!must_be_whole, "the host cannot take the index");
     const std::optional<Extent> extent = extent_of(check, view);
-    const std::optional<double> stored = 
+    const std::optional<double> stored =
         count_of(check, view.node->seat.pitch == 0 ? view.buffer().shape : Shape{view.node->span_of(0)});
     if (!extent || !stored || extent->count <= 0) return;
     check.expect(extent->first >= 0 && extent->last < *stored, "a view reaches outside its buffer");

@@ -13,7 +13,9 @@ namespace {
 constexpr int kDeepest = 8;  // nodes back, by when a normalisation has come
 constexpr int64_t kLargestConstant = 1 << 20;
 
-bool is_number(const Expr& expr, int at, double number) { return expr[at].fn == Fn::kLiteral && expr[at].real == number; }
+bool is_number(const Expr& expr, int at, double number) {
+  return expr[at].fn == Fn::kLiteral && expr[at].real == number;
+}
 
 // Whether instruction `at` is sqrt(row_mean(x * x) + epsilon).
 bool is_root_mean_square(const Expr& expr, int at, int x) {
@@ -22,13 +24,15 @@ bool is_root_mean_square(const Expr& expr, int at, int x) {
   if (mean->fn == Fn::kAdd && expr[mean->b].fn == Fn::kLiteral && expr[mean->b].real >= 0) mean = &expr[mean->a];
   if (mean->fn != Fn::kRowMean) return false;
   const Instr& square = expr[mean->a];
-  return square.a == x && (square.fn == Fn::kMul ? square.b == x : square.fn == Fn::kPow && is_number(expr, square.b, 2));
+  return square.a == x &&
+         (square.fn == Fn::kMul ? square.b == x : square.fn == Fn::kPow && is_number(expr, square.b, 2));
 }
 
 // Whether it divides a row by its root mean square.
 bool is_normal(const Expr& expr, const Instr& instr) {
   const auto scales = [&](int x, int factor) {
-    return expr[factor].fn == Fn::kDiv && is_number(expr, expr[factor].a, 1) && is_root_mean_square(expr, expr[factor].b, x);
+    return expr[factor].fn == Fn::kDiv && is_number(expr, expr[factor].a, 1) &&
+           is_root_mean_square(expr, expr[factor].b, x);
   };
   if (instr.fn == Fn::kDiv) return is_root_mean_square(expr, instr.b, instr.a);
   return instr.fn == Fn::kMul && (scales(instr.a, instr.b) || scales(instr.b, instr.a));
@@ -111,7 +115,8 @@ Bound Bounds::of_formula(const Node& node) {
   const bool has_rows = node.kind() == Kind::kRows && node.primitive->as<RowMap>().is_along_last_axis();
   const auto of_sums = [&]() -> Bound {
     const Value& weights = node.inputs[1];
-    if (node.kind() != Kind::kMatMul || weights.constant() == nullptr || weights.rank() != 2 || !is_fixed(weights)) return {};
+    if (node.kind() != Kind::kMatMul || weights.constant() == nullptr || weights.rank() != 2 || !is_fixed(weights))
+      return {};
     const double length = of_view(node.inputs[0]).length;
     return {length < HUGE_VAL ? length * longest_column(weights) : HUGE_VAL};
   };
@@ -119,7 +124,7 @@ Bound Bounds::of_formula(const Node& node) {
   const std::function<Bound(int)> at = [&](int number) {
     const Instr& instr = expr[number];
     if (bounds[number]) return *bounds[number];
-    Bound bound = !is_float(instr.type)              ? Bound{}
+    Bound bound = !is_float(instr.type)                ? Bound{}
                   : has_rows && is_normal(expr, instr) ? Bound{root, root}
                   : instr.fn == Fn::kLoad              ? of_view(node.inputs[instr.integer])
                   : instr.fn == Fn::kAccumulator       ? of_sums()
@@ -137,7 +142,8 @@ Bound Bounds::find(const Node& node) {
   if (node.kind() == Kind::kAttention) return {peak_of(node.inputs[2])};
   if (node.kind() != Kind::kConstant || node.constant->count() > kLargestConstant) return {};
   double peak = 0;
-  for (const double x : node.constant->load().to_doubles()) peak = std::isnan(x) ? HUGE_VAL : std::max(peak, std::fabs(x));
+  for (const double x : node.constant->load().to_doubles())
+    peak = std::isnan(x) ? HUGE_VAL : std::max(peak, std::fabs(x));
   return {peak, HUGE_VAL, true};
 }
 

@@ -1,4 +1,5 @@
-// How large a network's numbers can get, whatever its inputs. Normalisations and saturating functions are what bound them.
+// How large a network's numbers can get, whatever its inputs. Normalisations and saturating functions are what bound
+// them.
 #pragma once
 
 #include <cmath>

@@ -91,7 +91,8 @@ void keep_small_expansions(Graph& graph) {
   constexpr int64_t kMostBytes = 1 << 20;
   for (Node& node : graph.nodes) {
     if (node.kind() != Kind::kMap && node.kind() != Kind::kGather && node.kind() != Kind::kConcat) continue;
-    if (std::ranges::any_of(node.inputs, [](const Value& x) { return x.constant() != nullptr && size_of(x.dtype()) == 1; }))
+    if (std::ranges::any_of(node.inputs,
+                            [](const Value& x) { return x.constant() != nullptr && size_of(x.dtype()) == 1; }))
       continue;  // quantised weights
     const std::shared_ptr<const Constant> constant = fold(node);
     if (constant == nullptr || constant->bytes() > kMostBytes) continue;

@@ -1,8 +1,8 @@
 // Multiplying a network's large hidden layers in float8 (E4M3).
 //
 // It has 15 powers of two at full accuracy, so one scale for a whole tensor will do, and that need not be close. So the
-// scale comes from a bound that no input can pass. That takes no calibration, and no look at the data in a run. A product
-// whose left side has no such bound stays as it is.
+// scale comes from a bound that no input can pass. That takes no calibration, and no look at the data in a run. A
+// product whose left side has no such bound stays as it is.
 #include <algorithm>
 
 #include "graph/build.h"
@@ -21,9 +21,11 @@ constexpr int64_t kLeastSide = 256;
 constexpr double kIdleRange = 32;  // how far a bound may lie below kLargest, where that saves a step
 
 bool is_large_hidden_layer(const Node& node) {
-  if (node.kind() != Kind::kMatMul || !node.primitive->tolerates_tf32 || size_of(node.inputs[0].dtype()) != 2) return false;
+  if (node.kind() != Kind::kMatMul || !node.primitive->tolerates_tf32 || size_of(node.inputs[0].dtype()) != 2)
+    return false;
   const Value& weights = node.inputs[1];
-  return weights.constant() != nullptr && weights.rank() == 2 && is_fixed(weights) && weights.dim(0).constant() % 16 == 0 &&
+  return weights.constant() != nullptr && weights.rank() == 2 && is_fixed(weights) &&
+         weights.dim(0).constant() % 16 == 0 &&
          std::min(weights.dim(0).constant(), weights.dim(1).constant()) >= kLeastSide;
 }
 
@@ -96,11 +98,14 @@ void multiply_in_float8(Graph& graph) {
 
     // The products that take this node's result get it in float8, from the node itself if nothing else wants it.
     std::vector<Node*> takers;
-    std::ranges::copy_if(readers.of(&*node), std::back_inserter(takers),
-                         [&](const Node* reader) { return chosen.contains(reader) && reader->inputs[0].node == &*node; });
+    std::ranges::copy_if(readers.of(&*node), std::back_inserter(takers), [&](const Node* reader) {
+      return chosen.contains(reader) && reader->inputs[0].node == &*node;
+    });
     if (takers.empty()) continue;
     const double scale = chosen.at(takers[0]).left;
-    const auto loads_it_too = [&](const Node* taker) { return std::ranges::count(taker->inputs, &*node, &Value::node) > 1; };
+    const auto loads_it_too = [&](const Node* taker) {
+      return std::ranges::count(taker->inputs, &*node, &Value::node) > 1;
+    };
     if (takers.size() == readers.of(&*node).size() && std::ranges::none_of(takers, loads_it_too) &&
         (is_map(*node) || is_product(*node) || (node->kind() == Kind::kAttention && scale == 1))) {
       const InsertBefore insert(graph, node);

@@ -144,7 +144,8 @@ void narrow_products(Graph& graph, DType narrow) {
   // A copy of what is narrow has no digits to lose, but it needs the same headroom.
   for (const Node& node : graph.nodes) {
     const Node* source = is_copy(node) ? node.inputs[0].node : nullptr;
-    if (source != nullptr && retyping.will_move(source) && (!sums.scalable.contains(source) || sums.scalable.contains(&node)))
+    if (source != nullptr && retyping.will_move(source) &&
+        (!sums.scalable.contains(source) || sums.scalable.contains(&node)))
       retyping.want(&node);
   }
   retyping.apply(products);

@@ -116,7 +116,8 @@ void convolve_planes(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.kind() != Kind::kConv || !node.primitive->tolerates_tf32 || node.inputs[1].constant() == nullptr) continue;
     Value& picture = node.inputs[0];
-    if (!is_copy(*picture.node) || picture.dim(-1).upper() > kMostChannels || node.primitive->as<Conv>().groups != 1) continue;
+    if (!is_copy(*picture.node) || picture.dim(-1).upper() > kMostChannels || node.primitive->as<Conv>().groups != 1)
+      continue;
     const std::optional<Value> planes = compose(picture, picture.node->inputs[0]);
     if (planes && is_dense_in_some_order(*planes)) picture = *planes;
   }

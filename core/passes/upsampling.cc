@@ -11,7 +11,7 @@ namespace omnifer::passes {
 namespace {
 
 // Under this many multiplications, four launches and a copy take longer than what they save.
-constexpr double kLeastWork = 1e10;  // for one picture
+constexpr double kLeastWork = 1e10;         // for one picture
 constexpr double kUsualPixels = 256 * 256;  // where their number is free
 
 // The picture [N, H, W, C], if `large` is a copy of it with each pixel twice each way.
@@ -32,7 +32,8 @@ bool is_large_and_keeps_its_size(const Node& node) {
   const Shape& output = node.outputs[0].shape;
   if (filter.constant() == nullptr || !is_fixed(filter) || filter.dim(1) != 3 || filter.dim(2) != 3) return false;
   const Dim pixels = output[1] * output[2];
-  const double work = (pixels.is_constant() ? pixels.typical() : kUsualPixels) * static_cast<double>(product(filter.shape).constant());
+  const double work =
+      (pixels.is_constant() ? pixels.typical() : kUsualPixels) * static_cast<double>(product(filter.shape).constant());
   return conv.window.strides == Ints{1, 1} && conv.window.dilations == Ints{1, 1} && conv.before == Shape{1, 1} &&
          sub_shape(output, 1, 3) == sub_shape(node.inputs[0].shape, 1, 3) && work >= kLeastWork;
 }
@@ -63,7 +64,8 @@ Value convolve_phase(const Node& node, const Value& small, const Value& filter, 
 
 void convolve_before_upsampling(Graph& graph) {
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
-    const std::optional<Value> small = is_large_and_keeps_its_size(*node) ? before_doubling(node->inputs[0]) : std::nullopt;
+    const std::optional<Value> small =
+        is_large_and_keeps_its_size(*node) ? before_doubling(node->inputs[0]) : std::nullopt;
     if (!small) continue;
     const InsertBefore insert(graph, node);
     Values pixels;

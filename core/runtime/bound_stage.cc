@@ -7,7 +7,8 @@
 namespace omnifer {
 namespace {
 
-// A concat's parts may all be seated in it. Its first part is its output where a cache is updated in place and has room.
+// A concat's parts may all be seated in it. Its first part is its output where a cache is updated in place and has
+// room.
 bool has_nothing_to_do(const Step& step) {
   const Operand& output = step.call.outputs[0];
   if (output.count() == 0 || step.node->kind() != Kind::kConcat) return output.count() == 0;

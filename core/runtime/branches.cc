@@ -43,7 +43,8 @@ std::vector<Branching> find_branches(std::span<const Node* const> kernels) {
     total += length_of(*kernels[i]);
     numbers.emplace(kernels[i], i);
   }
-  if (steps.empty() || static_cast<double>(std::ranges::max(ends)) > kWorthwhile * static_cast<double>(total)) return {};
+  if (steps.empty() || static_cast<double>(std::ranges::max(ends)) > kWorthwhile * static_cast<double>(total))
+    return {};
   return steps;
 }
 

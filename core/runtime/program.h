@@ -52,7 +52,7 @@ struct Stage {
 
   std::vector<KernelUse> kernels;
   std::vector<Branching> branches;  // for each kernel, or none
-  Shape sizes;  // each expression that the kernels need, once
+  Shape sizes;                      // each expression that the kernels need, once
   std::unordered_map<Dim, int, DimHash> size_numbers;
   std::vector<ArenaBuffer> buffers;
   std::vector<int> imports;     // slots that the kernels read

@@ -5,7 +5,13 @@ import onnx
 import pytest
 from onnx_text import floats, open_in_onnxruntime, open_model, parse
 
-FILTERS = {"w16": (16, 16, 3, 3), "w32": (16, 32, 3, 3), "w48": (16, 48, 1, 1), "w64": (16, 64, 3, 3), "w19": (16, 19, 3, 3)}
+FILTERS = {
+    "w16": (16, 16, 3, 3),
+    "w32": (16, 32, 3, 3),
+    "w48": (16, 48, 1, 1),
+    "w64": (16, 64, 3, 3),
+    "w19": (16, 19, 3, 3),
+}
 SAME = "<pads = [1, 1, 1, 1]>"
 STEM = f"c = Conv {SAME} (x, w16) a = Relu(c)"
 GRAPHS = {

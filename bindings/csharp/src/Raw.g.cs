@@ -29,6 +29,7 @@ internal static unsafe partial class Raw
     [DllImport("omnifer")] public static extern nint omf_devices(out nint @out);
     [DllImport("omnifer")] public static extern nint omf_doctor([MarshalAs(UnmanagedType.LPUTF8Str)] string language, out nint @out);
     [DllImport("omnifer")] public static extern nint omf_intake_stream([MarshalAs(UnmanagedType.LPUTF8Str)] string device, out ulong @out);
+    [DllImport("omnifer")] public static extern nint omf_intake_wait([MarshalAs(UnmanagedType.LPUTF8Str)] string device, ulong stream);
     [DllImport("omnifer")] public static extern ValueKind omf_value_kind(ValueHandle value);
     [DllImport("omnifer")] public static extern nint omf_value_share(ValueHandle value, out ValueHandle @out);
     [DllImport("omnifer")] public static extern nint omf_tensor_create(DType dtype, long* shape, nuint rank, [MarshalAs(UnmanagedType.LPUTF8Str)] string device, out ValueHandle @out);

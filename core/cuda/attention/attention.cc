@@ -66,7 +66,8 @@ class AttentionKernel : public GpuKernel {
     // Several heads' queries may be the rows of one block.
     constexpr int64_t kMostQueries = INT32_MAX / 32;
     if (call.inputs[0].shape[2] > kMostQueries || node().primitive->as<Attention>().key_count(call) > INT32_MAX / 2) {
-      fail(Code::kUnsupported, "attention on a GPU takes at most ", kMostQueries, " queries and ", INT32_MAX / 2, " keys");
+      fail(Code::kUnsupported, "attention on a GPU takes at most ", kMostQueries, " queries and ", INT32_MAX / 2,
+           " keys");
     }
     methods_[candidate.method]->launch(candidate.variant, call, launcher);
     return true;

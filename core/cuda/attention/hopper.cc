@@ -110,9 +110,10 @@ class HopperAttention : public AttentionMethod {
     const int64_t tiles = ceil_div(call.inputs[0].shape[2], 64 * tiling.groups);
     const bool is_paired = pairs(tiling, call);
     const int64_t rounds = ceil_div(heads_of(call) * (is_paired ? ceil_div(tiles, 2) : tiles), target_.multiprocessors);
-    const auto keys = static_cast<double>(round_up(attention_.key_count(call), tiling.keys) +
-                                          (is_paired ? 64 * tiling.groups : 0));
-    return std::max(1.5, static_cast<double>(rounds * tiling.groups) * tiling.cost) * keys * (tiling.keys < 128 ? 1.15 : 1);
+    const auto keys =
+        static_cast<double>(round_up(attention_.key_count(call), tiling.keys) + (is_paired ? 64 * tiling.groups : 0));
+    return std::max(1.5, static_cast<double>(rounds * tiling.groups) * tiling.cost) * keys *
+           (tiling.keys < 128 ? 1.15 : 1);
   }
 
   const Value* bias() const {
@@ -120,7 +121,7 @@ class HopperAttention : public AttentionMethod {
   }
   bool bias_varies() const { return bias() != nullptr && bias()->strides[2] != 0; }
 
-  int64_t fixed_bytes(const Tiling& tiling) const { 
+  int64_t fixed_bytes(const Tiling& tiling) const {
     return kBarrierBytes + round_up(depth_, 64) * 128 * tiling.groups * tiling.query_stages;
   }
   int64_t stage_bytes(const Tiling& tiling) const {

@@ -56,8 +56,8 @@ class TiledAttention : public AttentionMethod {
     if (is_free_ && !has_whole_chunks(call)) return all;
     for (int number = 0; number < std::ssize(variants_); ++number) {
       const Widths& widths = variants_[number].widths;
-      const bool holds = call.inputs[0].shape[3] <= widths.depth &&
-                         std::min(call.inputs[2].shape[3], kMostColumns) <= widths.columns;
+      const bool holds =
+          call.inputs[0].shape[3] <= widths.depth && std::min(call.inputs[2].shape[3], kMostColumns) <= widths.columns;
       if (holds && (all.empty() || variants_[all[0]].widths == widths)) all.push_back(number);
     }
     if (has_few_queries(call)) std::ranges::reverse(all);
@@ -126,7 +126,8 @@ class TiledAttention : public AttentionMethod {
     const Dim& heads = node_.inputs[0].dim(1);
     const Dim& groups = node_.inputs[1].dim(1);
     if (!heads.is_constant() || !groups.is_constant() || groups == 0 || heads == 0) return 1;
-    if (attention_.has(Extra::kOuterBias) && node_.inputs[attention_.input_of(Extra::kOuterBias)].strides[1] != 0) return 1;
+    if (attention_.has(Extra::kOuterBias) && node_.inputs[attention_.input_of(Extra::kOuterBias)].strides[1] != 0)
+      return 1;
     int64_t packed = kMostPacked;
     while (heads.constant() / groups.constant() % packed != 0) --packed;
     return packed;

@@ -28,8 +28,9 @@ void write_group_product(GpuFunction& function, std::string_view name, const Gro
   function.line("  asm volatile(\"{ .reg .pred keep; setp.ne.b32 keep, %", count + 1,
                 ", 0; wgmma.mma_async.sync.aligned.m64n", product.columns, 'k', 32 / size_of(product.left),
                 bytes ? ".s32." : ".f32.", ptx_name(product.left), '.', ptx_name(product.right), " {",
-                join(places, ", "), "}, ", held ? cat("{%", a, ", %", a + 1, ", %", a + 2, ", %", a + 3, '}') : cat('%', a),
-                ", %", count, ", keep", options, "; }\"");
+                join(places, ", "), "}, ",
+                held ? cat("{%", a, ", %", a + 1, ", %", a + 2, ", %", a + 3, '}') : cat('%', a), ", %", count,
+                ", keep", options, "; }\"");
   function.line("      : ", join(sums, ", "), R"( : "l"(b), "r"(keep), )",
                 held ? R"("r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))" : R"("l"(a))", ");\n}");
 }

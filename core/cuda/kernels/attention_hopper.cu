@@ -2,8 +2,8 @@
 //
 // A job is 64 * kGroups queries of one head, and kColumns columns of its values. One thread has the tensor memory
 // accelerator fill a ring of kQueryStages with jobs' queries, and two of kStages with kKeys keys and their values. All
-// lie in panels of 64 columns. Each warpgroup takes 64 of the queries. It has the tensor cores multiply the next keys and the
-// last weights while it makes a tile's weights, and the groups take turns at starting their products.
+// lie in panels of 64 columns. Each warpgroup takes 64 of the queries. It has the tensor cores multiply the next keys
+// and the last weights while it makes a tile's weights, and the groups take turns at starting their products.
 //
 // Lane 4g + t holds the queries g and g + 8 of its warp's 16, its upper and lower half. Its number 4j + 2 * half + e is
 // for key or column 8j + 2t + e.
@@ -62,7 +62,8 @@ struct Job {
     const int last = sight.end(query) - 1;
     if (last < first) return true;
     const Bias* row = line(bias(p), sequence, head, query);
-    const float inner = kBiased ? fmaxf(widen(row[first * bias(p).stride[3]]), widen(row[last * bias(p).stride[3]])) : 0;
+    const float inner =
+        kBiased ? fmaxf(widen(row[first * bias(p).stride[3]]), widen(row[last * bias(p).stride[3]])) : 0;
     return (inner <= kSwallowing) | (highest_score(outer_bias_at(p, sequence, head, last)) > -2 * kNegligible);
   }
 };
@@ -101,8 +102,8 @@ DEVICE void produce(P p) {
                                        job.group, job.sequence);
     };
     fetch_keys(job.begin);
-    fetch_lines<kDepthPanels, kQueries>(p.queries_map, query_supply(), query_ring, query_address(query_ring.stage), 0, job.first_query,
-                                        job.head, job.sequence);
+    fetch_lines<kDepthPanels, kQueries>(p.queries_map, query_supply(), query_ring, query_address(query_ring.stage), 0,
+                                        job.first_query, job.head, job.sequence);
     for (int first = job.begin;; first += kKeys) {
       const bool is_last = first + kKeys >= job.end;
       if (!is_last) fetch_keys(first + kKeys);
@@ -277,7 +278,8 @@ DEVICE void start_scores(u32 queries, const Ring& ring, Scores& scores) {
   begin_products();
   UNROLL for (int step = 0; step < (kDepth + 15) / 16; ++step) {
     // Descriptors count in 16 bytes.
-    multiply_keys(scores, a + step / 4 * kQueries * 8 + step % 4 * 2, b + step / 4 * kKeys * 8 + step % 4 * 2, step > 0);
+    multiply_keys(scores, a + step / 4 * kQueries * 8 + step % 4 * 2, b + step / 4 * kKeys * 8 + step % 4 * 2,
+                  step > 0);
   }
   commit_products();
 }

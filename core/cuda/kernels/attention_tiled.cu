@@ -1,7 +1,7 @@
-// Attention on tensor cores. A row is a query of one of kPacked heads that share their keys. A warp takes 16 rows, and a
-// tile of 32 keys at a time. The warps of a block have different rows, or (kSplit > 1, for when there are few queries)
-// different keys, and then join their sums at the end. Shared memory holds the block's rows, and then kStages stages of
-// kKeys keys and their values.
+// Attention on tensor cores. A row is a query of one of kPacked heads that share their keys. A warp takes 16 rows, and
+// a tile of 32 keys at a time. The warps of a block have different rows, or (kSplit > 1, for when there are few
+// queries) different keys, and then join their sums at the end. Shared memory holds the block's rows, and then kStages
+// stages of kKeys keys and their values.
 //
 // Heads are up to kDepth wide. The grid's y cuts the values into parts of kValueWidth columns, and where there are few
 // blocks it cuts the keys too: attention_join.cu then finishes.
@@ -97,9 +97,7 @@ struct Block {
         shared_memory, [&](int row) { return line_at(q, row); }, q.stride[3], q.size[3], first_row, last_row + 1);
   }
 
-  static DEVICE char* stage(int number) {
-    return shared_memory + kRows * kKeyPitch + number % kStages * kStageBytes;
-  }
+  static DEVICE char* stage(int number) { return shared_memory + kRows * kKeyPitch + number % kStages * kStageBytes; }
 
   DEVICE void load_stage(P p, int number, int first, int end) const {
     if (first < end) {
@@ -107,7 +105,8 @@ struct Block {
       const auto value_at = [&](int key) {
         return key_line(p, values(p), sequence, group, key) + first_column * values(p).stride[3];
       };
-      load_lines<kKeys, kKeyPitch, kKeysWhole, true>(stage(number), key_at, keys(p).stride[3], queries(p).size[3], first, end);
+      load_lines<kKeys, kKeyPitch, kKeysWhole, true>(stage(number), key_at, keys(p).stride[3], queries(p).size[3],
+                                                     first, end);
       load_lines<kKeys, kValuePitch, kValuesWhole, true>(stage(number) + kKeys * kKeyPitch, value_at,
                                                          values(p).stride[3], columns, first, end);
     }

@@ -3,9 +3,9 @@
 //
 // A block takes tiles of 128 pixels, and kColumns of the output channels of a band of kBandGroups groups; the grid's y
 // numbers these. Shared memory holds their weights, and the patch under the tile. The depth counts in units of 8 bytes:
-// each tap of a group has kUnits, filled with zeros. Lane 4g + t takes unit t of each step's four, which the weights are
-// packed to suit: as [steps, blocks of 8 columns, lanes]. A warp takes 32 pixels, and each group on its own, so that no
-// group's NaN reaches another.
+// each tap of a group has kUnits, filled with zeros. Lane 4g + t takes unit t of each step's four, which the weights
+// are packed to suit: as [steps, blocks of 8 columns, lanes]. A warp takes 32 pixels, and each group on its own, so
+// that no group's NaN reaches another.
 #include "epilogue.cuh"
 
 using Left = decltype(left(*static_cast<Params*>(nullptr)));
@@ -106,7 +106,8 @@ DEVICE void multiply_group(int group, Sums& sums) {
 DEVICE void finish(P p, const Tile& tile, u32 first_group, const Sums& sums) {
   const u32 end = min(first_group + kBandGroups, u32(p.groups)) * kGroupColumns;
   UNROLL for (int set = 0; set < kBlocks / 4; ++set) {
-    const u32 column = first_group * kGroupColumns + blockIdx.y % kColumnTiles * kColumns + 32 * set + threadIdx.x % 4 * 8;
+    const u32 column =
+        first_group * kGroupColumns + blockIdx.y % kColumnTiles * kColumns + 32 * set + threadIdx.x % 4 * 8;
     Octet common;
     common.load(p, 0, column, end);
     Octet octets[4];

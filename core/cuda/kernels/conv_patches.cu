@@ -3,9 +3,9 @@
 // tap is that patch, read from another pixel on.
 //
 // A tile is kBlocks blocks of 64 pixels, each a square of 8 by 8 or (kIsLine) a piece of a line. The grid's y is the
-// group. A patch has kSliceBytes of channels, from one sheet of a volume. The weights come in stages of kStageTaps taps,
-// packed as they are to lie in shared memory, and stay there from tile to tile if all fit. One thread fills both rings,
-// and one warpgroup multiplies.
+// group. A patch has kSliceBytes of channels, from one sheet of a volume. The weights come in stages of kStageTaps
+// taps, packed as they are to lie in shared memory, and stay there from tile to tile if all fit. One thread fills both
+// rings, and one warpgroup multiplies.
 #include "epilogue.cuh"
 
 constexpr int kTaps = kTapsX * kTapsY;
@@ -135,7 +135,9 @@ struct Places {
   DEVICE u32 row(int unit, int half) const {
     return holds(unit, half) ? (tile.sheet * u32(p.sizes[1]) + y(unit, half)) * u32(p.sizes[0]) + x(unit, half) : 0;
   }
-  DEVICE u32 column(int unit) const { return blockIdx.y * u32(p.n) + unit % (kColumns / 32) * 32 + threadIdx.x % 4 * 8; }
+  DEVICE u32 column(int unit) const {
+    return blockIdx.y * u32(p.n) + unit % (kColumns / 32) * 32 + threadIdx.x % 4 * 8;
+  }
   DEVICE u32 end() const { return (blockIdx.y + 1) * u32(p.n); }
 };
 

@@ -71,7 +71,9 @@ struct Supply {
 };
 
 // The block's numbered barriers, for some of its threads. Number 0 is that of __syncthreads.
-DEVICE void named_sync(u32 number, u32 threads) { asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory"); }
+DEVICE void named_sync(u32 number, u32 threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
 DEVICE void named_arrive(u32 number, u32 threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
@@ -150,7 +152,8 @@ DEVICE void prefetch_weight_tile(const TensorMap& map, int k, int column) {
 // ---- Warpgroup products.
 
 // Describes lines of kBytes in shared memory, swizzled as the tensor memory accelerator leaves them. Each eight follow
-// one another, and start `apart` lines after the eight before. The swizzle goes by address, so any line can be the first.
+// one another, and start `apart` lines after the eight before. The swizzle goes by address, so any line can be the
+// first.
 template <int kBytes = 128>
 DEVICE u64 matrix_descriptor(u32 address, u32 apart = 8) {
   constexpr u64 kSwizzle = kBytes == 128 ? 1 : kBytes == 64 ? 2 : 3;

@@ -32,7 +32,7 @@ struct HopperArguments {
   i64 split;
   i64 split_inverse;  // 65536 / split, rounded up
   i64 is_paired;
-  i64 tiles;  // or pairs of them
+  i64 tiles;      // or pairs of them
   i64 tile_step;  // from one of a block's tiles to its next
   i64 across;     // the tiles in a row
   HopperWindows windows;

@@ -30,7 +30,8 @@ struct Pool {
   }
 };
 
-// Gathers one thread's numbers, as distances from the first. So the two sums cannot be far larger than their difference.
+// Gathers one thread's numbers, as distances from the first. So the two sums cannot be far larger than their
+// difference.
 template <class T>
 struct Tally {
   T first;

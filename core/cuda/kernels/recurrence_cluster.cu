@@ -39,7 +39,8 @@ struct Runner {
     const u32 exchange = u32(turn) * kPhases + kNumber;
     const u32 lane = threadIdx.x % 8;
     if (is_real) {
-      send(in_block(shared_address(factor(exchange) + unit), lane), in_block(arrived(exchange), lane), terms[Own::kFactor]);
+      send(in_block(shared_address(factor(exchange) + unit), lane), in_block(arrived(exchange), lane),
+           terms[Own::kFactor]);
     }
     float sums[Own::kGates];
     UNROLL for (int gate = 0; gate < Own::kGates; ++gate) sums[gate] = lane == 0 ? addends[gate] : 0;
@@ -96,7 +97,8 @@ KERNEL(kThreads, 1) omnifer_recurrence_cluster(PARAMS) {
     fetch_extras(p, time_of(p, min(turn + 1, p.steps - 1)), row, unit, extras);
     first.run(p, turn, row, unit, is_real, terms);
     if (kPhases > 1) last.run(p, turn, row, unit, is_real, terms);
-    if (stores && p.keeps_history != 0) history(p).data[(time_of(p, turn) * states.size[1] + row) * kUnits + unit] = terms[0];
+    if (stores && p.keeps_history != 0)
+      history(p).data[(time_of(p, turn) * states.size[1] + row) * kUnits + unit] = terms[0];
   }
   UNROLL for (int state = 0; state < kStates; ++state) {
     if (stores) states.data[(state * states.size[1] + row) * kUnits + unit] = terms[state];

@@ -63,7 +63,8 @@ KERNEL(kThreads) omnifer_sweep(PARAMS) {
     Folded folded[kWidth];
     fold_lines(p, block, first, step, column, folded);
     fold_down<Op, kThreads>(folded, lanes, [&](int place, Folded total) {
-      if (first_column + place < p.columns) address<Folded>(p.partial)[strip * p.columns + first_column + place] = total;
+      if (first_column + place < p.columns)
+        address<Folded>(p.partial)[strip * p.columns + first_column + place] = total;
     });
   } else {
     each_line(p, block, first, step, column, [&](i64 line, const Result(&values)[kWidth]) {

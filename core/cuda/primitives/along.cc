@@ -32,7 +32,8 @@ std::pair<Layout, int> kept_and_reduced(const Node& node, Layout input) {
 // Whether kernels/reduce_columns.cu serves it.
 bool reduces_columns(const Node& node) {
   const DType dtype = node.inputs[0].dtype();
-  if (finds_position(node.primitive->as<Reduce>().reduction) || !(is_half(dtype) || dtype == DType::kFloat32)) return false;
+  if (finds_position(node.primitive->as<Reduce>().reduction) || !(is_half(dtype) || dtype == DType::kFloat32))
+    return false;
   auto [input, outer] = kept_and_reduced(node, layout_of(node.inputs[0]));
   std::swap(input.axes[outer - 1], input.axes.back());
   return is_multiple(input.axes.back().size.value, 16 / size_of(dtype)) && has_aligned_runs(input, 16 / size_of(dtype));

@@ -172,7 +172,8 @@ class RecurrenceKernel : public GpuKernel {
 
   bool prefers_walk(const Call& call) const {
     const int64_t rounds = ceil_div(call.outputs[0].shape[1] * walk_blocks_, multiprocessors_);
-    return walk_ != nullptr && (walk_blocks_ > 1 ? rounds <= kMostClusterRounds : rounds * weights_ <= kMostWalkedWeights);
+    return walk_ != nullptr &&
+           (walk_blocks_ > 1 ? rounds <= kMostClusterRounds : rounds * weights_ <= kMostWalkedWeights);
   }
 
   void launch(const Call& call, Launcher& launcher) const override {
@@ -183,7 +184,10 @@ class RecurrenceKernel : public GpuKernel {
     const RecurrenceArguments arguments{.steps = recurrence_.steps_of(call),
                                         .keeps_history = call.outputs[1].shape[0] > 0 ? 1 : 0};
     if (candidate.method == kWalk) {
-      const Grid grid{.blocks = call.outputs[0].shape[1] * walk_blocks_, .threads = walk_threads_, .shared_bytes = walk_bytes_, .cluster = walk_blocks_};
+      const Grid grid{.blocks = call.outputs[0].shape[1] * walk_blocks_,
+                      .threads = walk_threads_,
+                      .shared_bytes = walk_bytes_,
+                      .cluster = walk_blocks_};
       launcher.launch(*walk_, call, grid, arguments);
     } else {
       launch_products(call, launcher, arguments);

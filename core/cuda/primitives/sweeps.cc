@@ -94,7 +94,9 @@ class SweepKernel : public GpuKernel {
     function.alias("Line", cat("LineOf<", sweeps_.block_axes.size(), '>'));
     const Layout output = arranged(function.layout(kOutput));
     function.output(output, width_);
-    FormulaOptions options{.width = width_, .quick = is_half(output.dtype), .is_stored = operation == nullptr,
+    FormulaOptions options{.width = width_,
+                           .quick = is_half(output.dtype),
+                           .is_stored = operation == nullptr,
                            .first_row_axis = static_cast<int>(sweeps_.block_axes.size())};
     for (int i = 0; i < std::ssize(node().inputs); ++i) options.loads.push_back(arranged(function.layout(i)));
     for (size_t i = 0; i < sweeps_.statistics.size(); ++i) options.loads.push_back(statistic_layout(output, i));

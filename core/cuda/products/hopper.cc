@@ -26,9 +26,9 @@ struct Tile {
 };
 
 constexpr Tile kTiles[] = {
-    {64, 32, 1, false, 256},   {64, 64, 1, false, 256},   {64, 128, 1, false, 96},
-    {128, 64, 2, true, 256},   {128, 128, 2, true, 192},  {128, 256, 2, false, 192},
-    {128, 96, 2, false, 256},  {128, 160, 2, false, 256}, {128, 192, 2, false, 192},
+    {64, 32, 1, false, 256},  {64, 64, 1, false, 256},   {64, 128, 1, false, 96},
+    {128, 64, 2, true, 256},  {128, 128, 2, true, 192},  {128, 256, 2, false, 192},
+    {128, 96, 2, false, 256}, {128, 160, 2, false, 256}, {128, 192, 2, false, 192},
 };
 
 constexpr int kMostStages = 32;
@@ -59,7 +59,9 @@ class Tilings {
     slices = product.depth.constant() / channels * ceil_div(bytes, slice_bytes);
   }
 
-  static int split_of(const Candidate& candidate) { return kTiles[candidate.variant].groups == 1 ? candidate.split : 1; }
+  static int split_of(const Candidate& candidate) {
+    return kTiles[candidate.variant].groups == 1 ? candidate.split : 1;
+  }
   static int pair_of(const Candidate& candidate) { return candidate.split / split_of(candidate); }
 
   // In pairs, where they are paired.
@@ -74,7 +76,8 @@ class Tilings {
   int64_t shared_bytes(const Candidate& candidate) const {
     const Tile& tile = kTiles[candidate.variant];
     const int split = split_of(candidate);
-    return kBarrierBytes + candidate.stages * stage_bytes(tile) + (split == 1 ? 0 : round_up(tile.columns / 4, split) * 1024);
+    return kBarrierBytes + candidate.stages * stage_bytes(tile) +
+           (split == 1 ? 0 : round_up(tile.columns / 4, split) * 1024);
   }
 
   std::vector<Offer> offers(const Extents& extents) const {
@@ -139,7 +142,8 @@ class Tilings {
     const bool is_alone = shared_bytes(candidate) > kHalfOfShared;
     const double start = is_alone && load > 0.5 ? 4500 : 2200;
     const double crowding = split > 2 ? 1600 * steps * std::max(0.0, load * (is_alone ? 1 : 0.5) - 0.85) : 0;
-    return start + rounds * steps * step + epilogues + refills + cluster + crowding + (tile.groups == 1 ? 170 * (rounds - 1) : 0);
+    return start + rounds * steps * step + epilogues + refills + cluster + crowding +
+           (tile.groups == 1 ? 170 * (rounds - 1) : 0);
   }
 
   const Target& target_;
@@ -148,7 +152,8 @@ class Tilings {
 class HopperMethod : public Method {
  public:
   explicit HopperMethod(const Product& product) : product_(product), tilings_(product) {
-    for (const Tile& tile : kTiles) functions_.push_back(tile.suits(product.columns.constant()) ? &write(tile) : nullptr);
+    for (const Tile& tile : kTiles)
+      functions_.push_back(tile.suits(product.columns.constant()) ? &write(tile) : nullptr);
   }
 
   const char* name() const override { return "hopper"; }

@@ -50,7 +50,8 @@ class PatchesMethod : public Method {
     for (int variant = 0; variant < std::ssize(tiles_); ++variant) {
       const int64_t tiles = tiles_of(tiles_[variant], call, geometry) * filter_.groups;
       const double by_windows = filter_.groups == 1 ? cycles_by_windows(product_, extents) : HUGE_VAL;
-      const bool gains_from_all = tiles <= product_.target.multiprocessors && rings_of(tiles_[variant], false).weights < weight_stages();
+      const bool gains_from_all =
+          tiles <= product_.target.multiprocessors && rings_of(tiles_[variant], false).weights < weight_stages();
       for (int takes_all = 0; takes_all <= (gains_from_all ? 1 : 0); ++takes_all) {
         const double cycles = cycles_of(tiles_[variant], tiles, takes_all != 0);
         all.push_back({{.variant = variant, .stages = takes_all}, cycles, cycles > by_windows});
@@ -149,7 +150,8 @@ class PatchesMethod : public Method {
     const int64_t boxes = ceil_div(span, kWidestBox);
     tile.box = boxes == 1 ? span : round_up(ceil_div(span, boxes), 32);
     tile.patch_bytes = round_up(boxes * tile.box * tile.patch_height * slice_bytes_, 1024);
-    if (tile.patch_bytes > kLargestPatch || (boxes > 1 && tile.patch_height > 1) || tile.patch_height > kWidestBox) return;
+    if (tile.patch_bytes > kLargestPatch || (boxes > 1 && tile.patch_height > 1) || tile.patch_height > kWidestBox)
+      return;
 
     auto& function = product_.kernel.add_function<PatchesArguments>("conv_patches", GpuFunction::Sizes::kFree);
     const FormulaOptions epilogue = product_.epilogue_options();
@@ -218,7 +220,8 @@ std::unique_ptr<Method> make_patches_method(const Product& product) {
   const int64_t bytes = filter->channels * size_of(product.dtype);
   // A slice must not reach into the next group, and a group should fill half of its columns.
   if (filter->groups > 1 && (bytes % 32 != 0 || filter->columns < 16 || filter->groups > UINT16_MAX)) return nullptr;
-  if (bytes < 32 || filter->columns > kMostColumns || filter->strides[kX] != 1 || filter->strides[kY] != 1) return nullptr;
+  if (bytes < 32 || filter->columns > kMostColumns || filter->strides[kX] != 1 || filter->strides[kY] != 1)
+    return nullptr;
   auto method = std::make_unique<PatchesMethod>(product, *filter);
   return method->has_tiles() ? std::move(method) : nullptr;
 }

@@ -171,7 +171,8 @@ Product::Product(GpuKernel& of_kernel, const Setting& setting)
   const Value& right = node.inputs[1];
   if (node.kind() == Kind::kConv) conv = &node.primitive->as<Conv>();
   tf32 = setting.tf32 && dtype == DType::kFloat32 && target.has_tensor_cores();
-  const bool is_narrow = tf32 || is_half(dtype) || (dtype == DType::kFloat8E4M3FN && conv == nullptr && target.has_float8());
+  const bool is_narrow =
+      tf32 || is_half(dtype) || (dtype == DType::kFloat8E4M3FN && conv == nullptr && target.has_float8());
   on_tensor_cores = target.has_tensor_cores() && (has_bytes() || (is_narrow && right.dtype() == dtype));
   in_parts = !tf32 && dtype == DType::kFloat32 && right.dtype() == dtype && target.has_fast_tf32();
   has_windows = conv != nullptr && !reads_pixels_as_they_lie(node, *conv);
@@ -208,7 +209,9 @@ Extents Product::extents(const Call& call) const {
 }
 
 FormulaOptions Product::epilogue_options() const {
-  return {.width = widest_run(columns, 8), .quick = tf32 || is_half(node.outputs[0].dtype) || (dtype == DType::kFloat8E4M3FN && size_of(node.outputs[0].dtype) == 1)};
+  return {.width = widest_run(columns, 8),
+          .quick = tf32 || is_half(node.outputs[0].dtype) ||
+                   (dtype == DType::kFloat8E4M3FN && size_of(node.outputs[0].dtype) == 1)};
 }
 
 std::unique_ptr<GpuKernel> make_product(const Node& node, const Setting& setting) {

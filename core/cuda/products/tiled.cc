@@ -55,7 +55,7 @@ void launch_tiles(const Product& product, const FactorsFunction& function, const
                    .k = e.k,
                    .weights = product.right_data(call),
                    .pitch = product.pitch,
-.output_pitch = row_pitch(product.node, call)});
+                   .output_pitch = row_pitch(product.node, call)});
 }
 
 class PlainMethod : public Method {

@@ -103,7 +103,8 @@ void Launcher::add(const GpuFunction& function, const Grid& grid, Ints parameter
 void Launcher::repeat(size_t begin, size_t end) {
   for (size_t i = begin; i < end; ++i) {
     const Launch& earlier = launches_.list[i];
-    launches_.list.push_back({earlier.function, earlier.grid, earlier.parameters, earlier.library, {}, 0, earlier.awaited});
+    launches_.list.push_back(
+        {earlier.function, earlier.grid, earlier.parameters, earlier.library, {}, 0, earlier.awaited});
   }
 }
 

@@ -54,7 +54,8 @@ LaunchList list_of(std::span<const Step> steps, std::span<const Launches> planne
   for (const Launches& launches : planned) {
     for (const Launch& launch : launches.list) list.launches.push_back(&launch);
   }
-  if (std::ranges::any_of(steps, [](const Step& step) { return step.follows != 1; })) list.waits = waits_of(steps, planned);
+  if (std::ranges::any_of(steps, [](const Step& step) { return step.follows != 1; }))
+    list.waits = waits_of(steps, planned);
   return list;
 }
 
@@ -102,7 +103,8 @@ void Recording::add_graph(const LaunchList& launches, size_t first, size_t end) 
     const size_t waits = overlaps ? 0 : after.size();
     CUgraphNode node = nullptr;
     if (launch.library) {
-      check(cu.cuGraphAddChildGraphNode(&node, graph, after.data(), waits, launch.captured.get()), "cuGraphAddChildGraphNode");
+      check(cu.cuGraphAddChildGraphNode(&node, graph, after.data(), waits, launch.captured.get()),
+            "cuGraphAddChildGraphNode");
     } else {
       void* argument = nullptr;
       const CUDA_KERNEL_NODE_PARAMS kernel = node_of(launch, argument);

@@ -48,7 +48,7 @@ class GpuReplay : public Replay {
   std::vector<Launches> planned_;  // for each step
   std::vector<double> seconds_;    // for each step, as a Backlog counts them
   bool is_planned_ = false;        // false if a failure may have left a step with an old plan
-  Ints first_counts_;  // of each step's output
+  Ints first_counts_;              // of each step's output
   bool has_all_ = false;
   Part whole_;
   // When many steps change, as in decoding, the GPU works on each of these while the host prepares the next.

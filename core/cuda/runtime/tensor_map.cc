@@ -15,7 +15,7 @@ constexpr int64_t kLargestStride = int64_t{1} << 36;  // in elements
 struct Encoded {
   Encoded(const MappedTensor& tensor, int64_t line) {
     const int size = size_of(tensor.dtype);
-    type = size == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+    type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
            : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                        : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
     swizzle = line * size == 128  ? CU_TENSOR_MAP_SWIZZLE_128B

@@ -225,8 +225,8 @@ void free_widths(Scene& scene, DType dtype) {
   const Dim queries = scene.size({40, 1, 40, 5, 20});
   const Dim depth = scene.size({64, 24, 136, 7, 320});
   const Shape shape = {1, 2, 70, depth};
-  add_attention(causal(64, 70 - queries), {scene.input(dtype, {1, 2, queries, depth}), scene.input(dtype, shape),
-                                           scene.input(dtype, shape)});
+  add_attention(causal(64, 70 - queries),
+                {scene.input(dtype, {1, 2, queries, depth}), scene.input(dtype, shape), scene.input(dtype, shape)});
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
   }
   // Each of these flags chooses a part of a file that no other form compiles.
   for (const char* flag :
-       {"kFolds = true", "Op = Pool", "e4m3", "kColumns = 64;", "kSpatial = 3", "kIsLine = true", "kBiasVaries = true", "kWalks = true", "kInParts = true", "kOuterBiased = true", "kPaged = true"}) {
+       {"kFolds = true", "Op = Pool", "e4m3", "kColumns = 64;", "kSpatial = 3", "kIsLine = true", "kBiasVaries = true",
+        "kWalks = true", "kInParts = true", "kOuterBiased = true", "kPaged = true"}) {
     if (source.text.find(flag) != std::string::npos) kind += flag;
   }
   return kind;

@@ -26,7 +26,8 @@ std::vector<double> interpret(Scene& scene, const Ints& symbols, std::map<const 
     const Node* host = &node;
     int64_t start = 0;
     for (; host->seat.host != nullptr; host = host->seat.host) start += host->seat.column;
-    if (!homes.contains(host)) homes[host] = Tensor::allocate(host->outputs[0].dtype, {host->span_of(0).evaluate(symbols)});
+    if (!homes.contains(host))
+      homes[host] = Tensor::allocate(host->outputs[0].dtype, {host->span_of(0).evaluate(symbols)});
     return homes[host].view(evaluate(node.outputs[0].shape, symbols), evaluate(node.strides_of(0), symbols), start);
   };
   for (const Node& node : scene.graph.nodes) {
@@ -50,7 +51,8 @@ std::vector<double> interpret(Scene& scene, const Ints& symbols, std::map<const 
     const Tensor& seat = buffers[&node] = seat_of(node);
     const int64_t size = size_of(output.dtype);
     for (int64_t row = 0; row < output.count() / shape.back(); ++row)
-      std::memcpy(seat.data() + row * node.seat.pitch * size, output.data() + row * shape.back() * size, shape.back() * size);
+      std::memcpy(seat.data() + row * node.seat.pitch * size, output.data() + row * shape.back() * size,
+                  shape.back() * size);
   }
   std::vector<double> results;
   for (const Value& output : scene.graph.outputs) {
@@ -296,7 +298,8 @@ const std::vector<Row> kRows = {
      [](Scene& s) {
        const Value q = s.input(kFloat32, {s.size({2, 1}), 6, 5, 8});
        const auto repeated = [&] {
-         return reshape(broadcast_to(s.input(kFloat32, {q.dim(0), 2, 1, 7, 8}), {q.dim(0), 2, 3, 7, 8}), {q.dim(0), 6, 7, 8});
+         return reshape(broadcast_to(s.input(kFloat32, {q.dim(0), 2, 1, 7, 8}), {q.dim(0), 2, 3, 7, 8}),
+                        {q.dim(0), 6, 7, 8});
        };
        const Value k = repeated();
        return Values{matmul(softmax(matmul(q, move_axis(k, 2, 3)), -1), repeated())};

@@ -26,7 +26,8 @@ struct Steps {
 };
 
 TEST(Branches, AChainHasNone) {
-  EXPECT_TRUE(find_branches(Steps([](int i) { return i == 0 ? std::vector<int>() : std::vector{i - 1}; }).kernels).empty());
+  EXPECT_TRUE(
+      find_branches(Steps([](int i) { return i == 0 ? std::vector<int>() : std::vector{i - 1}; }).kernels).empty());
 }
 
 TEST(Branches, TwoChainsDoNotWaitForEachOther) {
@@ -52,7 +53,8 @@ TEST(Branches, AStepFollowsWhatItReadsAndWhatNoLongerRunsBesideIt) {
         if ((branches[i].follows >> (back - 1) & 1) != 0) (before[i] |= before[i - back]).set(i - back);
       }
       for (const Value& input : steps.nodes[i].inputs) ASSERT_TRUE(before[i][input.node - steps.nodes.data()]);
-      for (int earlier = 0; earlier < i; ++earlier) ASSERT_TRUE(before[i][earlier] || branches[earlier].last_beside >= i);
+      for (int earlier = 0; earlier < i; ++earlier)
+        ASSERT_TRUE(before[i][earlier] || branches[earlier].last_beside >= i);
     }
   }
 }

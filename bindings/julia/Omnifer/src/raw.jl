@@ -90,6 +90,7 @@ omf_add_cuda_path(path) = @ccall gc_safe=true libomnifer.omf_add_cuda_path(path:
 omf_devices(out) = @ccall gc_safe=true libomnifer.omf_devices(out::Ptr{Ptr{omf_text}})::Ptr{omf_error}
 omf_doctor(language, out) = @ccall gc_safe=true libomnifer.omf_doctor(language::Cstring, out::Ptr{Ptr{omf_text}})::Ptr{omf_error}
 omf_intake_stream(device, out) = @ccall gc_safe=true libomnifer.omf_intake_stream(device::Cstring, out::Ptr{UInt64})::Ptr{omf_error}
+omf_intake_wait(device, stream) = @ccall gc_safe=true libomnifer.omf_intake_wait(device::Cstring, stream::UInt64)::Ptr{omf_error}
 omf_value_kind(value) = @ccall libomnifer.omf_value_kind(value::Ptr{omf_value})::omf_kind
 omf_value_share(value, out) = @ccall libomnifer.omf_value_share(value::Ptr{omf_value}, out::Ptr{Ptr{omf_value}})::Ptr{omf_error}
 omf_value_release(value) = @ccall libomnifer.omf_value_release(value::Ptr{omf_value})::Cvoid
@@ -303,6 +304,7 @@ export omf_add_cuda_path
 export omf_devices
 export omf_doctor
 export omf_intake_stream
+export omf_intake_wait
 export omf_value_kind
 export omf_value_share
 export omf_value_release

@@ -149,6 +149,7 @@ pub struct Library {
     pub omf_doctor:
         unsafe extern "C" fn(language: *const ::std::ffi::c_char, out: *mut *mut omf_text) -> *mut omf_error,
     pub omf_intake_stream: unsafe extern "C" fn(device: *const ::std::ffi::c_char, out: *mut u64) -> *mut omf_error,
+    pub omf_intake_wait: unsafe extern "C" fn(device: *const ::std::ffi::c_char, stream: u64) -> *mut omf_error,
     pub omf_value_kind: unsafe extern "C" fn(value: *const omf_value) -> omf_kind,
     pub omf_value_share: unsafe extern "C" fn(value: *const omf_value, out: *mut *mut omf_value) -> *mut omf_error,
     pub omf_value_release: unsafe extern "C" fn(value: *mut omf_value),
@@ -472,6 +473,7 @@ impl Library {
         let omf_devices = __library.get(b"omf_devices\0").map(|sym| *sym)?;
         let omf_doctor = __library.get(b"omf_doctor\0").map(|sym| *sym)?;
         let omf_intake_stream = __library.get(b"omf_intake_stream\0").map(|sym| *sym)?;
+        let omf_intake_wait = __library.get(b"omf_intake_wait\0").map(|sym| *sym)?;
         let omf_value_kind = __library.get(b"omf_value_kind\0").map(|sym| *sym)?;
         let omf_value_share = __library.get(b"omf_value_share\0").map(|sym| *sym)?;
         let omf_value_release = __library.get(b"omf_value_release\0").map(|sym| *sym)?;
@@ -628,6 +630,7 @@ impl Library {
             omf_devices,
             omf_doctor,
             omf_intake_stream,
+            omf_intake_wait,
             omf_value_kind,
             omf_value_share,
             omf_value_release,
@@ -832,6 +835,10 @@ impl Library {
     pub unsafe fn omf_intake_stream(&self, device: *const ::std::ffi::c_char, out: *mut u64) -> *mut omf_error {
         (self.omf_intake_stream)(device, out)
     }
+    #[doc = " Makes the intake stream wait for the work that is now in `stream`, for a producer that does not do so itself."]
+    pub unsafe fn omf_intake_wait(&self, device: *const ::std::ffi::c_char, stream: u64) -> *mut omf_error {
+        (self.omf_intake_wait)(device, stream)
+    }
     #[doc = " Whether it is a tensor, a sequence, a map or an empty optional."]
     pub unsafe fn omf_value_kind(&self, value: *const omf_value) -> omf_kind {
         (self.omf_value_kind)(value)
@@ -1017,7 +1024,7 @@ impl Library {
     ) -> *mut omf_error {
         (self.omf_options_set_device)(options, device)
     }
-    #[doc = " \"model\" (the default), \"strict\", \"fp16\" or \"bf16\"."]
+    #[doc = " \"model\" (the default), \"strict\", \"fp16\", \"bf16\" or \"fp8\"."]
     pub unsafe fn omf_options_set_precision(
         &self,
         options: *mut omf_options,
