@@ -134,7 +134,7 @@ class PatchesMethod : public Method {
   double cycles_of(const Tile& tile, int64_t tiles, bool takes_all) const {
     const double load = static_cast<double>(tiles) / product_.target.multiprocessors;
     const double rounds = std::ceil(load);
-    const auto steps = static_cast<double>(patches_ * taps() * slice_bytes_ / 32);
+    const auto steps = static_cast<double>(patches_ * taps() * slice_bytes_) / 32;
     const auto columns = static_cast<double>(columns_);
     const auto blocks = static_cast<double>(tile.blocks);
     const bool stay = rings_of(tile, takes_all).weights == weight_stages();
