@@ -1,4 +1,4 @@
-"""Single parts on the GPU: attention beside PyTorch's back ends, and what another library's tensor costs as an input."""
+"""Single parts on the GPU: attention beside PyTorch's back ends, and the cost of another library's tensor."""
 
 import time
 from argparse import Namespace
@@ -15,7 +15,7 @@ from report import Table
 BATCH, TOKENS, WIDTH = 4, 4096, 2048
 
 
-def _session(operator: str, inputs: str, dtype: int, shape: list[int], **attributes: int) -> Any:
+def _session(operator: str, inputs: str, dtype: int, shape: list[int], **attributes: Any) -> Any:
     import omnifer
 
     ports = [helper.make_tensor_value_info(name, dtype, shape) for name in (*inputs, "y")]

@@ -34,7 +34,7 @@ def measures(arguments: Namespace) -> list[Table]:
         with tempfile.TemporaryDirectory() as folder:
             inputs = Path(folder, "inputs.npz")
             np.savez(inputs, allow_pickle=False, **architectures.catalog.inputs(name))
-            command = [sys.executable, "-c", FIRST_RESULT, catalog.path(name), arguments.precision, inputs]
+            command = [sys.executable, "-c", FIRST_RESULT, str(catalog.path(name)), arguments.precision, str(inputs)]
             start = time.perf_counter()
             status = subprocess.call(command, env=os.environ | {"OMNIFER_CACHE_DIR": folder})
             seconds = time.perf_counter() - start

@@ -83,7 +83,8 @@ def test_no_input_overflows_float8(rows, device):
     """Some rows have all their weight in one place, and others point along a column of the first layer."""
     up, down, gain = normal(256, 512, scale=3), normal(512, 256), np.full(256, 7, np.float32)
     x = np.concatenate([up.T[:50] * 1e3, np.eye(256, dtype=np.float32)[:50] * 1e6, normal(200, 256)])[:rows]
-    body = "n = LayerNormalization(x, gain) h = MatMul(n, up) r = Relu(h) o = MatMul(r, down) y = LayerNormalization(o, gain)"
+    body = """n = LayerNormalization(x, gain) h = MatMul(n, up) r = Relu(h) o = MatMul(r, down)
+        y = LayerNormalization(o, gain)"""
     weights = {"gain": gain, "up": up, "down": down}
     y, expected = run(body, x, weights, device, precision="fp8"), run(body, x, weights, "cpu")
     error = np.linalg.norm(y - expected, axis=1) / np.linalg.norm(expected, axis=1)
