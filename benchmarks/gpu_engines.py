@@ -137,7 +137,11 @@ class TorchEngine(Engine):
 class OnnxruntimeEngine(Engine):
     """Its CUDA build, with inputs and outputs bound on the device, in the fastest of three settings."""
 
-    SETTINGS: tuple[dict[str, str], ...] = ({}, {"enable_cuda_graph": "1"}, {"enable_cuda_graph": "1", "prefer_nhwc": "1"})
+    SETTINGS: tuple[dict[str, str], ...] = (
+        {},
+        {"enable_cuda_graph": "1"},
+        {"enable_cuda_graph": "1", "prefer_nhwc": "1"},
+    )
 
     def __init__(self, case: Case) -> None:
         self._inputs = case.tensors()  # PyTorch also brings NVIDIA's libraries into the process.
