@@ -54,6 +54,7 @@ end
     @test_throws "memory_limit" on_cpu("relu.onnx"; memory_limit = -1)
     @test_throws ArgumentError on_cpu("relu.onnx\0.txt")
     @test_throws "cuda" Omnifer.intake_stream("cuda:99")
+    @test_throws "cuda" Omnifer.intake_wait("cuda:99", 0)
 end
 
 @testset "DLPack shares memory until its last user is gone" for versioned in (true, false)

@@ -73,6 +73,9 @@ public static unsafe class Engine
         return stream;
     }
 
+    /// <summary>Makes later runs on a GPU wait for the work that is now in one of its CUDA streams.</summary>
+    public static void IntakeWait(string device, ulong stream) => Check(omf_intake_wait(Whole(device), stream));
+
     /// <summary>Drops the messages under a level.</summary>
     public static void SetLogLevel(LogLevel level) => omf_set_log_level(level);
 

@@ -74,6 +74,11 @@ public final class Interop {
     return Raw.omf_intake_stream(device);
   }
 
+  /** Makes later runs on a GPU wait for the work that is now in one of its CUDA streams. */
+  public static void intakeWait(String device, long stream) {
+    Raw.omf_intake_wait(device, stream);
+  }
+
   private static long export(Tensor tensor, LongFunction<Long> exporter) {
     if (tensor.writable) {
       return tensor.handle.call(exporter);

@@ -20,7 +20,8 @@ public Generation, Piece, decode, encode
 public placement, profile, statistics, trim, warm_up
 public address, bytes, device, dtype, to, zeros, from_dlpack, to_dlpack, release_dlpack, from_handle, to_handle
 public compile
-public add_cuda_path, devices, doctor, inspect, intake_stream, library_path, set_log_level, set_logger, version
+public intake_stream, intake_wait
+public add_cuda_path, devices, doctor, inspect, library_path, set_log_level, set_logger, version
 
 include("raw.jl")
 using .Raw

@@ -46,6 +46,9 @@ end
 "The CUDA stream on which every run on a GPU waits: the one to name to a DLPack producer."
 intake_stream(device) = result(UInt64, omf_intake_stream, prepared(device))
 
+"Makes later runs on `device` wait for the work that is now in one of its CUDA streams."
+intake_wait(device, stream) = check(omf_intake_wait(prepared(device), stream))
+
 "What [`doctor`](@ref) found. It prints for people to read, and `report[key]` gives its data, such as `\"ok\"`."
 struct Report
     data::Dict{String, Any}

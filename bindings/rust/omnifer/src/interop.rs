@@ -60,6 +60,15 @@ pub fn intake_stream(device: &str) -> Result<u64> {
     Ok(stream)
 }
 
+/// Makes later runs on `device` wait for the work that is now in `stream`, for a producer that does not do so itself.
+///
+/// # Safety
+/// `stream` is a CUDA stream of that device, or 0 for the default one.
+pub unsafe fn intake_wait(device: &str, stream: u64) -> Result<()> {
+    // SAFETY: the name outlives the call, and the caller vouches for the stream.
+    unsafe { check(load()?.omf_intake_wait(c_string(device)?.as_ptr(), stream)) }
+}
+
 impl Tensor<'static> {
     /// Takes over a DLPack tensor.
     pub fn from_dlpack(source: DlPack) -> Result<Self> {

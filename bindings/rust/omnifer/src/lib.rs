@@ -46,7 +46,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use future::RunFuture;
 pub use generation::{FinishReason, Generation, Piece};
 pub use generator::Generator;
-pub use interop::{intake_stream, DlPack, DlPackForm};
+pub use interop::{intake_stream, intake_wait, DlPack, DlPackForm};
 pub use omnifer_sys as sys;
 pub use operator::{register_operator, Node, Operator, TensorType};
 pub use options::{Options, Precision};

@@ -1,6 +1,6 @@
 //! What must hold on the device that OMNIFER_TEST_DEVICE names, or else on the CPU.
 
-use omnifer::{intake_stream, DType, DlPackForm, Options, Result, Session, Tensor};
+use omnifer::{intake_stream, intake_wait, DType, DlPackForm, Options, Result, Session, Tensor};
 
 use crate::{floats, path};
 
@@ -43,6 +43,8 @@ fn tensors_stay_on_the_device_until_they_are_copied() -> Result<()> {
     let mut target = Tensor::zeros(DType::Float32, &[2], device)?;
     let address = target.address();
     let stream = if device == "cpu" { 0 } else { intake_stream(device)? };
+    // SAFETY: it is the default stream.
+    assert_eq!(unsafe { intake_wait(device, 0) }.is_ok(), device != "cpu");
     // SAFETY: the intake stream lasts as long as the process.
     unsafe { session.prepare([("x", &x)])?.stream(stream) }?.write_into("y", &mut target)?.execute()?;
     let imported = Tensor::from_dlpack(target.into_dlpack(DlPackForm::Versioned, 0)?)?;
