@@ -23,7 +23,8 @@ Its properties are `inputs` and `outputs`, which are [`Port`](@ref)s, `metadata`
 - `weights = ()`: arrays or tensors that take the place of the initialisers of those names. They are copied.
 - `external_data = ()`: the bytes of files of external data, by the model's names for them.
 - `external_folder = nothing`: where external data is looked for, in place of the model's folder.
-- `compiled = nothing`: the path or the bytes of a file from [`compile`](@ref), in place of the one beside the model; `""`
+- `compiled = nothing`: the path or the bytes of a file from [`compile`](@ref), in place of the one beside the
+  model; `""`
   is none. It holds code, so trust it as you would a library.
 """
 struct Session
