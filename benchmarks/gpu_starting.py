@@ -27,7 +27,7 @@ def measures(arguments: Namespace) -> list[Table]:
     names = arguments.architectures or list(architectures.catalog.INPUTS)
     architectures.catalog.ensure(names)
     table = Table(
-        f"From Python's start to a first result, precision {arguments.precision}.",
+        f"A Python program that runs once, from start to exit, precision {arguments.precision}.",
         {"model": "", "s": ".2f", "kernels": "d"},
     )
     for name in names:
