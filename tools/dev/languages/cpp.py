@@ -38,7 +38,8 @@ def _sanitized_drop_in() -> dict[str, str]:
     """The variables that give a program that library. ASan's runtime must be the first that it loads."""
     library = native.build("drop_in_sanitized") / "libdrop_in_sanitized.so"
     runtime = output(os.environ.get("CXX", "c++"), "-print-file-name=libasan.so").strip()
-    return {"LD_PRELOAD": f"{runtime}:{library}"}
+    # NVRTC leaks when the doctor unloads it, so its wheel is kept out of reach.
+    return {"LD_PRELOAD": f"{runtime}:{library}", "VIRTUAL_ENV": ""}
 
 
 def _clang_format(paths: Sequence[str], *flags: str) -> None:
