@@ -65,9 +65,11 @@ enum class Form : uint8_t {
   // These have an integer type. It is that of a in the first two, and otherwise the byte to which the result is cast.
   kDequantize,     // (a - k0) * b
   kDequantizeAdd,  // (a - k0) * b + c
-  kQuantize,       // nearest(a / b) + k5, where k5 is a whole number that a byte holds, as in the last three
+  kQuantize,       // nearest(a / b) + k5, where k5 is a whole number that a byte holds, as in all that follow
   kQuantizeAdd,    // nearest(a / b) + c
-  kRequantize,     // nearest((a * b + c) / k4) + k5, of an int32 a
+  kRescale,        // nearest(a * b) + k5, of an int32 a
+  kQuantizeSum,    // nearest((a * b + c) / k4) + k5
+  kRequantize,     // the same of an int32 a
   kRoundTrip,      // (r - k0) * k1 as a float, where r is the byte that kRequantize gives
   kAddQuantized,   // nearest(((a - k0) * k1 + (b - k2) * k3) / k4) + k5, of two such bytes
 };

@@ -42,6 +42,7 @@ class ConvKernel final : public CpuKernel {
         conv_(node.primitive->as<Conv>()),
         format_(std::move(format)),
         epilogue_(node) {
+    if (format_.arithmetic == Arithmetic::kBytes) epilogue_.offer_quantizing(node);
     const Value& filter = node.inputs[1];
     const Dim& channels = filter.shape.back();
     joins_taps_ = conv_.groups == 1 && conv_.window.dilations.back() == 1 && filter.dim(-2) != Dim(1) &&
@@ -265,7 +266,8 @@ class ConvKernel final : public CpuKernel {
   RightSide right_;
 };
 
-// Whether the window's steps are so long that a copy with its border could be far larger than the tensors.
+}  // namespace
+
 bool is_sparse(const Window& window) {
   double spread = 1;
   for (size_t i = 0; i < window.strides.size(); ++i) {
@@ -274,10 +276,9 @@ bool is_sparse(const Window& window) {
   return spread > 1 << 16;
 }
 
-}  // namespace
-
 KernelPointer make_conv(const Node& node, Weights& weights) {
   const bool packs = is_fixed_weight(node.inputs[1]);
+  if (is_float(node.inputs[0].dtype()) != is_float(node.inputs[1].dtype())) return nullptr;
   if (is_sparse(node.primitive->as<Conv>().window) || node.inputs[0].rank() > kMaxAxes) return nullptr;
   return std::make_unique<ConvKernel>(node, WordFormat::of(node.inputs[0].dtype(), node.inputs[1].dtype(), packs),
                                       packs, weights);

@@ -28,12 +28,17 @@ inline void copy_from(const View& view, const Region& region, void* to, int64_t 
   }
 }
 
-// `view` has unit steps.
+// `view` has unit steps, or else it should have them from row to row.
 inline void copy_to(const Plane& from, const View& view, const Region& region) {
   for (int64_t done = 0, rows = 0; done < region.rows; done += rows) {
-    rows = view.rows.run(region.row + done, region.rows - done);
-    copy_plane({from.data + done * from.row_stride * view.size, from.row_stride, from.step}, view.size, rows,
-               region.columns, view.at(region.row + done, region.column), view.rows.stride());
+    rows = view.step == 1 || view.rows.stride() == 1 ? view.rows.run(region.row + done, region.rows - done) : 1;
+    const std::byte* first = from.data + done * from.row_stride * view.size;
+    std::byte* to = view.at(region.row + done, region.column);
+    if (view.step == 1) {
+      copy_plane({first, from.row_stride, from.step}, view.size, rows, region.columns, to, view.rows.stride());
+    } else {
+      copy_plane({first, from.step, from.row_stride}, view.size, region.columns, rows, to, view.step);
+    }
   }
 }
 

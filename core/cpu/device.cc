@@ -3,6 +3,7 @@
 
 #include "base/immortal.h"
 #include "cpu/kernel.h"
+#include "cpu/map.h"
 #include "cpu/spares.h"
 #include "reference/reference.h"
 #include "runtime/interrupt.h"
@@ -12,15 +13,26 @@ namespace {
 
 class PlainKernel final : public CpuKernel {
  public:
-  explicit PlainKernel(const Node& node) : CpuKernel("plain", Denormals::kKeep), primitive_(*node.primitive) {}
+  explicit PlainKernel(const Node& node)
+      : CpuKernel("plain", Denormals::kKeep),
+        primitive_(*node.primitive),
+        is_seated_(node.seat.pitch != 0 || node.seat.is_planar) {}
 
-  void run(const Call& call, Team& /*team*/) const override {
+  void run(const Call& call, Team& team) const override {
     const FloatMode mode(denormals());
-    reference::run(primitive_, call);
+    if (!is_seated_) return reference::run(primitive_, call);
+    const Operand& seat = call.outputs[0];
+    const int size = size_of(seat.dtype);
+    Call dense = call;
+    dense.outputs[0] = {team.middle.hold(checked_mul(seat.count(), size)), seat.dtype, seat.shape,
+                        dense_strides(seat.shape)};
+    reference::run(primitive_, dense);
+    convert_into(Routine::conversion(seat.dtype, seat.dtype), dense.outputs[0], seat.data, size, seat.strides, team);
   }
 
  private:
   const Primitive& primitive_;
+  bool is_seated_;
 };
 
 KernelPointer make_tuned(const Node& node, const KernelOptions& options, Weights& weights) {
@@ -49,6 +61,7 @@ KernelPointer make_tuned(const Node& node, const KernelOptions& options, Weights
       if (KernelPointer kernel = make_depthwise(node, weights)) return kernel;
       if (KernelPointer kernel = make_planar_conv(node, weights)) return kernel;
       if (KernelPointer kernel = make_winograd(node, options.precision, weights)) return kernel;
+      if (KernelPointer kernel = make_line_winograd(node, options.precision, weights)) return kernel;
       return make_conv(node, weights);
     default: return nullptr;
   }
@@ -100,6 +113,8 @@ class CpuDevice final : public Device {
   Place place() const override { return kHost; }
   bool has_half_arithmetic() const override { return false; }
   bool takes_block_weights() const override { return true; }
+  bool convolves_bytes() const override { return true; }
+  bool takes_seats() const override { return true; }
   bool gains_from_merged_products() const override { return false; }
   // Weights are read in order, so huge pages gain little, and a virtual machine may be slow to supply them.
   Memory allocate(int64_t bytes) override { return allocate_pages(bytes, Pages::kDefault); }

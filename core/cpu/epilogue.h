@@ -20,7 +20,7 @@ struct Ending {
 
   Finish finish_at(int64_t row, int64_t column) const;
   float* output_at(int64_t row, int64_t column) const { return reinterpret_cast<float*>(output.at(row, column)); }
-  int64_t scratch_bytes() const { return rest == nullptr ? 0 : rest->scratch_bytes(kBlockElements); }
+  int64_t scratch_bytes() const { return rest == nullptr ? 0 : rest->scratch_bytes(rest->block_elements()); }
   // Runs `rest` on a region's sums, whose rows are padded and `pitch` words apart.
   void run_rest(const Region& region, const float* sums, int64_t pitch, std::byte* scratch) const;
 };
@@ -30,6 +30,8 @@ class Epilogue {
   enum class Residual : uint8_t { kInKernel, kInProgram };
 
   explicit Epilogue(const Node& node, Residual residual = Residual::kInKernel);
+  // For an inner kernel that can make bytes of its sums: leaves it that, if nothing else is left to the interpreter.
+  void offer_quantizing(const Node& node);
   // It uses the team's views.
   Ending bind(const Call& call, Team& team) const;
   // For views of any part of the operands. It leaves all to the interpreter.
@@ -43,8 +45,10 @@ class Epilogue {
   Residual residual_;
   std::vector<int> addends_;  // the inputs that are added to the sums first
   Finish bounds_;
-  std::optional<Routine> rest_;  // what follows those two
-  Routine whole_;                // for a call whose addends do not lie as the inner kernel needs them
+  Expr rest_expr_;  // what follows those two
+  std::optional<Routine> rest_;
+  std::optional<Quantizing> quantizing_;  // in its place
+  Routine whole_;                         // for a call whose addends do not lie as the inner kernel needs them
 };
 
 }  // namespace omnifer::cpu

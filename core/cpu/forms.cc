@@ -144,6 +144,9 @@ std::optional<Fused> find_dequantizing(const Expr& expr, int at) {
 std::optional<Fused> find_requantizing(const Expr& expr, int at, DType type, float scale, float zero) {
   const Instr& sum = expr[at];
   const auto left = sum.fn == Fn::kAdd ? find_dequantizing(expr, sum.a) : std::nullopt;
+  if (!left && sum.fn == Fn::kAdd && expr[sum.a].fn == Fn::kMul) {
+    return Fused{Form::kQuantizeSum, {expr[sum.a].a, expr[sum.a].b, sum.b}, {0, 0, 0, 0, scale, zero}, type};
+  }
   if (!left) return std::nullopt;
   const int a = left->arguments[0];
   if (left->integer == DType::kInt32 && left->constants[0] == 0) {
@@ -164,13 +167,17 @@ std::optional<Fused> find_quantizing(const Expr& expr, const Instr& cast) {
   const Instr& sum = expr[cast.a];
   const bool offset = sum.fn == Fn::kAdd;
   const Instr& rounded = offset ? expr[sum.a] : sum;
-  if (sum.type != DType::kFloat32 || rounded.fn != Fn::kNearest || expr[rounded.a].fn != Fn::kDiv) return std::nullopt;
-  const Instr& ratio = expr[rounded.a];
-  const auto scale = float_literal(expr, ratio.b);
+  if (sum.type != DType::kFloat32 || rounded.fn != Fn::kNearest) return std::nullopt;
   const auto zero = offset ? float_literal(expr, sum.b) : 0.F;
-  if (!zero || *zero != std::floor(*zero) || std::abs(*zero) > 255) {
-    return Fused{Form::kQuantizeAdd, {ratio.a, ratio.b, sum.b}, {}, cast.type};
+  const bool has_plain_zero = zero && *zero == std::floor(*zero) && std::abs(*zero) <= 255;
+  if (const auto scaled = has_plain_zero ? find_dequantizing(expr, rounded.a) : std::nullopt) {
+    if (scaled->integer != DType::kInt32 || scaled->constants[0] != 0) return std::nullopt;
+    return Fused{Form::kRescale, {scaled->arguments[0], scaled->arguments[1], -1}, {0, 0, 0, 0, 0, *zero}, cast.type};
   }
+  const Instr& ratio = expr[rounded.a];
+  if (ratio.fn != Fn::kDiv) return std::nullopt;
+  if (!has_plain_zero) return Fused{Form::kQuantizeAdd, {ratio.a, ratio.b, sum.b}, {}, cast.type};
+  const auto scale = float_literal(expr, ratio.b);
   if (auto fused = scale ? find_requantizing(expr, ratio.a, cast.type, *scale, *zero) : std::nullopt) return fused;
   return Fused{Form::kQuantize, {ratio.a, ratio.b, -1}, {0, 0, 0, 0, 0, *zero}, cast.type};
 }

@@ -31,7 +31,7 @@ bool has_rows_after(const View& view, const Region& region) {
 }
 
 // An input is read where it lies if its chunks can be, and is otherwise copied to the slot.
-Register load(const View& view, Region region, std::byte* slot) {
+[[gnu::always_inline]] inline Register load(const View& view, Region region, std::byte* slot) {
   const bool stretch = is_one_stretch(view, region);
   if (stretch && view.rows.stride() == 0) region.rows = 1;
   if (view.step == 0) region.columns = kChunk;
@@ -45,7 +45,7 @@ Register load(const View& view, Region region, std::byte* slot) {
 }
 
 // As `load`, with the rows laid end to end as one.
-Register load_flat(const View& view, const Region& region, std::byte* slot) {
+[[gnu::always_inline]] inline Register load_flat(const View& view, const Region& region, std::byte* slot) {
   if (view.step == 0 && view.rows.is_linear() && view.rows.stride() == 0) return load(view, region, slot);
   const bool dense = view.step == 1 && view.rows.stride() == region.columns && is_one_stretch(view, region);
   if (dense && region.rows * region.columns % kChunk == 0 && !view.is_index) {
@@ -71,8 +71,8 @@ void Routine::run(std::span<const View> inputs, const View& output, const Region
   const bool flat = region.columns < kChunk && !has_row_functions_ && !has_accumulator_;
   const int64_t rows = flat ? 1 : region.rows;
   const int64_t columns = flat ? region.rows * region.columns : region.columns;
-  const bool writes_in_place =
-      columns % kChunk == 0 && is_one_stretch(output, region) && (!flat || output.rows.stride() == region.columns);
+  const bool writes_in_place = columns % kChunk == 0 && output.step == 1 && is_one_stretch(output, region) &&
+                               (!flat || output.rows.stride() == region.columns);
   auto* registers = reinterpret_cast<Register*>(scratch);
   std::byte* slots = scratch + register_bytes();
   Register* result = registers;
@@ -95,9 +95,10 @@ void Routine::run(std::span<const View> inputs, const View& output, const Region
         block.out = {output.at(region.row, region.column), output.rows.stride() * step.size, step.size};
         return step.function(block);
       }
-      block.out = {slot, block.rows == 1 ? 0 : (full ? padded(columns) : kChunk) * step.size, full ? step.size : 0};
+      const int64_t row_bytes = block.rows == 1 ? 0 : (full ? padded(columns) : kChunk) * step.size;
+      block.out = {slot, row_bytes, full ? step.size : 0};
       step.function(block);
-      *result++ = block.out;
+      *result++ = {slot, row_bytes, full ? step.size : 0};
       if (has_row_functions_) count_work(rows * columns);  // A row may have any length.
     }
   }

@@ -47,8 +47,12 @@ KernelPointer make_matmul(const Node& node, Weights& weights);
 KernelPointer make_block_matmul(const Node& node, Precision precision, Weights& weights);
 KernelPointer make_conv(const Node& node, Weights& weights);
 KernelPointer make_winograd(const Node& node, Precision precision, Weights& weights);
+KernelPointer make_line_winograd(const Node& node, Precision precision, Weights& weights);
 KernelPointer make_planar_conv(const Node& node, Weights& weights);
 KernelPointer make_depthwise(const Node& node, Weights& weights);
+
+// Whether the window's steps are so long that a copy with its border could be far larger than the tensors.
+bool is_sparse(const Window& window);
 
 // For a node of constants that was too much work to fold, a kernel that runs `kernel` only once. Otherwise that itself.
 KernelPointer once_if_constant(KernelPointer kernel, const Node& node, Weights& weights);

@@ -15,7 +15,6 @@ namespace omnifer::cpu {
 namespace {
 
 constexpr int64_t kLineBytes = 1 << 15;
-constexpr int64_t kLongLine = 32;  // in pixels
 constexpr int64_t kLongestReach = 1 << 12;
 
 template <class T>
@@ -168,6 +167,7 @@ class LinePoolKernel final : public CpuKernel {
       folder_.down({bytes(piece.line + done + shift), shift, shifts, count}, piece.line + done, folded + done);
       count_work(shifts * count / 8);
     }
+    if (piece.call.outputs[0].strides.back() != 1) return write_planes(piece, counted, folded);
     Plane pixels{bytes(folded), stride * piece.channels, 1};
     if (piece.source.is_planar) {
       copy_plane({bytes(folded), piece.span, stride}, sizeof(T), piece.channels, piece.pixels,
@@ -181,15 +181,27 @@ class LinePoolKernel final : public CpuKernel {
     std::byte* out = output.data + ((piece.number * output.shape[last_] + piece.x) * pitch + piece.channel) * size;
     T* results = narrow_.is_copy() ? reinterpret_cast<T*>(out) : piece.line;
     copy_plane(pixels, sizeof(T), piece.pixels, piece.channels, reinterpret_cast<std::byte*>(results), pitch);
-    if constexpr (std::is_floating_point_v<T>) divide(piece, counted, results, pitch);
+    if constexpr (std::is_floating_point_v<T>) divide(piece, counted, results, pitch, 1);
     if (narrow_.is_copy()) return;
     const View from(results, sizeof(T), 1, 0);
     narrow_.run({&from, 1}, View(out, size, 1, 0), {0, 1, 0, piece.pixels * piece.channels},
                 padded(piece.pixels * piece.channels), scratch);
   }
 
+  // For an output that has its channels first, and the type of the sums.
+  void write_planes(const Piece& piece, int64_t counted, const T* folded) const {
+    const Operand& output = piece.call.outputs[0];
+    const int64_t stride = pool_.window.strides.back();
+    const int64_t plane = output.strides.back();
+    T* out = output.as<T>() + Axes(output, 0, last_).offset(piece.number) + piece.x + piece.channel * plane;
+    const Plane from = piece.source.is_planar ? Plane{bytes(folded), piece.span, stride}
+                                              : Plane{bytes(folded), 1, stride * piece.channels};
+    copy_plane(from, sizeof(T), piece.channels, piece.pixels, reinterpret_cast<std::byte*>(out), plane);
+    if constexpr (std::is_floating_point_v<T>) divide(piece, counted, out, 1, plane);
+  }
+
   // Turns sums into averages, and gives a window that holds nothing its value.
-  void divide(const Piece& piece, int64_t counted, T* results, int64_t pitch) const {
+  void divide(const Piece& piece, int64_t counted, T* results, int64_t pitch, int64_t step) const {
     const Call& call = piece.call;
     const bool pads = pool_.pooling == Pooling::kAveragePadded;
     const int64_t before = pads ? padding_before(call).back() : 0;
@@ -202,6 +214,10 @@ class LinePoolKernel final : public CpuKernel {
       run = is_whole ? std::min(piece.pixels - x, (size - reach - first) / stride + 1) : 1;
       const int64_t terms = counted * TapRange(first, pool_.taps.back(), pool_.window.dilations.back(), size).count();
       if (!averages_ && terms > 0) continue;
+      if (step != 1) {
+        for (int64_t c = 0; c < piece.channels; ++c) scale(results + c * step + x, run, terms);
+        continue;
+      }
       const int64_t joined = pitch == piece.channels ? run : 1;
       for (int64_t i = x; i < x + run; i += joined) scale(results + i * pitch, joined * piece.channels, terms);
     }

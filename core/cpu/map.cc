@@ -53,7 +53,7 @@ class MapKernel final : public CpuKernel {
 
   void run(const Call& call, Team& team) const override {
     const Operand& output = call.outputs[0];
-    int split = 0;
+    int split = first_merged_axis(output);
     for (const Operand& input : call.inputs) split = std::max(split, first_merged_axis(input));
     if (routine_.has_row_functions()) split = output.rank() - 1;
     team.views_of(call.inputs, split);
@@ -82,11 +82,11 @@ class ConcatKernel final : public CpuKernel {
   void run(const Call& call, Team& team) const override {
     const Operand& output = call.outputs[0];
     const int size = size_of(output.dtype);
-    const Strides strides(output.shape, output.shape.back());
     std::byte* to = output.data;
     for (const Operand& input : call.inputs) {
-      convert_into(copy_, input, to, size, strides, team);
-      to += input.shape[axis_] * strides.of_axis[axis_] * size;
+      // A part that is seated in the output lies there already.
+      if (input.data != to) convert_into(copy_, input, to, size, output.strides, team);
+      to += input.shape[axis_] * output.strides[axis_] * size;
     }
   }
 

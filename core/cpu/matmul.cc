@@ -48,6 +48,7 @@ class MatMulKernel final : public CpuKernel {
                   format.size == 8 ? Denormals::kKeep : Denormals::kFlush),
         format_(std::move(format)),
         epilogue_(node) {
+    if (format_.arithmetic == Arithmetic::kBytes) epilogue_.offer_quantizing(node);
     if (!packs) return;
     const Value& weight = node.inputs[1];
     right_ = RightSide(format_.multiplier, 1, format_.words(weight.shape[0].constant()), weight.shape[1].constant());

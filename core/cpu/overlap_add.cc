@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kTaskElements = 1 << 12;
 
 // ceil(a / b) for a positive b, but at least zero.
-int64_t steps_to_reach(int64_t a, int64_t b) { return a <= 0 ? 0 : ceil_div(a, b); }
+int64_t steps_to_reach(int64_t a, int64_t b) { return a <= 0 ? 0 : b == 1 ? a : ceil_div(a, b); }
 
 struct Piece {
   const OverlapAdd& overlap;

@@ -117,7 +117,7 @@ class PlanarKernel final : public CpuKernel {
         const int64_t pixel = (sheet * shape[down_.axis] + y + row) * shape[along_.axis] + x;
         const Plane line{reinterpret_cast<std::byte*>(results.in(scratch) + row * bands.pitch), 1, result_plane};
         float* to = ending.rest == nullptr ? ending.output_at(pixel, first) : pixels.in(scratch);
-        const int64_t pitch = ending.rest == nullptr ? shape.back() : padded(channels);
+        const int64_t pitch = ending.rest == nullptr ? ending.output.rows.stride() : padded(channels);
         copy_plane(line, 4, band.columns, channels, reinterpret_cast<std::byte*>(to), pitch);
         if (ending.rest != nullptr)
           ending.run_rest({pixel, band.columns, first, channels}, to, pitch, rest.in(scratch));

@@ -55,8 +55,8 @@ class Product {
     const int64_t row_words = std::max(right.columns * (ending.rest == nullptr ? 1 : 4), right.depth);
     const int64_t whole_rows = std::clamp(kStreamedWords / row_words, kMinRows, kBlockRows);
     streams_rows_ = right.packed != nullptr && multiplier.span == 1 && ending.output.rows.is_linear() &&
-                    right.depth > 0 && right.groups == 1 && right.packed_words() <= kSmallWords && rows_ >= kManyRows &&
-                    right.columns <= 1024;
+                    ending.output.step == 1 && right.depth > 0 && right.groups == 1 &&
+                    right.packed_words() <= kSmallWords && rows_ >= kManyRows && right.columns <= 1024;
     task_columns_ = right.width * (streams_rows_ ? right.panels() : std::max<int64_t>(1, kTaskColumns / right.width));
     int64_t blocks = ceil_div(rows_, streams_rows_ ? whole_rows : kBlockRows);
     // A thread idles for about half a task at the end, and a deep task loses nothing by being narrow.
@@ -220,7 +220,7 @@ class Product {
     if (is_last) {
       strip.finish = ending_.finish_at(row, output_column);
       if (ending_.rest == nullptr) {
-        strip.out = ending_.output_at(row, 0) + output_column;
+        strip.out = ending_.output_at(row, output_column / multiplier_.span);
         strip.out_stride = ending_.output.rows.stride() * multiplier_.span;
       }
     }

@@ -150,6 +150,9 @@ class TermList {
   void add_terms(int axis, int64_t offset, float weight) {
     const Kept& kept = kept_[axis];
     if (axis + 1 == sampling_.axis_count) return add_last_terms(kept, offset, weight);
+    if (axis + 2 == sampling_.axis_count && kept.count == 2 && kept_[axis + 1].count == 2 &&
+        term_count_ + 4 <= kMostTerms)
+      return add_corners(kept.taps, kept_[axis + 1].taps, offset, weight);
     for (const WeightedPixel& tap : std::span(kept.taps, kept.count)) {
       if (axis + 2 == sampling_.axis_count) {
         add_last_terms(kept_[axis + 1], offset + tap.offset, weight * tap.weight);
@@ -157,6 +160,16 @@ class TermList {
         add_terms(axis + 1, offset + tap.offset, weight * tap.weight);
       }
     }
+  }
+
+  // The commonest case, with no loop to guess the end of.
+  void add_corners(const WeightedPixel* down, const WeightedPixel* along, int64_t offset, float weight) {
+    WeightedPixel* to = terms_ + term_count_;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      to[i] = {offset + down[i / 2].offset + along[i % 2].offset, weight * down[i / 2].weight * along[i % 2].weight};
+    term_count_ += 4;
+    points_[point_count_ - 1].terms += 4;
   }
 
   void add_last_terms(const Kept& kept, int64_t offset, float weight) {

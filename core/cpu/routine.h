@@ -44,7 +44,7 @@ class Routine {
 
   // For blocks whose rows times their padded columns come to `capacity` at most.
   int64_t scratch_bytes(int64_t capacity) const;
-  // With row functions the region has whole rows. `output` has unit steps. The accumulator's rows are padded.
+  // With row functions the region has whole rows. `output` is as `copy_to` takes it. The accumulator's rows are padded.
   void run(std::span<const View> inputs, const View& output, const Region& region, int64_t capacity, std::byte* scratch,
            const Register& accumulator = {}) const;
 

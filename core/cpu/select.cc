@@ -18,6 +18,7 @@ constexpr int64_t kBlockKeys = 512;  // fetched at once
 constexpr int64_t kGroupKeys = 32;   // passed over at once
 constexpr int64_t kLeastSpare = 64;
 constexpr int64_t kMostInserted = 12;
+constexpr int64_t kLongestTurned = 1 << 14;
 constexpr int64_t kShortestRadixSort = 256;
 
 // Turns the bits of elements into keys. `Key` is the unsigned type of their size.
@@ -76,16 +77,27 @@ class SelectKernel final : public CpuKernel {
     const int64_t capacity = sorts ? 2 * length : std::min(length, keep + std::max(keep, kLeastSpare)) + kGroupKeys;
 
     const int threads = team.threads_for(static_cast<double>(rows) * static_cast<double>(2 * length + 40 * keep));
-    team.run(rows, threads, checked_mul(capacity, sizeof(Entry)), [&](int64_t row, std::byte* scratch) {
-      auto* entries = reinterpret_cast<Entry*>(scratch);
-      const Row from = {reinterpret_cast<const Key*>(input.at(row, 0)), input.step, length};
-      const Entry* chosen = sorts                   ? sort(from, entries)
-                            : keep <= kMostInserted ? insert(from, keep, entries)
-                                                    : sift(from, keep, entries, capacity - kGroupKeys);
-      for_blocks(keep, [&](int64_t i) {
-        call.outputs[0].as<Key>()[row * keep + i] = from.data[chosen[i].position * from.step];
-        call.outputs[1].as<int64_t>()[row * keep + i] = chosen[i].position;
-      });
+    // Rows that lie side by side are turned a few at a time, so that each cache line is read once.
+    const bool turns = input.step != 1 && input.rows.stride() == 1 && length <= kLongestTurned;
+    const int64_t height = turns ? kChunk : 1;
+    ScratchPlan plan;
+    const auto room = plan.add<Entry>(capacity);
+    const auto turned = plan.add<Key>(turns ? height * length : 0);
+    team.run(ceil_div(rows, height), threads, plan.bytes(), [&](int64_t task, std::byte* scratch) {
+      const Region part{task * height, std::min(height, rows - task * height), 0, length};
+      if (turns) copy_from(input, part, turned.in(scratch), length);
+      for (int64_t row = part.row; row < part.row + part.rows; ++row) {
+        const Row from = turns ? Row{turned.in(scratch) + (row - part.row) * length, 1, length}
+                               : Row{reinterpret_cast<const Key*>(input.at(row, 0)), input.step, length};
+        Entry* entries = room.in(scratch);
+        const Entry* chosen = sorts                   ? sort(from, entries)
+                              : keep <= kMostInserted ? insert(from, keep, entries)
+                                                      : sift(from, keep, entries, capacity - kGroupKeys);
+        for_blocks(keep, [&](int64_t i) {
+          call.outputs[0].as<Key>()[row * keep + i] = from.data[chosen[i].position * from.step];
+          call.outputs[1].as<int64_t>()[row * keep + i] = chosen[i].position;
+        });
+      }
     });
   }
 

@@ -12,6 +12,23 @@ namespace {
 constexpr int64_t kTaskElements = 1 << 14;
 constexpr int64_t kTaskTaps = 1 << 18;  // for each channel, so that a task stays short under a large window
 
+// An input as float32 or as bytes, with unit steps along its channels.
+struct Pixels {
+  Pixels(const Operand& input, const Routine& widen, Team& team)
+      : data(input.data), size(is_byte(input.dtype) ? 1 : 4) {
+    std::copy_n(input.strides.begin(), 3, strides);
+    if (widen.is_copy() && (input.strides[3] == 1 || input.shape[3] == 1)) return;
+    const Strides dense(input.shape, input.shape[3]);
+    data = team.left.hold(checked_mul(dense.count, size));
+    convert_into(widen, input, data, size, dense, team);
+    std::copy_n(dense.of_axis, 3, strides);
+  }
+
+  std::byte* data;
+  int size;
+  int64_t strides[3];
+};
+
 // Gives each task its WindowRow, all but where the result goes.
 class Slider {
  public:
@@ -23,7 +40,7 @@ class Slider {
   };
 
   Slider(const Call& call, const Window& window, int64_t tap_rows, int64_t taps, const Routine& widen, Team& team)
-      : input_(float_operand(widen, call.inputs[0], team.left, team)),
+      : input_(call.inputs[0], widen, team),
         output_(call.outputs[0].shape),
         window_(window),
         input_height_(call.inputs[0].shape[1]),
@@ -54,8 +71,8 @@ class Slider {
     const int64_t top = line % output_[1] * window_.strides[0] - before_;
     const TapRange rows(top, tap_rows_, window_.dilations[0], input_height_);
     Piece piece{row_, line * output_[2] + pixel, top, rows.begin};
-    piece.row.input = input_.data + line / output_[1] * input_.strides[0] + top * input_.strides[1] +
-                      rows.begin * row_.tap_row_stride;
+    piece.row.input = input_.data + input_.size * (line / output_[1] * input_.strides[0] + top * input_.strides[1] +
+                                                   rows.begin * row_.tap_row_stride);
     piece.row.tap_rows = rows.count();
     piece.row.first += pixel * row_.stride;
     piece.row.pixels = std::min(width_, output_[2] - pixel);
@@ -63,7 +80,7 @@ class Slider {
   }
 
  private:
-  FloatOperand input_;
+  Pixels input_;
   const Ints& output_;
   const Window& window_;
   int64_t input_height_;
@@ -84,7 +101,7 @@ void slide(const Slider& slider, const Ending& ending, int64_t channels, Team& t
     Slider::Piece piece = slider.piece(task);
     WindowRow& row = piece.row;
     row.out = ending.rest == nullptr ? ending.output_at(piece.output_pixel, 0) : sums.in(scratch);
-    row.out_stride = ending.rest == nullptr ? channels : padded(channels);
+    row.out_stride = ending.rest == nullptr ? ending.output.rows.stride() : padded(channels);
     compute(piece);
     count_work(row.pixels * row.tap_rows * row.taps * padded(channels) / 8);
     if (ending.rest == nullptr) return;
@@ -96,9 +113,11 @@ class DepthwiseKernel final : public CpuKernel {
  public:
   DepthwiseKernel(const Node& node, Weights& weights)
       : CpuKernel("depthwise", Denormals::kFlush),
-        window_(node.primitive->as<Conv>().window),
-        widen_(Routine::conversion(node.inputs[0].dtype(), DType::kFloat32)),
+        conv_(node.primitive->as<Conv>()),
+        input_type_(compute_type(node.inputs[0].dtype())),
+        widen_(Routine::conversion(node.inputs[0].dtype(), input_type_)),
         epilogue_(node, Epilogue::Residual::kInProgram) {
+    if (is_byte(input_type_)) epilogue_.offer_quantizing(node);
     weights_ = weights.packed(node.inputs[1], "depthwise", [&](const Tensor& filter) {
       const Ints& shape = filter.shape;
       const Ints& strides = filter.strides;
@@ -115,16 +134,18 @@ class DepthwiseKernel final : public CpuKernel {
 
   void run(const Call& call, Team& team) const override {
     const Ints& filter = call.inputs[1].shape;
-    const Slider slider(call, window_, filter[1], filter[2], widen_, team);
+    const Slider slider(call, conv_.window, filter[1], filter[2], widen_, team);
     const Ending ending = epilogue_.bind(call, team);
     const auto* weights = reinterpret_cast<const float*>(weights_.get());
     slide(slider, ending, filter[0], team, [&](const Slider::Piece& piece) {
-      depthwise_row(piece.row, weights + piece.first_tap_row * filter[2] * filter[0], ending.bias, ending.finish);
+      depthwise_row({piece.row, weights + piece.first_tap_row * filter[2] * filter[0], ending.bias, ending.finish,
+                     input_type_, static_cast<int>(conv_.zero_point)});
     });
   }
 
  private:
-  const Window& window_;
+  const Conv& conv_;
+  DType input_type_;
   Routine widen_;
   Epilogue epilogue_;
   Memory weights_;
@@ -158,14 +179,14 @@ class PoolKernel final : public CpuKernel {
   float lowest_;
 };
 
-bool is_float_image(const Value& input) { return input.rank() == 4 && compute_type(input.dtype()) == DType::kFloat32; }
+bool is_float_image(const Value& x) { return x.rank() == 4 && compute_type(x.dtype()) == DType::kFloat32; }
 
 }  // namespace
 
 KernelPointer make_depthwise(const Node& node, Weights& weights) {
   const int64_t groups = node.primitive->as<Conv>().groups;
   const Value& filter = node.inputs[1];
-  if (!is_float_image(node.inputs[0]) || groups < kMinDepthwiseChannels || !is_fixed_weight(filter)) return nullptr;
+  if (!is_float_image(filter) || groups < kMinDepthwiseChannels || !is_fixed_weight(filter)) return nullptr;
   if (filter.shape[0] != Dim(groups) || filter.shape[3] != Dim(1)) return nullptr;
   return std::make_unique<DepthwiseKernel>(node, weights);
 }
@@ -177,7 +198,8 @@ KernelPointer make_pooling(const Node& node) {
   if (!is_float_image(input)) return make_line_pooling(node);
   // A window whose neighbours share most of its taps is better folded an axis at a time.
   const auto overlap = static_cast<double>(count_of(pool.taps)) / static_cast<double>(count_of(pool.window.strides));
-  if (input.shape[3].upper() < kMinDepthwiseChannels || input.shape[1] == Dim(1) ||
+  const bool stays_planar = node.seat.is_planar && input.strides[2] == Dim(1) && input.shape[2].upper() >= kLongLine;
+  if (stays_planar || input.shape[3].upper() < kMinDepthwiseChannels || input.shape[1] == Dim(1) ||
       overlap > (input.strides[3] == Dim(1) ? 9 : 25)) {
     if (KernelPointer kernel = make_line_pooling(node)) return kernel;
   }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "base/dtype.h"
 
@@ -33,13 +34,24 @@ constexpr int words_in_sum(Arithmetic arithmetic) { return arithmetic >= Arithme
 constexpr int kTileRows = 6;
 constexpr int kMaxPanelWidth = 64;
 
-// What is done to float sums while they are still in registers.
+// Makes a sum the byte nearest((sum * scale + offset) / divisor) + zero, cut to the byte's range. All are finite.
+struct Quantizing {
+  std::vector<float> scales, offsets;  // for each column, and a vector more
+  float divisor = 1;
+  float zero = 0;
+  float lowest = 0;  // of a byte
+};
+
+// What is done to sums while they are still in registers. The first part is for floats.
 struct Finish {
   const float* residual = nullptr;  // added first
   int64_t residual_stride = 0;
   bool clamps = false;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+  // For Arithmetic::kBytes. The output is then bytes, and its stride counts them.
+  const Quantizing* quantizing = nullptr;
+  int64_t column = 0;  // the first, among all of the output's
 };
 
 // Memory that will be needed next, and is fetched into the cache at an even pace meanwhile. It may be any address.

@@ -1,4 +1,4 @@
-// The inner kernels that slide a window over float32 pixels, with vectors across the channels.
+// The inner kernels that slide a window over pixels, with vectors across the channels.
 #pragma once
 
 #include <algorithm>
@@ -23,8 +23,8 @@ struct TapRange {
 
 // Some neighbouring pixels of one output row. Strides are in elements.
 struct WindowRow {
-  const float* input = nullptr;  // pixel 0 of the first input row that the window covers
-  int64_t tap_rows = 0;          // those inside the input
+  const void* input = nullptr;  // pixel 0 of the first input row that the window covers
+  int64_t tap_rows = 0;         // those inside the input
   int64_t tap_row_stride = 0;
   int64_t pixel_stride = 0;
   int64_t input_width = 0;
@@ -38,11 +38,21 @@ struct WindowRow {
   int64_t out_stride = 0;
 };
 
-// `weights` is [tap_rows, taps, channels]. There are kMinDepthwiseChannels or more. The finish has no residual.
-void depthwise_row(const WindowRow& row, const float* weights, const float* bias, const Finish& finish);
+struct Depthwise {
+  WindowRow row;         // with kMinDepthwiseChannels or more
+  const float* weights;  // [tap_rows, taps, channels]
+  const float* bias;
+  Finish finish;   // with no residual. Only an input of bytes may be quantised again.
+  DType input;     // float32, uint8 or int8
+  int zero_point;  // of bytes
+};
+void depthwise_row(const Depthwise& depthwise);
 constexpr int64_t kMinDepthwiseChannels = 16;
 
-// `empty` is the result of a window that holds nothing.
+// A line of this many pixels is worth pooling where it lies, in an input that has its channels first.
+constexpr int64_t kLongLine = 32;
+
+// Pools read float32. `empty` is the result of a window that holds nothing.
 void max_pool_row(const WindowRow& row, float empty);
 // A pixel's divisor is `counted_rows` times its taps in the columns [counted_begin, counted_end).
 void average_pool_row(const WindowRow& row, int64_t counted_rows, int64_t counted_begin, int64_t counted_end);

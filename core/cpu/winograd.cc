@@ -227,6 +227,7 @@ class WinogradKernel final : public CpuKernel {
   void transform_outputs(const Images& images, const Tiles& tiles, int64_t column, int64_t columns, const Scratch& plan,
                          std::byte* scratch) const {
     const Ints& shape = images.call.outputs[0].shape;
+    const Ints& strides = images.call.outputs[0].strides;
     const Ending& ending = images.ending;
     const float* bias = ending.bias == nullptr ? nullptr : ending.bias + column;
     const int64_t pitch = padded(filter_.width);
@@ -236,7 +237,7 @@ class WinogradKernel final : public CpuKernel {
       const int64_t pixel = (corner.image * shape[1] + corner.y) * shape[2] + corner.x;
       const int64_t width = std::min((tiles.count - i) * size_, shape[2] - corner.x);
       count = ceil_div(width, size_);
-      Patch patch = ending.rest == nullptr ? Patch{ending.output_at(pixel, column), shape[2] * shape[3], shape[3]}
+      Patch patch = ending.rest == nullptr ? Patch{ending.output_at(pixel, column), strides[1], strides[2]}
                                            : Patch{plan.pixels.in(scratch), width * pitch, pitch};
       patch.bottom = static_cast<int>(std::min(size_, shape[1] - corner.y));
       for (int64_t tile = 0; tile < count; ++tile, patch.corner += size_ * patch.pixel_stride) {

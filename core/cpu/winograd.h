@@ -36,6 +36,33 @@ struct Winograd {
 
 Winograd winograd(int tile_size, Arithmetic arithmetic);  // 2 or 4; floats or shorts
 
+// The same along one axis, in floats, for 4 outputs and 4 taps.
+struct LineWinograd {
+  static constexpr int kSide = 4;
+  static constexpr int kPoints = 2 * kSide - 1;
+
+  // A tile's pixels. Those outside [begin, end) are zeros, or are not written.
+  template <class T>
+  struct Pixels {
+    T* first;
+    int64_t stride;
+    int64_t begin, end;
+  };
+  struct Energy {
+    float total;
+    float middle;  // no more than that of any output's window of 3 taps
+  };
+
+  // Each tap has `words`, which are whole vectors, and follows the one before it.
+  void (*filter)(const float* taps, int64_t words, float* points, int64_t stride);
+  Energy (*input)(const Pixels<const float>& pixels, int64_t channels, float* points, int64_t stride);
+  void (*output)(const float* points, int64_t stride, int64_t channels, const float* bias, const Finish& finish,
+                 const Pixels<float>& pixels);
+  float (*energy)(const float* pixel, int64_t channels);
+};
+
+LineWinograd line_winograd();
+
 // The integer transforms give 4 or 9 * 64 times the output, modulo 2^32.
 constexpr int64_t exact_limit(int tile_size) { return int64_t{1} << (tile_size == 2 ? 29 : 25); }
 

@@ -10,7 +10,8 @@
 namespace omnifer {
 namespace {
 
-constexpr int64_t kSmall = 1024;               // elements: computed at once, and never counted as an expansion
+constexpr int64_t kSmall = 1024;  // elements: computed at once
+constexpr int64_t kLeastFactor = 128;
 constexpr int64_t kMostElements = 1LL << 30;   // of any operand
 constexpr double kMostProductFlops = 1 << 28;  // more is left to a device's kernels
 constexpr int64_t kMostWork = 64;              // a longer recipe is computed once, and kept
@@ -65,9 +66,13 @@ Fold::Expansion trace_sources(const Fold& fold) {
   return all;
 }
 
-bool expands(const Fold::Expansion& sources, DType dtype, int64_t count) {
-  if (count <= kSmall) return false;
+bool expands(const Fold::Expansion& sources, DType dtype, const Ints& shape) {
+  const int64_t count = count_of(shape);
   const bool dequantises = sources.quantised && size_of(dtype) > 1;
+  // A small filter or matrix stays in bytes until the passes have seen whether its product can.
+  const bool may_be_factor =
+      dequantises && dtype == DType::kFloat32 && count >= kLeastFactor && std::ranges::max(shape) < count;
+  if (count <= kSmall && !may_be_factor) return false;
   return dequantises ? 4 * count > sources.stored_elements : count > 4 * sources.stored_elements;
 }
 
@@ -110,7 +115,7 @@ std::shared_ptr<const Constant> fold(const Node& node) {
   if (!recipe) return nullptr;
   const Fold::Expansion sources = trace_sources(*recipe);
   if (!is_affordable(*recipe, sources.stored_elements, dtype, *shape)) return nullptr;
-  if (expands(sources, dtype, count_of(*shape))) recipe->expansion = sources;
+  if (expands(sources, dtype, *shape)) recipe->expansion = sources;
 
   std::shared_ptr<const Constant> result = make_constant(dtype, *shape, *std::move(recipe));
   const bool is_long = result->work() > kMostWork;

@@ -46,6 +46,10 @@ Value Node::value(int output) { return {this, output, outputs[output].shape, str
 
 Shape Node::strides_of(int output) const {
   const Shape& shape = outputs[output].shape;
+  if (seat.is_planar) {
+    const Shape planes = row_major_strides(Shape{shape[0], shape.back()} + sub_shape(shape, 1, -1));
+    return Shape{planes[0]} + sub_shape(planes, 2, static_cast<int>(planes.size())) + Shape{planes[1]};
+  }
   return row_major_strides(seat.pitch == 0 ? shape : sub_shape(shape, 0, -1) + Shape{seat.pitch});
 }
 

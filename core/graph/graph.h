@@ -65,6 +65,8 @@ struct Seat {
   int64_t pitch = 0;     // 0 if it has no seat
   Node* host = nullptr;  // the concat whose output it is a part of, if any
   int64_t column = 0;    // where it starts in the host's rows
+  // In place of those, for the host's device: a buffer of its own, in which the last axis comes second.
+  bool is_planar = false;
 };
 
 struct Node {

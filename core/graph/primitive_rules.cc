@@ -27,11 +27,12 @@ void verify_gather(const NodeCheck& check) {
 }
 
 // The types of two factors, and the epilogue.
-void expect_product(const NodeCheck& check) {
+void expect_product(const NodeCheck& check, bool widens_bytes = false) {
   check.expect_least_inputs(2);
-  const DType left = check.input(0).dtype();
-  const DType right = check.input(1).dtype();
   const auto is_byte = [](DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; };
+  const DType right = check.input(1).dtype();
+  DType left = check.input(0).dtype();
+  if (widens_bytes && is_byte(left) && right == DType::kFloat32) left = right;
   const bool bytes = is_byte(left) && is_byte(right);
   check.expect(bytes || left == right, "its factors differ in type");
   check.expect_formula(2, bytes ? DType::kInt32 : compute_type(left));
@@ -144,7 +145,9 @@ void MatMul::verify(const NodeCheck& check) const {
 }
 
 void Conv::verify(const NodeCheck& check) const {
-  expect_product(check);
+  expect_product(check, true);
+  check.expect(zero_point == 0 || is_float(check.input(0).dtype()) != is_float(check.input(1).dtype()),
+               "it has a zero point, but widens no bytes");
   expect_window(check, window, before);
   const Value& filter = check.input(1);
   check.expect(filter.rank() == check.input(0).rank() && groups >= 1, "its filter has the wrong rank");

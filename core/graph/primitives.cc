@@ -136,6 +136,7 @@ void Window::list(Fields& fields) const { fields.add("strides", strides).add("di
 void Conv::list(Fields& fields) const {
   window.list(fields);
   fields.add("before", before).add("groups", groups);
+  if (zero_point != 0) fields.add("zero_point", zero_point);
 }
 
 double Conv::flops(const Call& call) const {

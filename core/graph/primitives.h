@@ -221,11 +221,12 @@ struct Window {
 };
 
 // Channels-last: input [N, spatial..., C] and filter [O, taps..., C / groups] give [N, spatial'..., O], through the
-// epilogue, with types as for kMatMul.
+// epilogue, with types as for kMatMul. For a device that `convolves_bytes`, a float32 filter may have an 8-bit input.
 struct Conv : PrimitiveOf<Conv, Kind::kConv> {
   Window window;
   Shape before;  // the zeros before each spatial axis (negative crops). What the output needs after it is zeros too.
   int64_t groups = 1;
+  int64_t zero_point = 0;  // what is taken from each element of such an input
 
   void list(Fields& fields) const override;
   Shape symbolic_fields() const override { return before; }

@@ -119,6 +119,7 @@ class Printer {
     if (node.kind() == Kind::kConstant && node.constant != nullptr) content += ' ' + contents_of(*node.constant);
     content += flat_text(fields);
     if (!primitive.expr.empty()) content += cat(" { ", formula_text(primitive.expr), " }");
+    if (node.seat.is_planar) content += " in planes";
     if (node.seat.pitch != 0) content += cat(" in rows of ", node.seat.pitch);
     if (node.seat.host != nullptr) content += cat(", from column ", node.seat.column, " of its concat");
     const std::string outputs = define(node);

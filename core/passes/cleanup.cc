@@ -46,6 +46,14 @@ std::optional<Value> behind_copy(const Value& view) {
   return is_copy(*view.node) && view.node->seat.pitch == 0 ? compose(view, view.node->inputs[0]) : std::nullopt;
 }
 
+void fold_if_within(int64_t bytes, Node& node) {
+  const std::shared_ptr<const Constant> constant = fold(node);
+  if (constant == nullptr || constant->bytes() > bytes) return;
+  node.constant = Constant::of(constant->load());
+  node.primitive = std::make_shared<Primitive>(Kind::kConstant);
+  node.inputs.clear();
+}
+
 }  // namespace
 
 void remove_dead_nodes(Graph& graph) {
@@ -94,11 +102,15 @@ void keep_small_expansions(Graph& graph) {
     if (std::ranges::any_of(node.inputs,
                             [](const Value& x) { return x.constant() != nullptr && size_of(x.dtype()) == 1; }))
       continue;  // quantised weights
-    const std::shared_ptr<const Constant> constant = fold(node);
-    if (constant == nullptr || constant->bytes() > kMostBytes) continue;
-    node.constant = Constant::of(constant->load());
-    node.primitive = std::make_shared<Primitive>(Kind::kConstant);
-    node.inputs.clear();
+    fold_if_within(kMostBytes, node);
+  }
+}
+
+// Those that lowering left in bytes, and that no integer product took.
+void fold_small_weights(Graph& graph) {
+  constexpr int64_t kMostBytes = 1 << 12;
+  for (Node& node : graph.nodes) {
+    if (is_kernel(node.kind())) fold_if_within(kMostBytes, node);
   }
 }
 

@@ -30,6 +30,7 @@ void fuse(Graph& graph, const Fusion& fusion, std::vector<NearMiss>& misses);
 // A GPU's shared memory holds too few float32 queries of over 256 numbers to keep its tensor cores busy.
 const Fusion& attention_fusion(bool of_any_width);
 const Fusion& integer_product_fusion();
+const Fusion& byte_depthwise_fusion();
 const Fusion& float8_product_fusion();
 const Fusion& block_weight_fusion();
 

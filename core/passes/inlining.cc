@@ -149,6 +149,22 @@ bool become_epilogue(Node& map, const Value& input) {
   return true;
 }
 
+// Whether the map is all that keeps a convolution or a pool from writing its result channels first.
+bool can_write_planes(const Node& map, const Value& input) {
+  constexpr int64_t kLeastChannels = 16;  // Fewer are turned faster by a step of their own.
+  const Node& source = *input.node;
+  const bool pools = source.kind() == Kind::kPool && source.primitive->as<Pool>().pooling != Pooling::kArgMax &&
+                     is_copy(map) && compute_type(input.dtype()) == input.dtype();
+  if (!pools && source.kind() != Kind::kConv) return false;
+  const Shape& shape = source.outputs[0].shape;
+  return input.rank() >= 3 && input.dim(0) == shape[0] && input.dim(1) == shape.back() &&
+         shape.back().lower() >= kLeastChannels && is_whole(move_axis(input, 1, -1));
+}
+
+bool reads_index(const Node& map) {
+  return std::ranges::any_of(map.inputs, [](const Value& x) { return x.node->kind() == Kind::kIndex; });
+}
+
 }  // namespace
 
 void fuse_maps(Graph& graph) {
@@ -161,13 +177,31 @@ void fuse_maps(Graph& graph) {
 
 void fuse_epilogues(Graph& graph) {
   UseCounts uses = count_uses(graph);
-  const auto is_index = [](const Value& x) { return x.node->kind() == Kind::kIndex; };
   for (Node& map : graph.nodes) {
-    if (map.kind() != Kind::kMap || std::any_of(map.inputs.begin(), map.inputs.end(), is_index)) continue;
+    if (map.kind() != Kind::kMap || reads_index(map)) continue;
     for (size_t i = 0; i < map.inputs.size(); ++i) {
       const Value input = map.inputs[i];
       if (own_inputs(*input.node) > 0 && uses[input.node] == 1 && is_whole(input) && become_epilogue(map, input)) break;
     }
+  }
+}
+
+void write_planes(Graph& graph) {
+  UseCounts uses = count_uses(graph);
+  for (Node& map : graph.nodes) {
+    if (map.kind() != Kind::kMap || map.seat.pitch != 0 || reads_index(map)) continue;
+    const auto input = std::ranges::find_if(map.inputs, [&](const Value& x) {
+      return uses[x.node] == 1 && !x.node->seat.is_planar && can_write_planes(map, x);
+    });
+    if (input == map.inputs.end()) continue;
+    Node turned = *input->node;
+    if (turned.kind() == Kind::kConv) {
+      turned = map;
+      for (Value& x : turned.inputs) x = move_axis(x, 1, -1);
+      if (!become_epilogue(turned, *input)) continue;
+    }
+    map = std::move(turned);
+    map.seat.is_planar = true;
   }
 }
 

@@ -31,6 +31,8 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
   if (options.fuse) {
     apply(integer_product_fusion());
     if (options.float8) apply(float8_product_fusion());
+    run("fold_small_weights", fold_small_weights, graph);
+    if (options.byte_inputs) apply(byte_depthwise_fusion());
     if (options.winograd) run("make_convolutions_plain", make_convolutions_plain, graph);
     run("remove_dead_nodes", remove_dead_nodes, graph);
   }
@@ -79,7 +81,8 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
     if (options.block_weights) apply(block_weight_fusion());
     if (options.seats) {
       tidy(graph);
-      run("give_seats", give_seats, graph);
+      run("give_seats", give_seats, graph, options.few_seats);
+      if (options.few_seats) run("write_planes", write_planes, graph);
     }
     run("simplify_kernels", simplify_kernels, graph);
     run("forward_copies", forward_copies, graph);

@@ -144,6 +144,42 @@ class IntegerProductFusion : public Fusion {
                          .provided(has_short_sum, "its sum could overflow 32 bits");
 };
 
+// A depthwise convolution is short of memory's speed, not of arithmetic, so it widens its bytes as it reads them.
+class ByteDepthwiseFusion : public Fusion {
+ public:
+  const char* name() const override { return "a depthwise convolution of bytes"; }
+  const Pattern& pattern() const override { return product_; }
+
+  void rewrite(Node& node, Match& found) const override {
+    auto conv = std::make_shared<Conv>(node.primitive->as<Conv>());
+    conv->zero_point = static_cast<int64_t>(*zero_point(found));
+    const Value bytes = found[input_.values]->value();
+    node.inputs[0] = bytes;
+    node.primitive = std::move(conv);
+  }
+
+ private:
+  static constexpr int64_t kLeastChannels = 16;
+
+  std::optional<double> zero_point(const Match& found) const {
+    return found[input_.zero] != nullptr ? found[input_.zero]->literal() : 0;
+  }
+
+  bool suits(const Node& node, const Match& found) const {
+    const Value& filter = node.inputs[1];
+    const int64_t groups = node.primitive->as<Conv>().groups;
+    const std::optional<double> zero = zero_point(found);
+    return filter.rank() == 4 && filter.constant() != nullptr && groups >= kLeastChannels && filter.dim(0) == groups &&
+           filter.dim(3) == 1 && found[input_.scale] == nullptr && zero && *zero == std::floor(*zero) &&
+           std::abs(*zero) <= 255;
+  }
+
+  Dequantization input_;
+  Pattern product_ = conv(in_bytes(input_), anything()).such_that([this](const Site& product, const Match& found) {
+    return suits(*product.node, found);
+  });
+};
+
 // values * scale in float32, where the values are float8.
 struct Float8Factor {
   Pattern values = anything().such_that([](const Site& x, const Match&) { return x.dtype() == DType::kFloat8E4M3FN; });
@@ -178,6 +214,8 @@ class Float8ProductFusion : public Fusion {
 }  // namespace
 
 const Fusion& float8_product_fusion() { return immortal<Float8ProductFusion>(); }
+
+const Fusion& byte_depthwise_fusion() { return immortal<ByteDepthwiseFusion>(); }
 
 const Fusion& integer_product_fusion() { return immortal<IntegerProductFusion>(); }
 

@@ -11,6 +11,7 @@
 namespace omnifer::passes {
 
 // The passes that need no pattern, in the order in which they first run. fusion.h has the others.
+void fold_small_weights(Graph& graph);
 void make_convolutions_plain(Graph& graph);
 void expand_sizes(Graph& graph);
 void merge_duplicates(Graph& graph);
@@ -32,7 +33,8 @@ void narrow_products(Graph& graph, DType narrow);
 void multiply_in_float8(Graph& graph);
 void widen_halves(Graph& graph);
 void allow_tf32(Graph& graph, bool classical);
-void give_seats(Graph& graph);
+void give_seats(Graph& graph, bool few);
+void write_planes(Graph& graph);
 void simplify_kernels(Graph& graph);
 
 // Who reads each node: one entry for each operand, and null for each of the graph's outputs.

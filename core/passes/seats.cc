@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kAlignment = 16;  // in bytes, of a seat's start and of its pitch
 constexpr int kDeepestNest = 256;
+constexpr int64_t kShortestRow = 16;  // where there are few seats. A shorter one would leave vectors half empty.
 
 int axis_of(const Node& concat) { return concat.primitive->as<Concat>().axis; }
 
@@ -44,7 +45,7 @@ void nest_concats(Graph& graph) {
 
 class Seating {
  public:
-  explicit Seating(Graph& graph) : readers_(graph) {
+  Seating(Graph& graph, bool few) : few_(few), readers_(graph) {
     int stage = 0;
     for (const Node& node : graph.nodes) {
       stages_[&node] = stage;
@@ -85,8 +86,9 @@ class Seating {
     });
   }
 
-  static bool can_be_seated(const Node& node) {
+  bool can_be_seated(const Node& node) const {
     if (node.kind() == Kind::kConcat) return axis_of(node) + 1 == std::ssize(node.outputs[0].shape);
+    if (few_) return node.kind() == Kind::kMap || node.kind() == Kind::kConv;
     if (node.kind() == Kind::kRows) return node.primitive->as<RowMap>().axes == Ints{-2};
     return node.kind() == Kind::kMap || node.kind() == Kind::kGather || node.kind() == Kind::kPool ||
            is_on_tensor_cores(node);
@@ -112,6 +114,7 @@ class Seating {
   }
 
   bool seat(Node& node, int64_t row, const Seat& seat) {
+    if (few_ && row < kShortestRow) return false;
     if (!can_be_seated(node) || !is_private(node) || node.outputs[0].shape.empty()) return false;
     if (node.outputs[0].shape.back() != row && !(node.kind() == Kind::kMap && cut_into_rows(node, row))) return false;
     node.seat = seat;
@@ -131,6 +134,7 @@ class Seating {
     return true;
   }
 
+  bool few_;
   Readers readers_;
   std::unordered_map<const Node*, int> stages_;
   std::unordered_map<const Node*, int> depths_;  // how many concats each lies in
@@ -138,12 +142,12 @@ class Seating {
 
 }  // namespace
 
-void give_seats(Graph& graph) {
+void give_seats(Graph& graph, bool few) {
   nest_concats(graph);
-  Seating seating(graph);
+  Seating seating(graph, few);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->kind() == Kind::kConcat) seating.seat_parts(*node);
-    if (is_on_tensor_cores(*node) && node->inputs[1].constant() != nullptr) seating.pad_rows(node->inputs[0]);
+    if (!few && is_on_tensor_cores(*node) && node->inputs[1].constant() != nullptr) seating.pad_rows(node->inputs[0]);
   }
 }
 

@@ -130,7 +130,7 @@ void run_matmul(const Primitive& matmul, const Call& call) {
 void run_conv(const Conv& conv, const Call& call) {
   const Operand& input = call.inputs[0];
   const Operand& output = call.outputs[0];
-  const bool real = is_float(input.dtype);
+  const bool real = is_float(call.inputs[1].dtype);
   const int64_t channels = input.shape.back();
   const int64_t group_channels = channels / conv.groups;
   const int64_t filters = output.shape.back();
@@ -148,6 +148,9 @@ void run_conv(const Conv& conv, const Call& call) {
   Ints position(positions.size());
   for (int64_t item = 0; item < input.shape[0]; ++item) {
     reader.read(image);
+    if (real && !is_float(input.dtype)) {
+      for (Scalar& x : image) x = {.real = static_cast<double>(x.integer - conv.zero_point)};
+    }
     do {
       const Ints& pixels = taps.at(position);
       for (int64_t group = 0; group < conv.groups; ++group) {

@@ -95,11 +95,14 @@ class Device {
   virtual bool has_half_arithmetic() const = 0;
   // Whether a MatMul can multiply by a BlockWeight without expanding it.
   virtual bool takes_block_weights() const { return false; }
+  // Whether a Conv can have an 8-bit input and a float32 filter.
+  virtual bool convolves_bytes() const { return false; }
   // Whether a MatMul is faster in float8 (E4M3) than in float16.
   virtual bool has_float8_products() const { return false; }
   // Whether one wide product for Q, K and V is worth joining their weights.
   virtual bool gains_from_merged_products() const { return true; }
-  // Whether it can write the output of a map, concat, gather, pool, product or row map down columns to a Seat.
+  // Whether it can write to a Seat. The host's device takes rows for a map, concat or convolution, and planes for a
+  // convolution or pool. Any other takes rows for those, and for a gather, matrix product or row map down columns.
   virtual bool takes_seats() const { return false; }
   // Whether its streams gain from knowing which steps can run side by side.
   virtual bool overlaps_steps() const { return false; }

@@ -77,7 +77,9 @@ passes::Options pass_options(const Device& device, const SessionOptions& options
   chosen.merge = device.gains_from_merged_products();
   chosen.block_weights = device.takes_block_weights();
   if (&device == &reference_device()) return chosen;
+  chosen.byte_inputs = device.convolves_bytes();
   chosen.seats = device.takes_seats();
+  chosen.few_seats = device.place() == kHost;
   chosen.costly_steps = device.place() != kHost;
   chosen.trailing_sweeps = device.place() == kHost;
   chosen.winograd = device.place() == kHost && options.kernels.precision != Precision::kStrict;

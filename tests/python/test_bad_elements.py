@@ -42,6 +42,7 @@ ROWS = [
         case("Conv", 11, x(2, 19, 11, 11), weight(16, 19, 3, 3), **PADDED),
         case("Conv", 11, RASTER, weight(16, 32, 3, 3), pads=[4, 4, 4, 4]),
         case("Conv", 11, np.zeros_like(RASTER), weight(16, 32, 3, 3)),
+        *each("Conv", 11, x(1, 16, 150), weight(16, 16, 7), pads=[3, 3], dilations=([1], [3])),
         case("Conv", 11, RASTER, weight(32, 4, 3, 3), group=8, **PADDED),
         case("Conv", 11, RASTER, weight(32, 2, 3, 3), group=16, **PADDED),
         case("Conv", 11, RASTER, weight(32, 16, 1, 1), group=2),

@@ -46,6 +46,116 @@ def test_a_dilated_convolution_is_split_into_plain_ones(pads):
     assert session.statistics()["programs"] == 1
 
 
+@pytest.mark.parametrize(("taps", "dilation"), [(3, 1), (7, 3), (11, 5), (4, 20)])
+def test_a_long_signal_is_convolved_in_tiles(taps, dilation):
+    model = with_weights(
+        f"g (float[n, 24, t] x) => (y) {{ c = Conv<dilations=[{dilation}], pads=[40, 30]>(x, f, b) y = Tanh(c) }}",
+        f=floats(40, 24, taps) / 20,
+        b=floats(40),
+    )
+    session, peer = open_model(model, profile=True), open_in_onnxruntime(model)
+    for shape in ((1, 24, 1001), (3, 24, 400), (1, 24, 2)):
+        feed = {"x": floats(*shape)}
+        np.testing.assert_allclose(session.run(feed)["y"], peer.run(None, feed)[0], atol=2e-5)
+    assert "winograd 4" in kernels_of(session)
+
+
+def test_a_faint_signal_keeps_its_digits_beside_a_loud_one():
+    model = with_weights("g (float[1, 16, 400] x) => (y) { y = Conv(x, f) }", f=floats(16, 16, 3))
+    feed = {"x": floats(1, 16, 400) * np.where(np.arange(400) % 101 == 100, 1e6, 1e-3).astype(np.float32)}
+    expected = open_in_onnxruntime(model).run(None, feed)[0]
+    errors = np.linalg.norm(open_model(model).run(feed)["y"] - expected, axis=1)
+    assert (errors < 1e-5 * np.linalg.norm(expected, axis=1)).all()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(("channels", "side", "stride"), [(19, 3, 1), (32, 3, 2), (24, 5, 1), (16, 5, 2), (130, 4, 1)])
+def test_a_quantised_network_stays_in_bytes(channels, side, stride, dtype):
+    window = f"group={channels}, strides=[{stride}, {stride}], pads=[1, 2, 2, 1]"
+    random = np.random.default_rng(0)
+    # Scales are powers of two, so that every sum is exact.
+    model = with_weights(
+        f"""g (float[n, 12, h, w] x) => (y) {{
+            xq = QuantizeLinear(x, step, zero) xd = DequantizeLinear(xq, step, zero)
+            wide = DequantizeLinear<axis=0>(wq, steps) a = Conv(xd, wide, bias)
+            aq = QuantizeLinear(a, step, zero) ad = DequantizeLinear(aq, step, zero)
+            deep = DequantizeLinear<axis=0>(dq, steps) b = Conv<{window}>(ad, deep, bias)
+            bq = QuantizeLinear(b, step, zero) y = Transpose<perm=[0, 2, 3, 1]>(bq) }}""",
+        step=np.array(1 / 32, np.float32),
+        zero=np.array(np.iinfo(dtype).min + 101, dtype),
+        wq=random.integers(-60, 60, (channels, 12, 1, 1), np.int8),
+        dq=random.integers(-60, 60, (channels, 1, side, side), np.int8),
+        steps=2.0 ** -random.integers(7, 9, channels).astype(np.float32),
+        bias=random.integers(-9, 9, channels).astype(np.float32) / 8,
+    )
+    session, plain = open_model(model, profile=True), open_model(model, optimize=False)
+    for shape in ((1, 12, 9, 33), (2, 12, 4, 5)):
+        feed = {"x": floats(*shape)}
+        np.testing.assert_array_equal(session.run(feed)["y"], plain.run(feed)["y"])
+    steps = [event["args"] for event in session.profile()["traceEvents"]]
+    assert {"integer conv", "depthwise"} <= {step["kernel"] for step in steps}
+    assert all(step["shape"].startswith(np.dtype(dtype).name) for step in steps)
+
+
+CONVOLUTIONS = [
+    ((20, 20, 1, 1), "", "conv"),
+    ((20, 20, 3, 3), "<pads=[1, 1, 1, 1]>", "winograd 4x4"),
+    ((20, 20, 1, 5), "<pads=[0, 2, 0, 2]>", "winograd 4"),
+    ((20, 1, 3, 3), "<pads=[1, 1, 1, 1], group=20>", "depthwise"),
+    ((20, 4, 3, 3), "<pads=[1, 1, 1, 1], group=5>", "planar conv"),
+]
+
+
+@pytest.mark.parametrize(("shape", "attributes", "kernel"), CONVOLUTIONS)
+@pytest.mark.parametrize("activation", ["Relu", "Tanh"])
+def test_a_convolution_writes_straight_into_a_concatenation(shape, attributes, kernel, activation):
+    model = with_weights(
+        f"""g (float[n, 20, 7, 70] x) => (y) {{
+            a = Conv(x, first) c = Conv{attributes}(a, f) b = {activation}(c) d = Mul(a, b)
+            all = Concat<axis=1>(a, b, d) y = Conv(all, last) }}""",
+        first=floats(20, 20, 1, 1) / 4,
+        f=floats(*shape) / 9,
+        last=floats(16, 60, 1, 1) / 9,
+    )
+    session, feed = open_model(model, profile=True), {"x": floats(2, 20, 7, 70)}
+    np.testing.assert_allclose(session.run(feed)["y"], open_in_onnxruntime(model).run(None, feed)[0], atol=1e-4)
+    assert kernel in (kernels := kernels_of(session))
+    assert "concat" not in kernels
+
+
+@pytest.mark.parametrize(("shape", "attributes", "kernel"), CONVOLUTIONS)
+@pytest.mark.parametrize("ending", ["Identity(c)", "Relu(c)", "Mul(c, x)"])
+def test_a_convolution_writes_channels_first(shape, attributes, kernel, ending):
+    text = f"g (float[n, 20, 7, 70] x) => (y) {{ c = Conv{attributes}(x, f, b) y = {ending} }}"
+    model = with_weights(text, f=floats(*shape) / 9, b=floats(20))
+    session, feed = open_model(model, profile=True), {"x": floats(2, 20, 7, 70)}
+    np.testing.assert_allclose(session.run(feed)["y"], open_in_onnxruntime(model).run(None, feed)[0], atol=1e-4)
+    assert session.profile()["traceEvents"][-1]["args"]["kernel"] == kernel
+
+
+@pytest.mark.parametrize("operator", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("sizes", [(9, 70), (9, 7), (1, 1), (300,), (3, 4, 40)])
+def test_a_pool_writes_channels_first(operator, sizes):
+    axes = len(sizes)
+    window = f"kernel_shape={[3] * axes}, strides={[2] * axes}, pads={[1] * 2 * axes}"
+    model = parse(f"g (float{[2, 19, *sizes]} x) => (y) {{ y = {operator}<{window}>(x) }}")
+    session, feed = open_model(model, profile=True), {"x": floats(2, 19, *sizes)}
+    np.testing.assert_allclose(session.run(feed)["y"], open_in_onnxruntime(model).run(None, feed)[0], atol=1e-6)
+    assert kernels_of(session) <= {"pool", "line pool"}
+
+
+@pytest.mark.parametrize("ending", ["y = Relu(c)", "d = Relu(c) all = Concat<axis=1>(d, c) y = ReduceMax(all, axes)"])
+def test_the_plain_kernel_writes_where_a_tuned_one_would(ending):
+    model = with_weights(
+        f"g (float[2, 3, 301, 601] x) => (y) {{ c = Conv<strides=[300, 300]>(x, f) {ending} }}",
+        f=floats(16, 3, 1, 1),
+        axes=np.array([3]),
+    )
+    session, feed = open_model(model, profile=True), {"x": floats(2, 3, 301, 601)}
+    np.testing.assert_allclose(session.run(feed)["y"], open_in_onnxruntime(model).run(None, feed)[0], atol=1e-5)
+    assert "plain" in kernels_of(session)
+
+
 @pytest.mark.parametrize(("groups", "height"), [(1, 20), (4, 30), (8, 500)])
 def test_statistics_over_several_last_axes_are_one_step(groups, height):
     model = with_weights(

@@ -51,7 +51,8 @@ HWY_INLINE void copy_short_rows(const Copy& copy, int64_t bytes) {
   }
 }
 
-HWY_FLATTEN HWY_NOINLINE void copy_rows(const Copy copy, int64_t bytes) {
+HWY_FLATTEN HWY_NOINLINE void copy_rows(const Copy& given, int64_t bytes) {
+  const Copy copy = given;
   if (bytes < 4) return bytes < 2 ? copy_short_rows<1>(copy, bytes) : copy_short_rows<2>(copy, bytes);
   if (bytes < 16) return bytes < 8 ? copy_short_rows<4>(copy, bytes) : copy_short_rows<8>(copy, bytes);
   if (bytes <= 64) return bytes < 32 ? copy_short_rows<16>(copy, bytes) : copy_short_rows<32>(copy, bytes);
@@ -96,7 +97,8 @@ HWY_INLINE void transpose_tile(const std::byte* from, int64_t step, std::byte* t
 }
 
 template <class T>
-HWY_FLATTEN HWY_NOINLINE void transpose(const Copy copy) {
+HWY_FLATTEN HWY_NOINLINE void transpose(const Copy& given) {
+  const Copy copy = given;
   constexpr int64_t kSize = sizeof(T);
   constexpr int64_t kSide = 16 / kSize;
   constexpr int64_t kLine = 64 / kSize;
@@ -130,7 +132,8 @@ HWY_FLATTEN HWY_NOINLINE void transpose(const Copy copy) {
 
 // Two to four planes as pixels. With a step of 0 it repeats each element.
 template <class T>
-HWY_FLATTEN HWY_NOINLINE void interleave(const Copy copy) {
+HWY_FLATTEN HWY_NOINLINE void interleave(const Copy& given) {
+  const Copy copy = given;
   constexpr Lanes<T> kTag;
   cover<kLanesOf<T>>(copy.rows, [=](int64_t row) HWY_ATTR {
     const auto plane = [&](int i) HWY_ATTR { return load_as<T>(copy.from + row * int64_t{sizeof(T)} + i * copy.step); };
@@ -143,7 +146,8 @@ HWY_FLATTEN HWY_NOINLINE void interleave(const Copy copy) {
 
 // Every second, third or fourth element of each row. The last is left out, since nothing may follow it.
 template <class T>
-HWY_FLATTEN HWY_NOINLINE void thin_out(const Copy copy) {
+HWY_FLATTEN HWY_NOINLINE void thin_out(const Copy& given) {
+  const Copy copy = given;
   constexpr Lanes<T> kTag;
   // The rows may be the planes of pixels, which are then read once.
   const int64_t apart = copy.step / int64_t{sizeof(T)};
@@ -164,8 +168,26 @@ HWY_FLATTEN HWY_NOINLINE void thin_out(const Copy copy) {
   }
 }
 
+// Rows of two elements that lie side by side, each backwards.
 template <class T>
-HWY_NOINLINE void copy_one_by_one(const Copy copy) {
+HWY_NOINLINE void swap_pairs(const Copy& given) {
+  const Copy copy = given;
+  cover<kLanesOf<T>>(2 * copy.rows, [=](int64_t i) HWY_ATTR {
+    store_bytes(hn::Reverse2(Lanes<T>(), load_as<T>(copy.from + (i - 1) * int64_t{sizeof(T)})),
+                copy.to + i * sizeof(T));
+  });
+}
+
+// One short row many times over, with no gaps. Each copy doubles what is there.
+HWY_NOINLINE void repeat_first_row(const Copy& copy) {
+  const int64_t bytes = copy.rows * copy.pitch;
+  for (int64_t done = copy.pitch; done < bytes; done *= 2)
+    std::memcpy(copy.to + done, copy.to, HWY_MIN(done, bytes - done));
+}
+
+template <class T>
+HWY_NOINLINE void copy_one_by_one(const Copy& given) {
+  const Copy copy = given;
   // The longer way is the inner loop.
   const bool down = copy.columns < 8 && copy.rows > copy.columns;
   const int64_t length = down ? copy.rows : copy.columns;
@@ -180,7 +202,7 @@ HWY_NOINLINE void copy_one_by_one(const Copy copy) {
 }
 
 template <class T>
-HWY_FLATTEN void copy_elements(const Copy copy) {
+HWY_FLATTEN void copy_elements(const Copy& copy) {
   constexpr int64_t kSize = sizeof(T);
   constexpr int64_t kCount = kLanesOf<T>;
   const bool is_aligned = (reinterpret_cast<uintptr_t>(copy.from) | reinterpret_cast<uintptr_t>(copy.to)) % kSize == 0;
@@ -188,6 +210,9 @@ HWY_FLATTEN void copy_elements(const Copy copy) {
   if (is_tall && copy.columns >= 2 && copy.columns <= 4 && copy.pitch == copy.columns * kSize && is_aligned)
     return interleave<T>(copy);
   if (is_tall && copy.columns >= 16 / kSize && (copy.step != 0 || copy.columns < kCount)) return transpose<T>(copy);
+  if (copy.columns == 2 && copy.step == -kSize && copy.row_stride == 2 * kSize && copy.pitch == 2 * kSize &&
+      copy.rows >= kCount)
+    return swap_pairs<T>(copy);
   if (copy.columns <= kCount - (copy.step <= 0 ? 1 : 0)) return copy_one_by_one<T>(copy);
   if (copy.step >= 2 * kSize && copy.step <= 4 * kSize && is_aligned) {
     thin_out<T>(copy);
@@ -220,6 +245,10 @@ void copy_any_plane(const Plane& from, int size, int64_t rows, int64_t columns, 
   if (columns == 1 && pitch == 1) copy = {from.data, 0, copy.row_stride, 1, rows, to, 0};
   if (from.row_stride == columns * from.step && pitch == columns)
     copy = {from.data, 0, from.step * size, 1, rows * columns, to, 0};
+  if (copy.row_stride == 0 && copy.rows >= 64 && pitch == columns && copy.pitch <= 16) {
+    copy_any_plane(from, size, 1, columns, to, pitch);
+    return repeat_first_row(copy);
+  }
   if (copy.step == size || copy.columns == 1) return copy_rows(copy, copy.columns * size);
   if (size < 4) return size == 1 ? copy_elements<uint8_t>(copy) : copy_elements<uint16_t>(copy);
   size == 4 ? copy_elements<uint32_t>(copy) : copy_elements<uint64_t>(copy);

@@ -118,7 +118,19 @@ void maximum_of_rows(const Block& given) {
   for (int64_t row = 0; row < block.rows; ++row) fill_chunk(block.out, row, maximum_of<T>(block.a, row, block.columns));
 }
 
+// Each row is one vector. A NaN need not be the maximum, since it reaches the sum.
+void softmax_of_short_rows(const Block& given) {
+  const Block block = given;
+  const auto inside = hn::FirstN(kF, block.columns);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const F x = hn::IfThenElse(inside, load(block.a.at<float>(row, 0)), splat(-kInfinity));
+    const F weights = exp_of_negative(x - hn::MaxOfLanes(kF, x));
+    store(weights / hn::SumOfLanes(kF, weights), block.out.at<float>(row, 0));
+  }
+}
+
 void softmax(const Block& given) {
+  if (given.columns <= kLanes) return softmax_of_short_rows(given);
   const Block block = given;
   for (int64_t row = 0; row < block.rows; ++row) {
     const F top = splat(maximum_of<float>(block.a, row, block.columns));

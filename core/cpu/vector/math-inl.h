@@ -148,9 +148,13 @@ HWY_INLINE hn::Vec<Ints32> load_integers(const T* from) {
 template <class T>
 HWY_INLINE void store_integers(hn::Vec<Ints32> x, T* to) {
   if constexpr (sizeof(T) == 1) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(x.raw));
+#else
     const hn::Rebind<uint8_t, Floats> bytes;
     hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), x)), bytes,
                reinterpret_cast<uint8_t*>(to));
+#endif
   } else {
     hn::StoreU(x, kI, to);
   }
@@ -192,11 +196,15 @@ HWY_INLINE F power_of_two(hn::Vec<Ints32> n) { return hn::BitCast(kF, hn::ShiftL
 HWY_INLINE F exp_of(F x) {
   F shifted;
   const F fraction = exp_fraction(clamp(x, splat(-104), splat(89)), shifted);
-  const auto n = hn::BitCast(kI, shifted) - hn::Set(kI, 0x4B400000);
-  const auto half = hn::ShiftRight<1>(n);
   // A large negative x is common, and must not take the processor's slow path for underflow.
   const F kept = hn::IfThenZeroElse(hn::Le(x, splat(-104)), fraction);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return F{_mm512_scalef_ps(kept.raw, (shifted - splat(0x1.8p23F)).raw)};
+#else
+  const auto n = hn::BitCast(kI, shifted) - hn::Set(kI, 0x4B400000);
+  const auto half = hn::ShiftRight<1>(n);
   return kept * power_of_two(half) * power_of_two(n - half);
+#endif
 }
 
 // For x <= 0. Below -87.7 it is 0.

@@ -51,8 +51,7 @@ class Quantizer {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi32(bytes, 0xD8));
 #else
     if constexpr (kVectors == 1) {
-      const hn::Rebind<T, Floats> bytes;
-      hn::StoreU(hn::DemoteTo(bytes, whole(steps[0])), bytes, to);
+      store_integers(whole(steps[0]), to);
     } else {
       const Shorts shorts;
       const hn::Rebind<T, Shorts> bytes;
@@ -80,7 +79,7 @@ void each(const Block& given) {
   OMNIFER_EACH(i, 5) k[i] = splat(block.data->constants[i]);
   const Quantizer<hwy::If<sizeof(T) == 1, T, int8_t>> quantizer(block.data->constants[5]);
   // A chunk is stored one turn late, when its division has finished, so that less waits in the processor's queues.
-  constexpr bool kIsLate = kForm == Form::kQuantize || kForm == Form::kRequantize || kForm == Form::kAddQuantized;
+  constexpr bool kIsLate = kForm >= Form::kQuantize && kForm != Form::kQuantizeAdd && kForm != Form::kRoundTrip;
   T nowhere[kChunk];
   T* late_out = nowhere;
   F late[kVectors];
@@ -99,6 +98,10 @@ void each(const Block& given) {
           store_saturated(hn::Round(floats(a) / floats(b)) + floats(c), block.out.at<T>(row, 0) + column + i);
         } else if constexpr (kForm == Form::kQuantize) {
           steps[v] = floats(a) / floats(b);
+        } else if constexpr (kForm == Form::kRescale) {
+          steps[v] = rounded_product(hn::ConvertTo(kF, load_integers(a.at<int32_t>(0, 0) + i)), floats(b));
+        } else if constexpr (kForm == Form::kQuantizeSum) {
+          steps[v] = (rounded_product(floats(a), floats(b)) + floats(c)) / k[4];
         } else if constexpr (kForm == Form::kRequantize || kForm == Form::kRoundTrip) {
           steps[v] =
               (rounded_product(hn::ConvertTo(kF, load_integers(a.at<int32_t>(0, 0) + i)), floats(b)) + floats(c)) /
@@ -128,6 +131,8 @@ StepFunction step_on(Form form) {
   if constexpr (sizeof(T) == 1) {
     if (form == Form::kQuantize) return each<Form::kQuantize, T>;
     if (form == Form::kQuantizeAdd) return each<Form::kQuantizeAdd, T>;
+    if (form == Form::kRescale) return each<Form::kRescale, T>;
+    if (form == Form::kQuantizeSum) return each<Form::kQuantizeSum, T>;
     if (form == Form::kRequantize) return each<Form::kRequantize, T>;
     if (form == Form::kRoundTrip) return each<Form::kRoundTrip, T>;
     if (form == Form::kAddQuantized) return each<Form::kAddQuantized, T>;

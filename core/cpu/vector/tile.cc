@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "cpu/vector/tile.cc"
 #include <hwy/foreach_target.h>
 // Only after foreach_target.h:
-#include "cpu/vector/math-inl.h"
+#include "cpu/vector/requantize-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
@@ -152,6 +152,22 @@ HWY_NOINLINE void tile(const Strip& strip, int64_t row, Fetch& fetch) {
   OMNIFER_EACH(i, 2) {
     advance(ahead.at[i], 0);
     fetch.at[i] = ahead.at[i];
+  }
+
+  if constexpr (kArithmetic == Arithmetic::kBytes) {
+    if (finish.quantizing != nullptr) {
+      const int64_t out_stride = strip.out_stride;
+      const int64_t last_count = strip.columns - (kVectors - 1) * kLanes;
+      std::byte* out = reinterpret_cast<std::byte*>(strip.out) + row * out_stride;
+      OMNIFER_EACH(v, kVectors) {
+        const Requantizer requantizer(*finish.quantizing, finish.column + v * kLanes);
+        OMNIFER_EACH(r, kRows) {
+          requantizer.store<false>(hn::ConvertTo(kF, sums[r][v]), out + r * out_stride + v * kLanes,
+                                   v + 1 < kVectors ? kLanes : last_count);
+        }
+      }
+      return;
+    }
   }
 
   // AVX-512 masks the last vector at no cost.

@@ -21,20 +21,38 @@ template <class Out, class A, class B, void (*kOnChunk)(Out*, const A*, const B*
 void each_chunk(const Block& given) {
   const Block block = given;
   for (int64_t row = 0; row < block.rows; ++row) {
-    int64_t i = 0;
-    // A chunk of bytes is too little work for a turn of the loop.
-    if constexpr (sizeof(Out) + sizeof(A) + sizeof(B) == 3) {
-      for (; (block.a.size & block.b.size & block.c.size) != 0 && i + 4 * kChunk <= block.columns; i += 4 * kChunk) {
-        OMNIFER_EACH(k, 4) {
-          const int64_t at = i + k * kChunk;
-          kOnChunk(block.out.at<Out>(row, 0) + at, block.a.at<A>(row, 0) + at, block.b.at<B>(row, 0) + at,
-                   block.c.at<B>(row, 0) + at);
-        }
-      }
-    }
-    for (; i < block.columns; i += kChunk) {
+    for (int64_t i = 0; i < block.columns; i += kChunk) {
       kOnChunk(block.out.at<Out>(row, 0) + i, block.a.at<A>(row, i), block.b.at<B>(row, i), block.c.at<B>(row, i));
     }
+  }
+}
+
+// From bytes to bytes, where a chunk is less than a vector.
+template <class T, T (*kFunction)(T, T, T)>
+void each_byte(const Block& given) {
+  constexpr int kStretch = 4 * kChunk;
+  const Block block = given;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    T repeated[3][kStretch];
+    const auto start = [&](const Register& x, T* spread) HWY_ATTR -> const T* {
+      if (x.size != 0) return x.at<T>(row, 0);
+      const T value = *x.at<T>(row, 0);
+      for (int i = 0; i < kStretch; ++i) spread[i] = value;
+      return spread;
+    };
+    const T *a = start(block.a, repeated[0]), *b = start(block.b, repeated[1]), *c = start(block.c, repeated[2]);
+    T* out = block.out.at<T>(row, 0);
+    const auto take = [&]<int kCount>(int64_t turns) HWY_ATTR {
+      for (; turns > 0; --turns, out += kCount) {
+#pragma GCC ivdep
+        for (int i = 0; i < kCount; ++i) out[i] = kFunction(a[i], b[i], c[i]);
+        a += kCount * block.a.size;
+        b += kCount * block.b.size;
+        c += kCount * block.c.size;
+      }
+    };
+    take.template operator()<kStretch>(padded(block.columns) / kStretch);
+    take.template operator()<kChunk>(padded(block.columns) % kStretch / kChunk);
   }
 }
 
@@ -74,19 +92,49 @@ HWY_INLINE void binary_chunk(Out* out, const T* a, const T* b, const T* /*c*/) {
   }
 }
 
+template <Fn kFn, class T>
+HWY_INLINE T of_bytes(T x, T y, T z) {
+  if constexpr (kFn == Fn::kSelect) {
+    return x != 0 ? y : z;
+  } else {
+    return static_cast<T>(compute<kFn>(x, y));
+  }
+}
+
 template <Fn kFn, class T, class Out = decltype(compute<kFn>(T{}, T{}))>
-constexpr StepFunction kBinary = each_chunk<Out, T, T, binary_chunk<kFn, Out, T>>;
+constexpr StepFunction kBinary = [] {
+  if constexpr (sizeof(T) == 1) {
+    return each_byte<T, of_bytes<kFn, T>>;
+  } else {
+    return each_chunk<Out, T, T, binary_chunk<kFn, Out, T>>;
+  }
+}();
 
 template <class T>
 HWY_INLINE void select_chunk(T* HWY_RESTRICT out, const uint8_t* a, const T* b, const T* c) {
-  for (int i = 0; i < kChunk; ++i) {
-    const T mask = a[i] != 0 ? static_cast<T>(~T{0}) : T{0};
-    out[i] = (b[i] & mask) | (c[i] & ~mask);
+  constexpr hn::CappedTag<T, kChunk> kTag;
+  for (size_t i = 0; i < kChunk; i += hn::Lanes(kTag)) {
+    const auto flags = hn::PromoteTo(kTag, hn::LoadU(hn::Rebind<uint8_t, decltype(kTag)>(), a + i));
+    hn::StoreU(hn::IfThenElse(hn::Eq(flags, hn::Zero(kTag)), hn::LoadU(kTag, c + i), hn::LoadU(kTag, b + i)), kTag,
+               out + i);
   }
 }
 
 template <class T>
 constexpr StepFunction kSelect = each_chunk<T, uint8_t, T, select_chunk<T>>;
+
+// By way of float64, which holds every such quotient closely enough. Anything over 0 is 0.
+template <Fn kFn>
+HWY_INLINE void divide_chunk(int32_t* HWY_RESTRICT out, const int32_t* a, const int32_t* b, const int32_t* /*c*/) {
+  constexpr hn::Rebind<int32_t, Lanes<double>> kTag;
+  for (int i = 0; i < kChunk; i += kLanesOf<double>) {
+    const auto x = hn::LoadU(kTag, a + i), y = hn::LoadU(kTag, b + i);
+    auto result = hn::DemoteTo(kTag, hn::PromoteTo(Lanes<double>(), x) / hn::PromoteTo(Lanes<double>(), y));
+    result = hn::IfThenElse(hn::Eq(y, hn::Set(kTag, -1)), hn::Neg(x), result);  // which wraps
+    if constexpr (kFn == Fn::kRem) result = x - result * y;
+    hn::StoreU(hn::IfThenZeroElse(hn::Eq(y, hn::Zero(kTag)), result), kTag, out + i);
+  }
+}
 
 template <class To, class From>
 HWY_NOINLINE void saturate(To* out, const From* a) {
@@ -120,18 +168,11 @@ HWY_INLINE void cast_chunk(To* HWY_RESTRICT out, const From* a, const From* /*b*
 
 template <class From>
 HWY_INLINE void truth_chunk(uint8_t* HWY_RESTRICT out, const From* a, const From* /*b*/, const From* /*c*/) {
-  if constexpr (sizeof(From) == 1) {
-    const hn::Full128<uint8_t> bytes;
-    hn::StoreU(hn::Min(hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(a)), hn::Set(bytes, 1)), bytes, out);
-  } else {
-    for (int i = 0; i < kChunk; ++i) out[i] = a[i] != 0 ? 1 : 0;
-  }
+  for (int i = 0; i < kChunk; ++i) out[i] = a[i] != 0 ? 1 : 0;
 }
 
-HWY_INLINE void falsehood_chunk(uint8_t* HWY_RESTRICT out, const uint8_t* a, const uint8_t* /*b*/,
-                                const uint8_t* /*c*/) {
-  for (int i = 0; i < kChunk; ++i) out[i] = a[i] ^ 1;
-}
+HWY_INLINE uint8_t truth(uint8_t x, uint8_t /*y*/, uint8_t /*z*/) { return x < 1 ? x : 1; }
+HWY_INLINE uint8_t falsehood(uint8_t x, uint8_t /*y*/, uint8_t /*z*/) { return x ^ 1; }
 
 template <class To, class From, To (*kConvert)(From), bool kIsFloat16>
 HWY_INLINE void half_chunk(To* HWY_RESTRICT out, const From* a, const From* /*b*/, const From* /*c*/) {
@@ -158,7 +199,11 @@ constexpr StepFunction kCast = each_chunk<To, From, From, cast_chunk<To, From>>;
 template <class From>
 StepFunction cast_from(DType to) {
   switch (to) {
-    case DType::kBool: return each_chunk<uint8_t, From, From, truth_chunk<From>>;
+    case DType::kBool:
+      if constexpr (sizeof(From) == 1)
+        return each_byte<uint8_t, truth>;
+      else
+        return each_chunk<uint8_t, From, From, truth_chunk<From>>;
     case DType::kUint8: return kCast<uint8_t, From>;
     case DType::kInt8: return kCast<int8_t, From>;
     case DType::kInt16: return kCast<int16_t, From>;
@@ -193,6 +238,10 @@ StepFunction step_on(Fn fn, DType to) {
     if (fn == Fn::kMax) return kBinary<Fn::kMax, T>;
     if (fn == Fn::kNeg) return kBinary<Fn::kNeg, Bits>;
     if (fn == Fn::kNot) return kBinary<Fn::kNot, Bits>;
+    if constexpr (std::is_same_v<T, int32_t>) {
+      if (fn == Fn::kDiv) return each_chunk<T, T, T, divide_chunk<Fn::kDiv>>;
+      if (fn == Fn::kRem) return each_chunk<T, T, T, divide_chunk<Fn::kRem>>;
+    }
     if constexpr (std::is_signed_v<T>) {
       if (fn == Fn::kAbs) return kBinary<Fn::kAbs, T>;
     }
@@ -205,7 +254,7 @@ StepFunction step_on(Fn fn, DType to) {
 StepFunction find_typed_step(Fn fn, DType from, DType to) {
   if (fn == Fn::kSelect) {
     const int size = size_of(to);
-    return size == 1   ? kSelect<uint8_t>
+    return size == 1   ? each_byte<uint8_t, of_bytes<Fn::kSelect, uint8_t>>
            : size == 2 ? kSelect<uint16_t>
            : size == 4 ? kSelect<uint32_t>
                        : kSelect<uint64_t>;
@@ -218,7 +267,7 @@ StepFunction find_typed_step(Fn fn, DType from, DType to) {
     case DType::kFloat16: return kHalfCast<float, uint16_t, from_float16, true>;
     case DType::kBfloat16: return kHalfCast<float, uint16_t, from_bfloat16, false>;
     case DType::kBool:
-      if (fn == Fn::kNot) return each_chunk<uint8_t, uint8_t, uint8_t, falsehood_chunk>;
+      if (fn == Fn::kNot) return each_byte<uint8_t, falsehood>;
       return fn == Fn::kAdd || fn == Fn::kSub ? nullptr : step_on<uint8_t>(fn, to);
     case DType::kUint8: return step_on<uint8_t>(fn, to);
     case DType::kInt8: return step_on<int8_t>(fn, to);

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "cpu/vector/window.cc"
 #include <hwy/foreach_target.h>
 // Only after foreach_target.h:
-#include "cpu/vector/math-inl.h"
+#include "cpu/vector/requantize-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
@@ -14,20 +14,33 @@ namespace {
 // The pixels that are summed side by side, each in a register.
 constexpr int kPixels = 7;
 
-struct Depthwise {
-  WindowRow row;
-  const float* weights;
-  const float* bias;
-  float low, high;
+template <class T>
+struct Widening {
+  explicit Widening(const Depthwise& /*depthwise*/) {}
+  HWY_INLINE F operator()(const float* from) const { return load(from); }
+};
+
+// A byte of either sign becomes the last digits of 2^23, with no conversion.
+template <>
+struct Widening<uint8_t> {
+  explicit Widening(const Depthwise& depthwise)
+      : bits(splat(0x1p23F + (depthwise.input == DType::kInt8 ? 128.F : 0.F))),
+        zero(bits + splat(static_cast<float>(depthwise.zero_point))) {}
+  HWY_INLINE F operator()(const uint8_t* from) const {
+    return hn::Xor(hn::BitCast(kF, load_integers(from)), bits) - zero;
+  }
+
+  F bits, zero;
 };
 
 // With kTaps known, each input vector is loaded once for all the pixels that use it. kTaps is 0 for any window.
 // Only an edge has to check its columns.
-template <int kTaps, int kStride, bool kEdge>
+template <class T, int kTaps, int kStride, bool kEdge>
 HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
   const WindowRow row = given.row;
-  const F low = splat(given.low);
-  const F high = splat(given.high);
+  const Widening<T> widened(given);
+  const F low = splat(given.finish.low);
+  const F high = splat(given.finish.high);
   const int64_t first = row.first + pixel * row.stride;
   const auto width = static_cast<uint64_t>(row.input_width);
   for (int64_t next = 0; next < row.channels; next += kLanes) {
@@ -36,7 +49,8 @@ HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
     F sums[kPixels] = {start, start, start, start, start, start, start};
     const float* weights = given.weights + channel;
     for (int64_t tap_row = 0; tap_row < row.tap_rows; ++tap_row, weights += row.taps * row.channels) {
-      const float* input = row.input + tap_row * row.tap_row_stride + first * row.pixel_stride + channel;
+      const T* input =
+          static_cast<const T*>(row.input) + tap_row * row.tap_row_stride + first * row.pixel_stride + channel;
       if constexpr (kTaps == 0) {
         for (int64_t tap = 0; tap < row.taps; ++tap) {
           const F weight = load(weights + tap * row.channels);
@@ -44,7 +58,7 @@ HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
           for (int p = 0; p < kPixels; ++p) {
             const int64_t column = p * row.stride + tap * row.dilation;
             if (static_cast<uint64_t>(first + column) >= width) continue;
-            sums[p] = hn::MulAdd(load(input + column * row.pixel_stride), weight, sums[p]);
+            sums[p] = hn::MulAdd(widened(input + column * row.pixel_stride), weight, sums[p]);
           }
         }
       } else {
@@ -54,7 +68,7 @@ HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
 #pragma GCC unroll 32
         for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column, advance(input, row.pixel_stride)) {
           if (kEdge && static_cast<uint64_t>(first + column) >= width) continue;
-          const F x = load(input);
+          const F x = widened(input);
 #pragma GCC unroll 8
           for (int p = 0; p < kPixels; ++p) {
             const int tap = column - p * kStride;
@@ -62,6 +76,16 @@ HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
           }
         }
       }
+    }
+    if (sizeof(T) == 1 && given.finish.quantizing != nullptr) {
+      const Requantizer requantizer(*given.finish.quantizing, channel);
+      std::byte* out = reinterpret_cast<std::byte*>(row.out) + pixel * row.out_stride + channel;
+      OMNIFER_EACH(p, kPixels) {
+        if (kEdge && pixel + p >= row.pixels) continue;
+        const F sum = given.finish.clamps ? clamp(sums[p], low, high) : sums[p];
+        requantizer.store<true>(sum, out + p * row.out_stride, kLanes);
+      }
+      continue;
     }
     float* out = row.out + pixel * row.out_stride + channel;
 #pragma GCC unroll 8
@@ -71,15 +95,15 @@ HWY_NOINLINE void depthwise_pixels(const Depthwise& given, int64_t pixel) {
   }
 }
 
-template <int kTaps, int kStride>
+template <class T, int kTaps, int kStride>
 void depthwise_with(const Depthwise& depthwise) {
   const WindowRow& row = depthwise.row;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kPixels) {
     const int64_t first = row.first + pixel * kStride;
     const bool inside = kTaps > 0 && first >= 0 && first + (kPixels - 1) * kStride + kTaps <= row.input_width &&
                         pixel + kPixels <= row.pixels;
-    inside ? depthwise_pixels<kTaps, kStride, kTaps == 0>(depthwise, pixel)
-           : depthwise_pixels<kTaps, kStride, true>(depthwise, pixel);
+    inside ? depthwise_pixels<T, kTaps, kStride, kTaps == 0>(depthwise, pixel)
+           : depthwise_pixels<T, kTaps, kStride, true>(depthwise, pixel);
   }
 }
 
@@ -103,7 +127,8 @@ HWY_INLINE void pool_channels(const WindowRow& row, const float* input, int64_t 
 
 template <F (*kCombine)(F, F)>
 HWY_INLINE void pool_pixel(const WindowRow& row, int64_t pixel, const TapRange& taps, float identity, float scale) {
-  const float* input = row.input + (row.first + pixel * row.stride + taps.begin * row.dilation) * row.pixel_stride;
+  const float* input = static_cast<const float*>(row.input) +
+                       (row.first + pixel * row.stride + taps.begin * row.dilation) * row.pixel_stride;
   float* out = row.out + pixel * row.out_stride;
   int64_t c = 0;
   for (; c + 4 * kLanes <= row.channels; c += 4 * kLanes) {
@@ -114,19 +139,26 @@ HWY_INLINE void pool_pixel(const WindowRow& row, int64_t pixel, const TapRange& 
   }
 }
 
+template <class T>
+void depthwise_of(const Depthwise& depthwise) {
+  const WindowRow& row = depthwise.row;
+  if (row.dilation == 1 && row.stride == 1) {
+    if (row.taps == 3) return depthwise_with<T, 3, 1>(depthwise);
+    if (row.taps == 5) return depthwise_with<T, 5, 1>(depthwise);
+    if constexpr (std::is_same_v<T, float>) {
+      if (row.taps == 7) return depthwise_with<T, 7, 1>(depthwise);
+    }
+  } else if (row.dilation == 1 && row.stride == 2) {
+    if (row.taps == 3) return depthwise_with<T, 3, 2>(depthwise);
+    if (row.taps == 5) return depthwise_with<T, 5, 2>(depthwise);
+  }
+  depthwise_with<T, 0, 0>(depthwise);
+}
+
 }  // namespace
 
-void run_depthwise(const WindowRow& row, const float* weights, const float* bias, const Finish& finish) {
-  const Depthwise depthwise{row, weights, bias, finish.low, finish.high};
-  if (row.dilation == 1 && row.stride == 1) {
-    if (row.taps == 3) return depthwise_with<3, 1>(depthwise);
-    if (row.taps == 5) return depthwise_with<5, 1>(depthwise);
-    if (row.taps == 7) return depthwise_with<7, 1>(depthwise);
-  } else if (row.dilation == 1 && row.stride == 2) {
-    if (row.taps == 3) return depthwise_with<3, 2>(depthwise);
-    if (row.taps == 5) return depthwise_with<5, 2>(depthwise);
-  }
-  depthwise_with<0, 0>(depthwise);
+void run_depthwise(const Depthwise& depthwise) {
+  depthwise.input == DType::kFloat32 ? depthwise_of<float>(depthwise) : depthwise_of<uint8_t>(depthwise);
 }
 
 void run_max_pool(const WindowRow& given, float empty) {
@@ -157,9 +189,7 @@ HWY_EXPORT(run_depthwise);
 HWY_EXPORT(run_max_pool);
 HWY_EXPORT(run_average_pool);
 
-void depthwise_row(const WindowRow& row, const float* weights, const float* bias, const Finish& finish) {
-  HWY_DYNAMIC_DISPATCH(run_depthwise)(row, weights, bias, finish);
-}
+void depthwise_row(const Depthwise& depthwise) { HWY_DYNAMIC_DISPATCH(run_depthwise)(depthwise); }
 void max_pool_row(const WindowRow& row, float empty) { HWY_DYNAMIC_DISPATCH(run_max_pool)(row, empty); }
 void average_pool_row(const WindowRow& row, int64_t counted_rows, int64_t counted_begin, int64_t counted_end) {
   HWY_DYNAMIC_DISPATCH(run_average_pool)(row, counted_rows, counted_begin, counted_end);

@@ -1,5 +1,6 @@
 // Winograd's transforms. F(2, 3) interpolates at 0, 1, -1 and infinity. F(4, 3) does at 0, a, -a, b, -b and infinity.
-// In integers a is 1 and b is 2, and the filter is scaled so that nothing is divided until the end.
+// In integers a is 1 and b is 2, and the filter is scaled so that nothing is divided until the end. F(4, 4) has c
+// besides.
 #include "cpu/winograd.h"
 
 #include <algorithm>
@@ -17,6 +18,7 @@ namespace {
 // Exact in binary, and nearly each other's inverse, which keeps the rounding errors small.
 constexpr float kA = 0.625F;
 constexpr float kB = 1.5F;
+constexpr float kC = 4;
 constexpr float kAA = kA * kA;
 constexpr float kBB = kB * kB;
 
@@ -257,11 +259,73 @@ void transform_output(const float* points, int64_t stride, int64_t channels, con
   }
 }
 
+// The points of F(4, 4) are those of F(4, 3), and then c.
+
+void transform_line_filter(const float* taps, int64_t words, float* points, int64_t stride) {
+  constexpr double kPlaces[] = {0, kA, -kA, kB, -kB, kC};
+  for (int i = 0; i < 6; ++i) {
+    double divisor = 1;
+    for (const double other : kPlaces) divisor *= other == kPlaces[i] ? 1 : kPlaces[i] - other;
+    const F place = splat(static_cast<float>(kPlaces[i]));
+    const F scale = splat(static_cast<float>(1 / divisor));
+    for (int64_t word = 0; word < words; word += kLanes) {
+      F value = load(taps + 3 * words + word);
+      OMNIFER_EACH(tap, 3) value = hn::MulAdd(value, place, load(taps + (2 - tap) * words + word));
+      store(value * scale, points + (i < 5 ? i : 6) * stride + word);
+    }
+  }
+  std::copy_n(taps + 3 * words, words, points + 5 * stride);
+}
+
+LineWinograd::Energy transform_line_input(const LineWinograd::Pixels<const float>& given, int64_t channels,
+                                          float* points, int64_t stride) {
+  const auto pixels = given;
+  F energies[4] = {zeros(), zeros(), zeros(), zeros()};  // of the pixels 2 and 3, and of the rest
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    F d[7], lessened[6], line[7];
+    OMNIFER_EACH(i, 7) {
+      const float* pixel = pixels.first + i * pixels.stride + channel;
+      d[i] = i >= pixels.begin && i < pixels.end ? load_some(pixel, channels - channel) : zeros();
+      F& energy = energies[i == 2 || i == 3 ? i - 2 : 2 + i % 2];
+      energy = hn::MulAdd(d[i], d[i], energy);
+    }
+    OMNIFER_EACH(i, 6) lessened[i] = add_scaled(d[i + 1], -kC, d[i]);
+    input_line<4>(lessened, 1, line);
+    line[6] = add_scaled(add_scaled(d[5], -(kAA + kBB), d[3]), kAA * kBB, d[1]);
+    OMNIFER_EACH(i, 7) store(line[i], points + i * stride + channel);
+  }
+  return {hn::ReduceSum(kF, energies[0] + energies[1] + energies[2] + energies[3]),
+          hn::ReduceSum(kF, hn::Min(energies[0], energies[1]))};
+}
+
+void transform_line_output(const float* points, int64_t stride, int64_t channels, const float* bias,
+                           const Finish& finish, const LineWinograd::Pixels<float>& given) {
+  constexpr float kPowers[] = {1, kC, kC * kC, kC * kC * kC};
+  const auto pixels = given;
+  const F low = splat(finish.low);
+  const F high = splat(finish.high);
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    const int64_t count = channels - channel;
+    const F start = bias == nullptr ? zeros() : load_some(bias + channel, count);
+    F m[7], line[4];
+    OMNIFER_EACH(i, 7) m[i] = load(points + i * stride + channel);
+    output_line<4>(m, 1, line);
+    OMNIFER_EACH(i, 4) {
+      const F sum = add_scaled(line[i], kPowers[i], m[6]) + start;
+      if (i < pixels.end) store_some(clamp(sum, low, high), pixels.first + i * pixels.stride + channel, count);
+    }
+  }
+}
+
 template <class Operands, class Results, int kTile>
 constexpr Winograd kTransforms = {transform_filter<Operands, kTile>, transform_input<Operands, kTile>,
                                   transform_output<Results, kTile>, pixel_energy};
 
 }  // namespace
+
+LineWinograd find_line_winograd() {
+  return {transform_line_filter, transform_line_input, transform_line_output, pixel_energy};
+}
 
 Winograd find_winograd(int tile_size, Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::kFloats) return tile_size == 2 ? kTransforms<F, F, 2> : kTransforms<F, F, 4>;
@@ -273,6 +337,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace omnifer::cpu {
+
+HWY_EXPORT(find_line_winograd);
+LineWinograd line_winograd() { return HWY_DYNAMIC_DISPATCH(find_line_winograd)(); }
 
 HWY_EXPORT(find_winograd);
 Winograd winograd(int tile_size, Arithmetic arithmetic) {

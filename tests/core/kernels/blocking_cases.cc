@@ -30,6 +30,20 @@ void three_by_three(Scene& scene) {
            {.before = {7, -2}, .after = {-1, 8}}, bias_gelu(scene, kFloat32, 21));
 }
 
+// Filters along one axis, on lines that are long enough for tiles and on some that are not.
+void long_lines(Scene& scene) {
+  const Fill small = uniform(-0.1, 0.1);
+  const Value x = scene.input(kFloat32, {scene.size({1, 2}), 1, scene.size({421, 67, 9}), 19});
+  for (const auto& [taps, dilation] : {std::pair<int64_t, int64_t>{3, 1}, {7, 3}, {5, 11}, {13, 1}}) {
+    const int64_t pad = taps / 2 * dilation;
+    const Geometry same = {.dilations = {1, dilation}, .before = {0, pad}, .after = {0, pad}};
+    add_conv(x, scene.weight(kFloat32, {19, 1, taps, 19}, small), same, bias_residual(scene, x));
+    add_conv(x, scene.weight(kFloat32, {70, 1, taps, 19}, small), same, bias_clamp(scene, 70));
+  }
+  const Value planes = transpose(scene.input(kFloat32, {1, 64, 3, 90}), {0, 2, 3, 1});
+  add_conv(planes, scene.weight(kFloat32, {34, 1, 4, 32}, small), {.before = {0, -2}, .after = {0, 9}});
+}
+
 void deep_filters(Scene& scene) {
   const Fill small = uniform(-0.1, 0.1);
   add_conv(scene.input(kFloat32, {2, 5, 4, 401}), scene.weight(kFloat32, {19, 2, 2, 401}, small), kSame,
@@ -193,6 +207,26 @@ void requantizing(Scene& scene, DType dtype) {
   }
 }
 
+// Sums that become bytes in each way that an inner kernel can make them, and with a scale that it must not take.
+void requantized_products(Scene& scene, DType dtype) {
+  const Value a = scene.input(kUint8, {scene.size({13, 1}), 24});
+  for (const int64_t columns : {5, 48, 83}) {
+    const Value weight = scene.weight(kInt8, {24, columns});
+    const Value bias = scene.weight(kFloat32, {columns}, whole_numbers(-50, 50));
+    for (const double last_scale : {0x1p-6, double{NAN}}) {
+      const Value scale = scene.weight(kFloat32, {columns}, cycle({0x1p-7, -0x1p-5, last_scale}));
+      add_matmul(a, weight, [&](Formula& f, Reg sum) {
+        const Reg scaled = sum.cast(kFloat32) * f.load(scale);
+        return (((scaled + f.load(bias)) / 4.0)(Fn::kNearest) + 9.0).cast(dtype);
+      });
+    }
+    add_matmul(a, weight, [&](Formula& f, Reg sum) {
+      const Reg total = sum + f.load(scene.weight(kInt32, {columns}, whole_numbers(-900, 900)));
+      return ((total.cast(kFloat32) * 0x1p-9)(Fn::kNearest) + -3.0).cast(dtype);
+    });
+  }
+}
+
 void long_attention(Scene& scene) {
   Attention attention;
   attention.scale = 0.3;
@@ -251,6 +285,7 @@ void long_reductions(Scene& scene) {
 
 void add_blocking_cases(Cases& cases) {
   cases.push_back({"conv_three_by_three", three_by_three});
+  cases.push_back({"conv_long_lines", long_lines});
   cases.push_back({"conv_deep_filters", deep_filters});
   cases.push_back({"conv_depthwise_widths", depthwise_widths});
   cases.push_back({"matmul_tall", tall_products});
@@ -261,6 +296,7 @@ void add_blocking_cases(Cases& cases) {
   for_types(cases, "products_large_pairs", {kUint8, kInt8}, large_pairs);
   for_types(cases, "conv_three_by_three", {kUint8, kInt8}, three_by_three_bytes);
   for_types(cases, "map_requantizing", {kUint8, kInt8}, requantizing);
+  for_types(cases, "matmul_requantized", {kUint8, kInt8}, requantized_products);
   cases.push_back({"attention_long", long_attention});
   cases.push_back({"map_near_gates", near_gates});
   cases.push_back({"reduce_in_pieces", long_reductions});
