@@ -130,11 +130,15 @@ class LinePoolKernel final : public CpuKernel {
     for (int axis = 1; axis < last_; ++axis) lines.add(counts[axis], strides[axis] * pool_.window.dilations[axis - 1]);
 
     const TapRange inside(piece.first, piece.span, 1, call.inputs[0].shape[last_]);
-    if (lines.count() == 0 || inside.count() < piece.span)
-      std::fill_n(piece.line, piece.span * piece.channels, neutral_);
+    const int64_t together = piece.source.is_planar ? 1 : piece.channels;
+    const auto fill = [&](int64_t begin, int64_t end) {
+      copy_plane({bytes(&neutral_), 0, 0}, sizeof(T), piece.channels / together, (end - begin) * together,
+                 reinterpret_cast<std::byte*>(piece.line + begin * together), piece.span * together);
+    };
+    fill(0, inside.begin);
+    fill(lines.count() == 0 ? inside.begin : inside.end, piece.span);
     if (inside.count() == 0) return counted;
     start += number * strides[0] + (piece.first + inside.begin) * strides[last_];
-    const int64_t together = piece.source.is_planar ? 1 : piece.channels;
     const int64_t to_next_line = strides[last_ - 1] * pool_.window.strides[last_ - 2];
     for (int64_t done = 0, count = 0; done < lines.count(); done += count) {
       count = lines.run(done, lines.count() - done);

@@ -22,14 +22,16 @@ constexpr int64_t kLeastChannels = 16;  // of a group, on both sides
 constexpr int64_t kMostDepth = 2048;    // so that a point's panel fits the cache
 constexpr int64_t kLeastPixels = 64;    // of a line. Fewer would not pay for reading a filter that is twice as large.
 constexpr int64_t kBlockWords = 1 << 17;
-constexpr int64_t kMostStrands = 8;
+constexpr int64_t kStrands = 8;  // of a task, unless they are short
 constexpr int64_t kSide = LineWinograd::kSide;
 constexpr int64_t kPoints = LineWinograd::kPoints;
 
 int64_t parts_of(int64_t taps) { return ceil_div(taps, kSide); }
 
 // Whether a line has enough pixels, and fills its strands' tiles well enough.
-bool pays(int64_t pixels, int64_t dilation) { return pixels >= kLeastPixels && pixels / 16 >= dilation; }
+bool pays(int64_t pixels, int64_t dilation) {
+  return pixels >= kLeastPixels && round_up(pixels, kSide * dilation) - pixels <= pixels / 4;
+}
 
 // How one call is cut.
 struct Blocks {
@@ -108,8 +110,8 @@ class LineWinogradKernel final : public CpuKernel {
   }
 
   Blocks blocks_for(int64_t lines, int64_t tiles, const Ending& ending, int threads) const {
-    Blocks blocks{.strands = even_part(dilation_, kMostStrands), .panels = filter_.panels()};
     const int64_t fitting = std::clamp<int64_t>(kBlockWords / (kPoints * padded(channels_)), 24, 48);
+    Blocks blocks{.strands = even_part(dilation_, std::max(kStrands, fitting / tiles)), .panels = filter_.panels()};
     const int64_t others = lines * filter_.groups * ceil_div(dilation_, blocks.strands);
     const int64_t count = ceil_div(tiles, std::max(fitting / blocks.strands, 4 * (parts_ - 1)));
     blocks.tiles = ceil_div(tiles, others == 1 && count > 1 ? round_up(count, threads) : count);
@@ -288,7 +290,7 @@ KernelPointer make_line_winograd(const Node& node, Precision precision, Weights&
   const Ints shape = *fixed_sizes(filter.shape);
   const bool suits = shape[1] == 1 && shape[2] >= 3 && std::min(shape[0] / conv.groups, shape[3]) >= kLeastChannels &&
                      parts_of(shape[2]) * shape[3] <= kMostDepth && !is_sparse(conv.window) &&
-                     pays(output[2].upper(), conv.window.dilations[1]);
+                     (!output[2].is_constant() || pays(output[2].constant(), conv.window.dilations[1]));
   return suits ? std::make_unique<LineWinogradKernel>(node, weights) : nullptr;
 }
 

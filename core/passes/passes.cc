@@ -29,6 +29,7 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
   const auto apply = [&](const Fusion& fusion) { run(fusion.name(), fuse, graph, fusion, misses); };
   run("remove_dead_nodes", remove_dead_nodes, graph);
   if (options.fuse) {
+    run("absorb_padding", absorb_padding, graph);
     apply(integer_product_fusion());
     if (options.float8) apply(float8_product_fusion());
     run("fold_small_weights", fold_small_weights, graph);

@@ -1,4 +1,4 @@
-// Rewriting convolutions as plain ones of images, with 3 by 3 taps side by side, which Winograd's method serves.
+// Rewriting convolutions as the plain ones that Winograd's method serves: 3 by 3 taps side by side, or taps in a line.
 #include <algorithm>
 
 #include "graph/build.h"
@@ -13,14 +13,18 @@ constexpr int64_t kLeastChannels = 16;
 constexpr int64_t kMostSheets = 3;
 constexpr int64_t kLeastPixels = 100;  // of an image
 
-// Whether its last two spatial axes have 3 taps and a stride of 1.
-bool is_three_by_three(const Node& node) {
+bool has_plain_filter(const Node& node) {
   if (node.kind() != Kind::kConv || node.inputs[0].dtype() != DType::kFloat32) return false;
   const auto& conv = node.primitive->as<Conv>();
   const Value& filter = node.inputs[1];
-  if (filter.constant() == nullptr || !is_fixed(filter) || conv.groups != 1 || !is_identity(conv.expr)) return false;
-  return filter.dim(-2) == 3 && filter.dim(-3) == 3 && conv.window.strides.back() == 1 &&
-         conv.window.strides.end()[-2] == 1 && filter.dim(0).constant() >= kLeastChannels;
+  return filter.constant() != nullptr && is_fixed(filter) && conv.groups == 1 && is_identity(conv.expr) &&
+         filter.dim(0).constant() >= kLeastChannels;
+}
+
+// Whether its last two spatial axes have 3 taps and a stride of 1.
+bool is_three_by_three(const Node& node) {
+  const Ints& strides = node.primitive->as<Conv>().window.strides;
+  return node.inputs[1].dim(-2) == 3 && node.inputs[1].dim(-3) == 3 && strides.back() == 1 && strides.end()[-2] == 1;
 }
 
 // All three are channels-last.
@@ -84,14 +88,42 @@ std::optional<Value> by_phases(const Node& node) {
   return slice(slice(joined, 1, 0, output[1]), 2, 0, output[2]);
 }
 
+// With taps along one axis only, as a video's time: that and the later axes make one line, along which it is dilated.
+std::optional<Value> as_line(const Node& node) {
+  constexpr int64_t kLongestStep = 1 << 16;
+  const auto& conv = node.primitive->as<Conv>();
+  const Shape& output = node.outputs[0].shape;
+  const Value& input = node.inputs[0];
+  const Value& filter = node.inputs[1];
+  const int last = input.rank() - 1;
+  int along = 1;
+  while (along + 1 < last && filter.dim(along) == 1) ++along;
+  for (int axis = 1; axis < last; ++axis) {
+    const bool is_kept = filter.dim(axis) == 1 && conv.before[axis - 1] == 0 && output[axis] == input.dim(axis);
+    if (conv.window.strides[axis - 1] != 1 || (axis != along && !is_kept)) return std::nullopt;
+  }
+  const Dim step = product(sub_shape(output, along + 1, last));
+  const int64_t dilation = conv.window.dilations[along - 1];
+  if ((along == 2 && last == 3) || filter.dim(along).constant() < 3 || filter.dim(last).constant() < kLeastChannels ||
+      !step.is_constant() || step.constant() < 1 || step.constant() > kLongestStep / dilation)
+    return std::nullopt;
+  const Shape lines = {product(sub_shape(output, 0, along)), input.dim(along) * step, input.dim(last)};
+  const Value taps = reshape(filter, {filter.dim(0), filter.dim(along), filter.dim(last)});
+  const Sliding sliding = {
+      {{1}, {step.constant() * dilation}}, {conv.before[along - 1] * step}, {0}, {output[along] * step}};
+  return reshape(
+      move_axis(omnifer::conv(move_axis(reshape(input, lines), -1, 1), move_axis(taps, -1, 1), sliding, 1), 1, -1),
+      output);
+}
+
 }  // namespace
 
 void make_convolutions_plain(Graph& graph) {
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
-    if (!is_three_by_three(*node) || node->inputs[0].rank() > 5) continue;
+    if (!has_plain_filter(*node) || node->inputs[0].rank() > 5) continue;
     const InsertBefore insert(graph, node);
-    if (const auto plain = node->inputs[0].rank() == 5 ? by_sheets(*node) : by_phases(*node))
-      become_copy(*node, *plain);
+    const auto rewrite = !is_three_by_three(*node) ? as_line : node->inputs[0].rank() == 5 ? by_sheets : by_phases;
+    if (const std::optional<Value> plain = rewrite(*node)) become_copy(*node, *plain);
   }
 }
 

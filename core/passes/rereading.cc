@@ -32,7 +32,54 @@ std::optional<Formula> as_function(const Value& part, const Readers& readers) {
 
 bool is_dense_in_some_order(const Value& x) { return is_whole(transpose(x, memory_order(x, x.rank()))); }
 
+bool is_zeros(const Value& x) {
+  Value first = x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!is_constant_along(x, axis)) return false;
+    first.shape[axis] = 1;
+  }
+  return known_number(first) == 0.0;
+}
+
+// If a convolution's input is a concat that only adds zeros along a spatial axis: what it adds them to. `before` grows.
+std::optional<Value> without_zeros(const Value& input, Shape& before) {
+  const std::optional<Value> view = is_copy(*input.node) ? compose(input, input.node->inputs[0]) : input;
+  if (!view || view->node->kind() != Kind::kConcat || !is_dense_in_some_order(*view)) return std::nullopt;
+  const Value whole = view->node->value();
+  const int joined = view->node->primitive->as<Concat>().axis;
+  std::span<const Value> parts = view->node->inputs;
+  Dim front = 0;
+  for (; parts.size() > 1 && is_zeros(parts.front()); parts = parts.subspan(1)) front = front + parts[0].dim(joined);
+  while (parts.size() > 1 && is_zeros(parts.back())) parts = parts.first(parts.size() - 1);
+  if (parts.size() > 1 || parts[0].dtype() != input.dtype() || whole.dim(joined) == 1) return std::nullopt;
+  for (int axis = 1; axis + 1 < view->rank(); ++axis) {
+    if (view->dim(axis) != whole.dim(joined) || view->strides[axis] != whole.strides[joined]) continue;
+    Value stretched = parts[0];
+    stretched.shape[joined] = whole.dim(joined);
+    std::optional<Value> inner = compose(*view, stretched);
+    if (!inner) break;
+    inner->shape[axis] = parts[0].dim(joined);
+    before[axis - 1] = before[axis - 1] + front;
+    return inner;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+// Models from TensorFlow, and causal ones, pad with a node of its own.
+void absorb_padding(Graph& graph) {
+  for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
+    if (node->kind() != Kind::kConv) continue;
+    auto conv = std::make_shared<Conv>(node->primitive->as<Conv>());
+    Value input = node->inputs[0];
+    for (int turn = 2; turn < input.rank(); ++turn) input = without_zeros(input, conv->before).value_or(input);
+    if (input == node->inputs[0]) continue;
+    const InsertBefore insert(graph, node);
+    node->inputs[0] = input.strides.back() == 1 || input.dim(-1) == 1 ? input : copy(input, input.dtype());
+    node->primitive = std::move(conv);
+  }
+}
 
 // Exporters spell out grouped-query attention with a copy of each key and value for every head that shares it.
 void share_repeated_heads(Graph& graph) {

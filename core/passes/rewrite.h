@@ -11,6 +11,7 @@
 namespace omnifer::passes {
 
 // The passes that need no pattern, in the order in which they first run. fusion.h has the others.
+void absorb_padding(Graph& graph);
 void fold_small_weights(Graph& graph);
 void make_convolutions_plain(Graph& graph);
 void expand_sizes(Graph& graph);

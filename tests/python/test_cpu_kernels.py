@@ -60,6 +60,49 @@ def test_a_long_signal_is_convolved_in_tiles(taps, dilation):
     assert "winograd 4" in kernels_of(session)
 
 
+@pytest.mark.parametrize("taps", [(3, 1, 1), (1, 7, 1), (5, 1)])
+def test_taps_along_another_axis_make_a_line(taps):
+    sizes = (8, 17, 6)[-len(taps) :]
+    pads = [side // 2 for side in taps] * 2
+    declared = ", ".join(map(str, sizes))
+    model = with_weights(
+        f"g (float[n, 16, {declared}] x) => (y) {{ c = Conv<pads={pads}>(x, f, b) y = Add(c, x) }}",
+        f=floats(16, 16, *taps) / 9,
+        b=floats(16),
+    )
+    session, feed = open_model(model, profile=True), {"x": floats(2, 16, *sizes)}
+    np.testing.assert_allclose(session.run(feed)["y"], open_in_onnxruntime(model).run(None, feed)[0], atol=2e-5)
+    assert "winograd 4" in kernels_of(session)
+
+
+@pytest.mark.parametrize(
+    ("pads", "fill", "is_absorbed"),
+    [
+        ([0, 0, 1, 2, 0, 0, 3, 0], 0, True),
+        ([0, 0, 0, 0, 0, 0, 1, 1], 0, True),
+        ([0, 0, -1, 2, 0, 0, 1, -2], 0, False),
+        ([0, 0, 4, 0, 0, 0], 0, True),
+        ([0, 0, 1, 1, 0, 0, 1, 1], 1, False),
+        ([1, 0, 0, 0, 0, 0, 0, 0], 0, False),
+    ],
+)
+@pytest.mark.parametrize("source", ["Identity(x)", "Conv(x, f)"])
+def test_a_convolution_takes_over_the_zeros_of_a_pad(pads, fill, is_absorbed, source):
+    axes = len(pads) // 2 - 2
+    model = with_weights(
+        f"""g (float[n, 4, {"h, " * (axes - 1)} w] x) => (y) {{
+            a = {source} p = Pad(a, pads, fill) y = Conv<strides={[2] * axes}, pads={[1] * 2 * axes}>(p, f) }}""",
+        f=floats(4, 4, *[3] * axes),
+        pads=np.array(pads),
+        fill=np.array(fill, np.float32),
+    )
+    session, peer = open_model(model, profile=True), open_in_onnxruntime(model)
+    for sizes in ((9, 12), (6, 6)):
+        feed = {"x": floats(2, 4, *sizes[:axes])}
+        np.testing.assert_allclose(session.run(feed)["y"], peer.run(None, feed)[0], atol=1e-4)
+    assert ("concat" not in kernels_of(session)) == is_absorbed
+
+
 def test_a_faint_signal_keeps_its_digits_beside_a_loud_one():
     model = with_weights("g (float[1, 16, 400] x) => (y) { y = Conv(x, f) }", f=floats(16, 16, 3))
     feed = {"x": floats(1, 16, 400) * np.where(np.arange(400) % 101 == 100, 1e6, 1e-3).astype(np.float32)}

@@ -103,9 +103,10 @@ HWY_FLATTEN HWY_NOINLINE void transpose(const Copy& given) {
   constexpr int64_t kSide = 16 / kSize;
   constexpr int64_t kLine = 64 / kSize;
   // Rows that are a multiple of this apart compete for a few places in the cache, so each line is touched only once.
+  // So it is in rows that are a page apart, which the processor does not fetch ahead.
   constexpr int64_t kCrowded = 512;
   if (kSize < 4 || copy.rows < kLine || copy.columns < kLine ||
-      (copy.step % kCrowded != 0 && copy.pitch % kCrowded != 0)) {
+      (copy.step % kCrowded != 0 && copy.pitch % kCrowded != 0 && copy.pitch < 4096)) {
     return cover<kLanesOf<T>>(copy.rows, [=](int64_t row) HWY_ATTR {
       cover<kSide>(copy.columns, [=](int64_t column) HWY_ATTR {
         transpose_tile<T>(copy.from + row * kSize + column * copy.step, copy.step,
