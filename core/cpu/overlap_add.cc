@@ -1,5 +1,5 @@
-// Overlap-add. A task is a piece of one line of the output, along the last spatial axis. It stays in the cache while
-// each tap that reaches it adds a run of evenly spaced pixels.
+// Overlap-add. A task is a piece of one line of the output, along the last spatial axis, or a few short lines. It stays
+// in the cache while each tap that reaches it adds runs of evenly spaced pixels.
 #include "graph/overlap_add.h"
 
 #include "cpu/blend.h"
@@ -19,31 +19,34 @@ struct Piece {
   const OverlapAdd& overlap;
   const Call& call;
   int64_t position[kMaxRank];  // of its first pixel, along the spatial axes
-  PixelRun sums;
+  int64_t lines;
+  PixelRun line;  // the first. The others follow it.
 
-  // Adds what falls on the piece from the patches at `from`, whose axes before this one are settled.
-  void add_taps(int axis, const float* from) const {
+  // Adds what falls on the piece from the patches at `from`, whose axes before this one are settled. Once the lines'
+  // axis is, `reached` lines from `first_line` on are those that get something.
+  void add_taps(int axis, const float* from, int64_t first_line = 0, int64_t reached = 1) const {
     const Operand& patches = call.inputs[0];
     const int axes = overlap.spatial_axes();
-    const bool is_last = axis + 1 == axes;
+    const int64_t extent = axis + 1 == axes ? line.pixels : axis + 2 == axes ? lines : 1;
     const int64_t stride = overlap.window.strides[axis];
     const int64_t pixel_stride = patches.strides[1 + axis];
     for (int64_t tap = 0; tap < patches.shape[1 + axes + axis]; ++tap) {
       // Pixel q of the input falls on the piece's pixel q * stride - shift.
       const int64_t shift = position[axis] + call.sizes[axis] - tap * overlap.window.dilations[axis];
       const int64_t begin = steps_to_reach(shift, stride);
-      const int64_t end =
-          std::min(steps_to_reach(shift + (is_last ? sums.pixels : 1), stride), patches.shape[1 + axis]);
-      count_work(8 + std::max<int64_t>(end - begin, 0) * sums.channels);
-      if (begin >= end) continue;
+      const int64_t count = std::min(steps_to_reach(shift + extent, stride), patches.shape[1 + axis]) - begin;
+      count_work(8 + std::max<int64_t>(count, 0) * reached * line.channels);
+      if (count <= 0) continue;
       const float* first = from + begin * pixel_stride + tap * patches.strides[1 + axes + axis];
-      if (is_last) {
-        const PixelRun reached{sums.first + (begin * stride - shift) * sums.stride, stride * sums.stride, end - begin,
-                               sums.channels};
-        add_pixels(reached, first, pixel_stride, patches.strides.back());
-      } else {
-        add_taps(axis + 1, first);
+      if (axis + 1 < axes) {
+        add_taps(axis + 1, first, begin * stride - shift, count);
+        continue;
       }
+      const int64_t line_step = axes > 1 ? overlap.window.strides[axis - 1] * line.pixels * line.stride : 0;
+      PixelRun sums{line.first + (first_line * line.pixels + begin * stride - shift) * line.stride,
+                    stride * line.stride, count, line.channels};
+      for (int64_t i = 0; i < reached; ++i, sums.first += line_step, first += patches.strides[axis])
+        add_pixels(sums, first, pixel_stride, patches.strides.back());
     }
   }
 };
@@ -66,25 +69,34 @@ class OverlapAddKernel final : public CpuKernel {
     const int64_t pitch = ending.rest == nullptr ? channels : padded(channels);
     const int64_t width = even_part(shape[last], std::max<int64_t>(8, kTaskElements / pitch));
     const int64_t across = ceil_div(shape[last], width);
+    const int64_t all_lines = last > 1 ? shape[last - 1] : 1;
+    const int64_t height = across > 1 ? 1 : even_part(all_lines, std::max<int64_t>(1, kTaskElements / (width * pitch)));
+    const int64_t down = ceil_div(all_lines, height);
 
     ScratchPlan plan;
-    const auto sums = plan.add<float>(ending.rest == nullptr ? 0 : width * pitch);
+    const auto room = plan.add<float>(ending.rest == nullptr ? 0 : height * width * pitch);
     const auto rest = plan.add<std::byte>(ending.scratch_bytes());
     const int threads = team.threads_for(static_cast<double>(patches.count() + call.outputs[0].count()) / 2);
-    team.run(count_between(shape, 0, last) * across, threads, plan.bytes(), [&](int64_t task, std::byte* scratch) {
-      int64_t line = task / across;
+    const int64_t sheets = count_between(shape, 0, last) / all_lines;
+    team.run(sheets * down * across, threads, plan.bytes(), [&](int64_t task, std::byte* scratch) {
+      const int64_t top = task / across % down * height;
+      int64_t line = task / (across * down) * all_lines + top;
       const int64_t start = task % across * width;
       const int64_t pixel = line * shape[last] + start;
-      float* first = ending.rest == nullptr ? ending.output_at(pixel, 0) : sums.in(scratch);
-      Piece piece{overlap_, call, {}, {first, pitch, std::min(width, shape[last] - start), channels}};
+      float* first = ending.rest == nullptr ? ending.output_at(pixel, 0) : room.in(scratch);
+      Piece piece{overlap_,
+                  call,
+                  {},
+                  std::min(height, all_lines - top),
+                  {first, pitch, std::min(width, shape[last] - start), channels}};
       piece.position[last - 1] = start;
       for (int axis = last - 1; axis > 0; line /= shape[axis--]) piece.position[axis - 1] = line % shape[axis];
 
-      start_pixels(piece.sums, ending.bias);
+      const PixelRun sums{first, pitch, piece.lines * piece.line.pixels, channels};
+      start_pixels(sums, ending.bias);
       piece.add_taps(0, data + line * patches.strides[0]);
-      if (ending.finish.clamps) finish_pixels(piece.sums, ending.finish);
-      if (ending.rest != nullptr)
-        ending.run_rest({pixel, piece.sums.pixels, 0, channels}, first, pitch, rest.in(scratch));
+      if (ending.finish.clamps) finish_pixels(sums, ending.finish);
+      if (ending.rest != nullptr) ending.run_rest({pixel, sums.pixels, 0, channels}, first, pitch, rest.in(scratch));
     });
   }
 
