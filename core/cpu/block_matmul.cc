@@ -57,9 +57,10 @@ class BlockMatMulKernel final : public CpuKernel {
     layout.has_zeros = weight.zeros.has_value();
     layout.zero = static_cast<float>(weight.zero + lift);
     right_.width = format_.multiplier.widest;
+    layout.stream_bits = right_.width == kMaxPanelWidth ? 0 : 2;
     layout.block_words = layout.rows() * right_.width;
     const int64_t blocks = checked_mul(right_.panels(), right_.depth / layout.size);
-    layout.stream_words = checked_mul(ceil_div(blocks, int64_t{BlockLayout::kStreams}), layout.block_words);
+    layout.stream_words = checked_mul(ceil_div(blocks, layout.streams()), layout.block_words);
     right_.block_kernels = block_kernels(layout.bits, rounds_left);
     packed_ = weights.find_or_make(node.inputs[1].node->constant, cat("blocks ", right_.width, ' ', layout.size),
                                    [&] { return pack(weight, lift, weights); });
@@ -83,7 +84,7 @@ class BlockMatMulKernel final : public CpuKernel {
     const Tensor scales = as_floats(weight.scales.load());
     const Tensor zeros = layout.has_zeros ? as_floats(weight.zeros->load()) : Tensor{};
     const int64_t width = right_.width;
-    Memory memory = weights.allocate(checked_mul(layout.stream_words, 4 * BlockLayout::kStreams));
+    Memory memory = weights.allocate(checked_mul(layout.stream_words, 4 * layout.streams()));
     layout.words = reinterpret_cast<float*>(memory.get());
     for (int64_t k = 0; k < right_.depth; k += layout.size) {
       std::fill_n(layout.block(right_.block_number(right_.columns - 1, k)), layout.block_words, 0.F);

@@ -9,22 +9,23 @@ namespace omnifer::cpu {
 // panels before it. A block is rows of 4-byte words, one for each column: first those whose unsigned fields are the
 // column's next values, lowest first; then the scales; then the zero points, if they differ.
 //
-// Blocks are dealt in turn to a few streams, since one core reads several runs of memory faster than it reads one.
+// Blocks are dealt in turn to 4 streams, since a core with short vectors reads several runs of memory faster than it
+// reads one. With AVX-512 one stream is faster.
 struct BlockLayout {
-  static constexpr uint64_t kStreams = 4;
-
   float* words = nullptr;
   int64_t block_words = 0;
   int64_t stream_words = 0;
+  int stream_bits = 0;  // there are 2 to this power
   int bits = 4;
   int64_t size = 0;  // values in a column of a block: a multiple of 8
   bool has_zeros = false;
   float zero = 0;
 
+  int64_t streams() const { return int64_t{1} << stream_bits; }
   int64_t value_rows() const { return size * bits / 32; }
   int64_t rows() const { return value_rows() + (has_zeros ? 2 : 1); }
   float* block(uint64_t number) const {
-    return words + number % kStreams * stream_words + number / kStreams * block_words;
+    return words + (number & (streams() - 1)) * stream_words + (number >> stream_bits) * block_words;
   }
 };
 
