@@ -460,7 +460,8 @@ class AttentionKernel final : public CpuKernel {
 }  // namespace
 
 KernelPointer make_attention(const Node& node) {
-  return node.inputs[0].dtype() == DType::kFloat64 ? nullptr : std::make_unique<AttentionKernel>(node);
+  return node.inputs[0].dtype() == DType::kFloat64 ? make_wide_attention(node)
+                                                   : std::make_unique<AttentionKernel>(node);
 }
 
 }  // namespace omnifer::cpu

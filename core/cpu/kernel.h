@@ -43,6 +43,7 @@ KernelPointer make_pooling(const Node& node);
 KernelPointer make_line_pooling(const Node& node);
 KernelPointer make_place_pooling(const Node& node);
 KernelPointer make_attention(const Node& node);
+KernelPointer make_wide_attention(const Node& node);
 KernelPointer make_matmul(const Node& node, Weights& weights);
 KernelPointer make_block_matmul(const Node& node, Precision precision, Weights& weights);
 KernelPointer make_conv(const Node& node, Weights& weights);

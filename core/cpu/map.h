@@ -25,6 +25,16 @@ FloatOperand float_operand(const Routine& widen, const Operand& operand, Buffer&
 // otherwise all that the operand spans is converted by `widen` into `buffer`.
 const float* floats_in_same_places(const Routine& widen, const Operand& operand, Buffer& buffer, Team& team);
 
+// The same in an operand's compute type, which is float or double.
+template <class T>
+const T* reals_in_same_places(const Routine& widen, const Operand& operand, Buffer& buffer, Team& team) {
+  if constexpr (std::is_same_v<T, float>) {
+    return floats_in_same_places(widen, operand, buffer, team);
+  } else {
+    return operand.as<T>();
+  }
+}
+
 // Strides that need no allocation.
 struct Strides {
   // Row-major, with the last axis taking up `last_size` elements.

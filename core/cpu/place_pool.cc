@@ -1,4 +1,4 @@
-// The places of each window's maximum, in float32. A task is some pixels of the output.
+// The places of each window's maximum. A task is some pixels of the output.
 #include <cmath>
 
 #include "cpu/kernel.h"
@@ -10,12 +10,13 @@ namespace {
 
 constexpr int64_t kTaskTerms = 1 << 16;
 
+template <class T>
 class PlacePoolKernel final : public CpuKernel {
  public:
   explicit PlacePoolKernel(const Node& node)
       : CpuKernel("place pool", Denormals::kKeep),
         pool_(node.primitive->as<Pool>()),
-        widen_(Routine::conversion(node.inputs[0].dtype(), DType::kFloat32)) {}
+        widen_(Routine::cast(node.inputs[0].dtype(), sizeof(T) == 4 ? DType::kFloat32 : DType::kFloat64)) {}
 
   void run(const Call& call, Team& team) const override {
     const Operand& input = call.inputs[0];
@@ -23,8 +24,8 @@ class PlacePoolKernel final : public CpuKernel {
     const int64_t channels = output.shape.back();
     const int64_t pixels = output.count() / channels;
     const Strides dense(input.shape, channels);
-    auto* data = team.left.hold<float>(dense.count + kChunk);
-    convert_into(widen_, input, reinterpret_cast<std::byte*>(data), 4, dense, team);
+    auto* data = team.left.hold<T>(dense.count + kChunk);
+    convert_into(widen_, input, reinterpret_cast<std::byte*>(data), sizeof(T), dense, team);
     const int64_t terms = channels * count_of(pool_.taps);
     const int64_t per_task = ceil_div(kTaskTerms, terms);
     const int threads = team.threads_for(static_cast<double>(pixels) * static_cast<double>(terms));
@@ -36,7 +37,7 @@ class PlacePoolKernel final : public CpuKernel {
   }
 
  private:
-  void find_places(const Call& call, const float* data, int64_t pixel, int64_t* out) const {
+  void find_places(const Call& call, const T* data, int64_t pixel, int64_t* out) const {
     const Ints& input = call.inputs[0].shape;
     const int last = static_cast<int>(input.size()) - 1;
     const int64_t channels = input.back();
@@ -57,11 +58,11 @@ class PlacePoolKernel final : public CpuKernel {
     data += (pixel * count_between(input, 1, last) + first) * channels;
     // A chunk's fixed length lets the compiler make vectors of it.
     for (int64_t channel = 0; channel < channels; channel += kChunk) {
-      float best[kChunk];
+      T best[kChunk];
       int32_t winners[kChunk] = {};
       std::copy_n(data + channel, kChunk, best);
       for (int32_t tap = 1; tap < count; ++tap) {
-        const float* x = data + taps.offset(tap) * channels + channel;
+        const T* x = data + taps.offset(tap) * channels + channel;
         for (int i = 0; i < kChunk; ++i) {
           const bool wins = static_cast<bool>(int{!std::islessequal(x[i], best[i])} & int{!std::isnan(best[i])});
           best[i] = wins ? x[i] : best[i];
@@ -85,7 +86,9 @@ class PlacePoolKernel final : public CpuKernel {
 }  // namespace
 
 KernelPointer make_place_pooling(const Node& node) {
-  return compute_type(node.inputs[0].dtype()) == DType::kFloat32 ? std::make_unique<PlacePoolKernel>(node) : nullptr;
+  const DType type = compute_type(node.inputs[0].dtype());
+  if (type == DType::kFloat32 || is_byte(type)) return std::make_unique<PlacePoolKernel<float>>(node);
+  return type == DType::kFloat64 ? std::make_unique<PlacePoolKernel<double>>(node) : nullptr;
 }
 
 }  // namespace omnifer::cpu

@@ -2,6 +2,7 @@
 //
 // Matrices that stay in the cache are not worth sharing out: a task takes a few rows through all steps, and never waits
 // for another. With larger ones, each step's product and updates are shared among the threads as any others are.
+// Float64 always goes the first way.
 #include "graph/recurrence.h"
 
 #include <array>
@@ -33,14 +34,14 @@ struct Layer {
   const Multiplier& multiplier;
   const Call& call;
   std::array<RightSide, Recurrence::kMostPhases> matrices{};
-  float* states = nullptr;  // two copies of each, which take turns
-  float* sums = nullptr;
+  std::byte* states = nullptr;  // two copies of each, which take turns
+  std::byte* sums = nullptr;
   int64_t sum_pitch = 0;
 };
 
 // A matrix among a call's operands, which has a place for each time.
 View view_along_time(const Operand& operand, int64_t rows) {
-  View view(operand.data, sizeof(float), rows, operand.strides[1]);
+  View view(operand.data, size_of(operand.dtype), rows, operand.strides[1]);
   view.step = operand.strides[2];
   return view;
 }
@@ -52,25 +53,26 @@ class Walk {
   Walk(const Layer& layer, int64_t first_row, int64_t rows, Team* team, std::byte* scratch)
       : layer_(layer),
         recurrence_(layer.recurrence),
+        size_(4 * layer.multiplier.span),
         all_rows_(layer.call.outputs[0].shape[1]),
         units_(layer.call.outputs[0].shape[2]),
         pitch_(padded(units_)),
         region_{first_row, rows, 0, units_},
         team_(team),
         scratch_(scratch),
-        next_(nullptr, sizeof(float), all_rows_, pitch_),
-        sums_(layer.sums, sizeof(float), all_rows_, layer.sum_pitch) {
+        next_(nullptr, size_, all_rows_, pitch_),
+        sums_(layer.sums, size_, all_rows_, layer.sum_pitch) {
     for (int state = 0; state < recurrence_.states; ++state) {
-      terms_[state] = View(copy_of(state, 0), sizeof(float), all_rows_, pitch_);
+      terms_[state] = View(copy_of(state, 0), size_, all_rows_, pitch_);
     }
     for (int term = recurrence_.extra_term(0); term < recurrence_.gate_term(0); ++term) {
       terms_[term] = view_along_time(layer.call.inputs[term], all_rows_);
     }
     for (int gate = 0; recurrence_.gate_term(gate) < Recurrence::kMostTerms && gate * units_ < layer.sum_pitch;
          ++gate) {
-      terms_[recurrence_.gate_term(gate)] = View(layer.sums + gate * units_, sizeof(float), all_rows_, layer.sum_pitch);
+      terms_[recurrence_.gate_term(gate)] = View(layer.sums + gate * units_ * size_, size_, all_rows_, layer.sum_pitch);
     }
-    for (int64_t row = 0; row < std::min(rows, kMostTaskRows); ++row) row_offsets_[row] = row * pitch_ * 4;
+    for (int64_t row = 0; row < std::min(rows, kMostTaskRows); ++row) row_offsets_[row] = row * pitch_ * size_;
   }
 
   void run() {
@@ -84,7 +86,7 @@ class Walk {
     for (int64_t turn = 0; turn < steps; ++turn) {
       const int64_t time = recurrence_.time_at(turn, steps);
       for (int term = recurrence_.extra_term(0); term < recurrence_.gate_term(0); ++term) {
-        terms_[term].data = call.inputs[term].data + time * call.inputs[term].strides[0] * 4;
+        terms_[term].data = call.inputs[term].data + time * call.inputs[term].strides[0] * size_;
       }
       for (int phase = 0; phase < std::ssize(layer_.phases); ++phase) {
         multiply(phase, time);
@@ -99,22 +101,23 @@ class Walk {
 
  private:
   // Where a state lies once it has been updated that many times.
-  float* copy_of(int state, int64_t updates) const {
-    return layer_.states + (int64_t{2} * state + updates % 2) * all_rows_ * pitch_;
+  std::byte* copy_of(int state, int64_t updates) const {
+    return layer_.states + (int64_t{2} * state + updates % 2) * all_rows_ * pitch_ * size_;
   }
 
   void save(int state, const Operand& output, int64_t position) const {
-    copy_from(terms_[state], region_, output.as<float>() + (position * all_rows_ + region_.row) * units_, units_);
+    copy_from(terms_[state], region_, output.data + (position * all_rows_ + region_.row) * units_ * size_, units_);
   }
 
   // The addend, as the inner kernel takes it for the walk's first row.
   Finish addend_at(int phase, int64_t time) const {
     const Operand& addend = layer_.call.inputs[recurrence_.addend_input(phase)];
-    const float* start = addend.as<float>() + time * addend.strides[0] + region_.row * addend.strides[1];
-    if (addend.strides[2] == 1) return {.residual = start, .residual_stride = addend.strides[1]};
+    const std::byte* start = addend.data + (time * addend.strides[0] + region_.row * addend.strides[1]) * size_;
+    if (addend.strides[2] == 1 && size_ == 4)
+      return {.residual = reinterpret_cast<const float*>(start), .residual_stride = addend.strides[1]};
     std::byte* copy = sums_.at(region_.row, 0);
-    copy_plane({reinterpret_cast<const std::byte*>(start), addend.strides[1], addend.strides[2]}, sizeof(float),
-               region_.rows, addend.shape[2], copy, layer_.sum_pitch);
+    copy_plane({start, addend.strides[1], addend.strides[2]}, size_, region_.rows, addend.shape[2], copy,
+               layer_.sum_pitch);
     return {.residual = reinterpret_cast<const float*>(copy), .residual_stride = layer_.sum_pitch};
   }
 
@@ -142,7 +145,7 @@ class Walk {
   void multiply(int phase, int64_t time) const {
     const RightSide& right = layer_.matrices[phase];
     const std::byte* factor = terms_[recurrence_.phases[phase].factor].at(region_.row, 0);
-    if (region_.rows == 1)
+    if (region_.rows == 1 && size_ == 4)
       return multiply_row(right, reinterpret_cast<const float*>(factor), addend_at(phase, time).residual, time);
     if (team_ != nullptr) {
       LeftSide left{.data = factor, .segments = kWholeRow, .segment_depth = units_};
@@ -157,13 +160,15 @@ class Walk {
                 .depth = units_,
                 .panel_stride = right.width,
                 .finish = addend_at(phase, time),
-                .out_stride = layer_.sum_pitch};
-    const float* addend = strip.finish.residual;
+                .out_stride = layer_.sum_pitch * layer_.multiplier.span};
+    const float* addend = std::exchange(strip.finish.residual, nullptr);
+    strip.start_stride = strip.out_stride;
     for (int64_t column = 0; column < right.columns; column += right.width) {
       strip.panel = right.packed + column * units_;
       strip.columns = static_cast<int>(std::min(right.width, right.columns - column));
-      strip.finish.residual = addend + column;
-      strip.out = reinterpret_cast<float*>(sums_.at(region_.row, column));
+      strip.out = reinterpret_cast<float*>(sums_.at(region_.row, 0)) + column;
+      // Only sums of float32 take a residual. The others start from the copy of their addend.
+      (size_ == 4 ? strip.finish.residual : strip.start) = addend + column;
       layer_.multiplier.run(strip);
     }
   }
@@ -173,7 +178,7 @@ class Walk {
     const std::span<const View> terms(terms_.data(), recurrence_.gate_term(recurrence_.phases[phase].gates));
     for (size_t i = 0; i < routines.size(); ++i) {
       const int state = recurrence_.phases[phase].updates[i].state;
-      next_.data = reinterpret_cast<std::byte*>(copy_of(state, turn + 1));
+      next_.data = copy_of(state, turn + 1);
       if (team_ != nullptr) {
         run_routine(routines[i], terms, next_, all_rows_, units_, *team_);
       } else {
@@ -185,6 +190,7 @@ class Walk {
 
   const Layer& layer_;
   const Recurrence& recurrence_;
+  int size_;  // of an element
   int64_t all_rows_;
   int64_t units_;
   int64_t pitch_;
@@ -200,14 +206,14 @@ class Walk {
 class RecurrenceKernel final : public CpuKernel {
  public:
   RecurrenceKernel(const Node& node, WordFormat format, Weights& weights)
-      : CpuKernel("recurrence", Denormals::kFlush),
+      : CpuKernel("recurrence", format.size == 8 ? Denormals::kKeep : Denormals::kFlush),
         recurrence_(node.primitive->as<Recurrence>()),
         format_(std::move(format)) {
-    const std::vector<DType> types(Recurrence::kMostTerms, DType::kFloat32);
+    const std::vector<DType> types(Recurrence::kMostTerms, node.outputs[0].dtype);
     for (int number = 0; number < std::ssize(recurrence_.phases); ++number) {
       Phase& phase = phases_.emplace_back();
       for (const Recurrence::Update& update : recurrence_.phases[number].updates) {
-        phase.updates.emplace_back(update.value, types, DType::kFloat32);
+        phase.updates.emplace_back(update.value, types, types[0]);
       }
       const Value& matrix = node.inputs[recurrence_.matrix_input(number)];
       if (is_fixed_weight(matrix) && matrix.dim(0) != 0) pack(matrix, phase, weights);
@@ -226,10 +232,10 @@ class RecurrenceKernel final : public CpuKernel {
     const int64_t pitch = padded(call.outputs[0].shape[2]);
     Layer layer{recurrence_, phases_, format_.multiplier, call};
     const int64_t words = find_matrices(layer, team);
-    const int64_t state_words = checked_mul(rows, int64_t{2} * recurrence_.states * pitch);
-    layer.states = team.middle.hold<float>(checked_add(state_words, checked_mul(rows, layer.sum_pitch)));
-    layer.sums = layer.states + state_words;
-    if (words > kMostCachedWords) return Walk(layer, 0, rows, &team, nullptr).run();
+    const int64_t state_bytes = checked_mul(rows, int64_t{2} * recurrence_.states * pitch * format_.size);
+    layer.states = team.middle.hold(checked_add(state_bytes, checked_mul(rows, layer.sum_pitch * format_.size)));
+    layer.sums = layer.states + state_bytes;
+    if (words > kMostCachedWords && format_.size == 4) return Walk(layer, 0, rows, &team, nullptr).run();
 
     const auto steps = static_cast<double>(recurrence_.steps_of(call));
     const int64_t step_cost = rows * (words / 16 + 8 * pitch);
@@ -250,16 +256,25 @@ class RecurrenceKernel final : public CpuKernel {
   }
 
  private:
-  RightSide unpacked(const Operand& matrix) const {
-    RightSide right(format_.multiplier, 1, matrix.shape[0], matrix.shape[1]);
+  RightSide layout_of(const Operand& matrix) const { return {format_.multiplier, 1, matrix.shape[0], matrix.shape[1]}; }
+
+  // With its `plain` side, which may use the team's `left`.
+  RightSide unpacked(const Operand& matrix, Team& team) const {
+    RightSide right = layout_of(matrix);
     right.plain = {matrix.data, matrix.strides[0], matrix.strides[1]};
+    if (format_.size == 4) return right;
+    const Strides dense(matrix.shape, matrix.shape[1]);
+    std::byte* words = team.left.hold(checked_mul(dense.count, 8));
+    convert_into(format_.convert_right, matrix, words, 8, dense, team);
+    right.plain = {words, right.columns, 1};
     return right;
   }
 
   void pack(const Value& matrix, Phase& phase, Weights& weights) const {
     phase.right = RightSide(format_.multiplier, 1, matrix.dim(0).constant(), matrix.dim(1).constant());
     phase.packed = weights.packed(matrix, cat("state panels ", phase.right.width), [&](const Tensor& tensor) {
-      return unpacked(Operand::of(tensor)).pack(format_, weights);
+      Team alone(1);
+      return unpacked(Operand::of(tensor), alone).pack(format_, weights);
     });
     phase.right.use_packed(format_, phase.packed);
   }
@@ -271,17 +286,18 @@ class RecurrenceKernel final : public CpuKernel {
     for (int phase = 0; phase < std::ssize(phases_); ++phase) {
       RightSide& right = layer.matrices[phase];
       right =
-          phases_[phase].packed ? phases_[phase].right : unpacked(layer.call.inputs[recurrence_.matrix_input(phase)]);
+          phases_[phase].packed ? phases_[phase].right : layout_of(layer.call.inputs[recurrence_.matrix_input(phase)]);
       words += right.packed_words();
       if (right.packed == nullptr) loose_words += right.packed_words();
       // The last chunk of a gate must not reach into another thread's row.
-      layer.sum_pitch = std::max(layer.sum_pitch, padded(right.columns) + kChunk);
+      layer.sum_pitch = std::max(layer.sum_pitch, padded(right.columns / format_.multiplier.span) + kChunk);
     }
 
     auto* to = team.right.hold<float>(loose_words);
-    for (RightSide& right : std::span(layer.matrices).first(phases_.size())) {
+    for (int phase = 0; phase < std::ssize(phases_); ++phase) {
+      RightSide& right = layer.matrices[phase];
       if (right.packed != nullptr) continue;
-      right.pack(to);
+      unpacked(layer.call.inputs[recurrence_.matrix_input(phase)], team).pack(to);
       right.packed = to;
       to += right.packed_words();
     }
@@ -297,7 +313,7 @@ class RecurrenceKernel final : public CpuKernel {
 
 KernelPointer make_recurrence(const Node& node, Weights& weights) {
   const DType dtype = node.outputs[0].dtype;
-  if (dtype != DType::kFloat32) return nullptr;
+  if (dtype != DType::kFloat32 && dtype != DType::kFloat64) return nullptr;
   return std::make_unique<RecurrenceKernel>(node, WordFormat::of(dtype, dtype, true), weights);
 }
 

@@ -16,16 +16,18 @@ constexpr int64_t kMostDistantChannels = 256;
 constexpr double kTaskTerms = 1 << 18;  // times the channels
 
 // What all tasks of a call share.
+template <class T>
 struct Sampling {
   struct Axis {
     const int32_t* indices;
-    const float* weights;
+    const T* weights;
     Axes index_points, weight_points;
     int64_t taps, index_step, weight_step;
     int64_t size, stride;  // in the data
   };
 
-  Sampling(const Call& call, const Blending& whole) : axis_count(Resample::axis_count(call.inputs.size())), all(whole) {
+  Sampling(const Call& call, const Blending<T>& whole)
+      : axis_count(Resample::axis_count(call.inputs.size())), all(whole) {
     const Operand& data = call.inputs[0];
     const Operand& output = call.outputs[0];
     const auto has_same_taps = [&](int axis) {
@@ -54,7 +56,7 @@ struct Sampling {
       const Operand& weight = call.inputs[Resample::weight_input(number)];
       Axis& axis = axes[number];
       axis.indices = index.as<int32_t>();
-      axis.weights = weight.as<float>();
+      axis.weights = weight.as<T>();
       find_points(index, axis.index_points);
       find_points(weight, axis.weight_points);
       axis.taps = index.shape.back();
@@ -68,7 +70,7 @@ struct Sampling {
   }
 
   int axis_count;
-  Blending all;  // with no points
+  Blending<T> all;  // with no points
   Axes data_points, out_points;
   Axis axes[Resample::kMostAxes];
   int64_t tap_count = 0;  // of all axes together
@@ -76,10 +78,11 @@ struct Sampling {
 };
 
 // Lists the terms of one point after another, and blends them whenever the list is full.
+template <class T>
 class TermList {
  public:
   // `taps` has room for those of all axes.
-  TermList(const Sampling& sampling, const Blending& blending, WeightedPixel* taps)
+  TermList(const Sampling<T>& sampling, const Blending<T>& blending, WeightedPixel<T>* taps)
       : sampling_(sampling), blending_(blending) {
     for (int axis = 0; axis < sampling.axis_count; taps += sampling.axes[axis++].taps) kept_[axis].taps = taps;
   }
@@ -104,7 +107,7 @@ class TermList {
       }
       count_work(sampling_.tap_count);
       const bool starts_lowest = blending_.takes_largest && has_terms && !has_zero;
-      points_[point_count_++] = {to[i], 0, starts_lowest ? -std::numeric_limits<float>::infinity() : 0, false};
+      points_[point_count_++] = {to[i], 0, starts_lowest ? -std::numeric_limits<T>::infinity() : 0, false};
       if (has_terms) add_terms(0, from[i], 1);
     }
     flush();
@@ -113,12 +116,12 @@ class TermList {
  private:
   // The taps of one axis that are inside and have a weight.
   struct Kept {
-    WeightedPixel* taps = nullptr;
+    WeightedPixel<T>* taps = nullptr;
     int64_t count = 0;
     bool has_zero = false;  // some other tap is inside
     int64_t last_index_offset = INT64_MIN, last_weight_offset = INT64_MIN;
 
-    void read(const Sampling::Axis& axis, int64_t index_offset, int64_t weight_offset, bool may_join) {
+    void read(const typename Sampling<T>::Axis& axis, int64_t index_offset, int64_t weight_offset, bool may_join) {
       if (index_offset == last_index_offset && weight_offset == last_weight_offset) return;
       last_index_offset = index_offset;
       last_weight_offset = weight_offset;
@@ -126,7 +129,7 @@ class TermList {
       has_zero = false;
       for (int64_t tap = 0; tap < axis.taps; ++tap) {
         const int64_t index = axis.indices[index_offset + tap * axis.index_step];
-        const float weight = axis.weights[weight_offset + tap * axis.weight_step];
+        const T weight = axis.weights[weight_offset + tap * axis.weight_step];
         if (index < 0 || index >= axis.size) continue;
         if (weight == 0) {
           has_zero = true;
@@ -137,7 +140,7 @@ class TermList {
     }
 
     // Samples that follow each other closely share their pixels.
-    bool join(int64_t offset, float weight) const {
+    bool join(int64_t offset, T weight) const {
       for (int64_t i = std::max<int64_t>(count - 2, 0); i < count; ++i) {
         if (taps[i].offset != offset || taps[i].weight < 0 || weight < 0) continue;
         taps[i].weight += weight;
@@ -147,13 +150,13 @@ class TermList {
     }
   };
 
-  void add_terms(int axis, int64_t offset, float weight) {
+  void add_terms(int axis, int64_t offset, T weight) {
     const Kept& kept = kept_[axis];
     if (axis + 1 == sampling_.axis_count) return add_last_terms(kept, offset, weight);
     if (axis + 2 == sampling_.axis_count && kept.count == 2 && kept_[axis + 1].count == 2 &&
         term_count_ + 4 <= kMostTerms)
       return add_corners(kept.taps, kept_[axis + 1].taps, offset, weight);
-    for (const WeightedPixel& tap : std::span(kept.taps, kept.count)) {
+    for (const WeightedPixel<T>& tap : std::span(kept.taps, kept.count)) {
       if (axis + 2 == sampling_.axis_count) {
         add_last_terms(kept_[axis + 1], offset + tap.offset, weight * tap.weight);
       } else {
@@ -163,8 +166,8 @@ class TermList {
   }
 
   // The commonest case, with no loop to guess the end of.
-  void add_corners(const WeightedPixel* down, const WeightedPixel* along, int64_t offset, float weight) {
-    WeightedPixel* to = terms_ + term_count_;
+  void add_corners(const WeightedPixel<T>* down, const WeightedPixel<T>* along, int64_t offset, T weight) {
+    WeightedPixel<T>* to = terms_ + term_count_;
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i)
       to[i] = {offset + down[i / 2].offset + along[i % 2].offset, weight * down[i / 2].weight * along[i % 2].weight};
@@ -172,8 +175,8 @@ class TermList {
     points_[point_count_ - 1].terms += 4;
   }
 
-  void add_last_terms(const Kept& kept, int64_t offset, float weight) {
-    for (const WeightedPixel& tap : std::span(kept.taps, kept.count)) {
+  void add_last_terms(const Kept& kept, int64_t offset, T weight) {
+    for (const WeightedPixel<T>& tap : std::span(kept.taps, kept.count)) {
       if (term_count_ == kMostTerms) [[unlikely]] {
         const int64_t unfinished = points_[point_count_ - 1].offset;
         flush();
@@ -193,38 +196,39 @@ class TermList {
     term_count_ = 0;
   }
 
-  const Sampling& sampling_;
-  Blending blending_;
+  const Sampling<T>& sampling_;
+  Blending<T> blending_;
   Kept kept_[Resample::kMostAxes];
   size_t point_count_ = 0;
   size_t term_count_ = 0;
-  BlendedPoint points_[kMostPoints];
-  WeightedPixel terms_[kMostTerms];
+  BlendedPoint<T> points_[kMostPoints];
+  WeightedPixel<T> terms_[kMostTerms];
 };
 
+template <class T>
 class ResampleKernel final : public CpuKernel {
  public:
   explicit ResampleKernel(const Node& node)
       : CpuKernel("resample", Denormals::kKeep),
         takes_largest_(node.primitive->as<Resample>().blend == Blend::kMax),
-        widen_(Routine::conversion(node.inputs[0].dtype(), DType::kFloat32)),
-        narrow_(Routine::conversion(DType::kFloat32, node.outputs[0].dtype)) {}
+        widen_(Routine::conversion(node.inputs[0].dtype(), compute_type(node.inputs[0].dtype()))),
+        narrow_(Routine::conversion(compute_type(node.outputs[0].dtype), node.outputs[0].dtype)) {}
 
   void run(const Call& call, Team& team) const override {
     const Operand& output = call.outputs[0];
     const int64_t count = output.count();
-    const bool narrows = output.dtype != DType::kFloat32;
-    float* out = narrows ? team.middle.hold<float>(count) : output.as<float>();
-    const float* data = floats_in_same_places(widen_, call.inputs[0], team.left, team);
-    run_tasks(Sampling(call, {.takes_largest = takes_largest_, .data = data, .out = out}), team);
+    const bool narrows = output.dtype != compute_type(output.dtype);
+    T* out = narrows ? team.middle.hold<T>(count) : output.as<T>();
+    const T* data = reals_in_same_places<T>(widen_, call.inputs[0], team.left, team);
+    run_tasks(Sampling<T>(call, {.takes_largest = takes_largest_, .data = data, .out = out}), team);
     if (!narrows) return;
-    const View sums(out, 4, 1, 0);
+    const View sums(out, sizeof(T), 1, 0);
     run_routine(narrow_, {&sums, 1}, View(output.data, size_of(output.dtype), 1, 0), 1, count, team);
   }
 
  private:
-  static void run_tasks(const Sampling& sampling, Team& team) {
-    const Blending& all = sampling.all;
+  static void run_tasks(const Sampling<T>& sampling, Team& team) {
+    const Blending<T>& all = sampling.all;
     const bool adjacent = all.data_step == 1 && all.out_step == 1;
     const int64_t width = even_part(all.channels, adjacent ? kMostAdjacentChannels : kMostDistantChannels, 16);
     const int64_t across = ceil_div(all.channels, width);
@@ -236,17 +240,17 @@ class ResampleKernel final : public CpuKernel {
     const int threads = team.threads_for(static_cast<double>(points) * terms * cycles_per_term);
 
     ScratchPlan plan;
-    const auto taps = plan.add<WeightedPixel>(sampling.tap_count);
+    const auto taps = plan.add<WeightedPixel<T>>(sampling.tap_count);
     const int64_t down = ceil_div(points, height);
     team.run(down * across, threads, plan.bytes(), [&](int64_t task, std::byte* scratch) {
       // Neighbouring tasks write neighbouring memory.
       const int64_t point = (all.out_step == 1 ? task / across : task % down) * height;
       const int64_t channel = (all.out_step == 1 ? task % across : task / down) * width;
-      Blending part = all;
+      Blending<T> part = all;
       part.channels = std::min(width, all.channels - channel);
       part.data += channel * all.data_step;
       part.out += channel * all.out_step;
-      TermList(sampling, part, taps.in(scratch)).blend_points(point, std::min(height, points - point));
+      TermList<T>(sampling, part, taps.in(scratch)).blend_points(point, std::min(height, points - point));
     });
   }
 
@@ -258,7 +262,9 @@ class ResampleKernel final : public CpuKernel {
 }  // namespace
 
 KernelPointer make_resample(const Node& node) {
-  return compute_type(node.inputs[0].dtype()) == DType::kFloat32 ? std::make_unique<ResampleKernel>(node) : nullptr;
+  const DType type = compute_type(node.inputs[0].dtype());
+  if (type == DType::kFloat32) return std::make_unique<ResampleKernel<float>>(node);
+  return type == DType::kFloat64 ? std::make_unique<ResampleKernel<double>>(node) : nullptr;
 }
 
 }  // namespace omnifer::cpu

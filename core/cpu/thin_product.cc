@@ -72,10 +72,10 @@ bool multiply_if_thin(const Epilogue& epilogue, const Call& call, Team& team) {
     for (int64_t i = 0; i < region.rows; ++i) {
       const float* start =
           matrix.as<float>() + matrix_batches.offset(first + i) + column * matrix.strides[results_axis];
-      (by_columns ? multiply_by_columns
-                  : multiply_by_rows)({row.as<float>() + row_batches.offset(first + i), depth, start,
-                                       matrix.strides[by_columns ? results_axis : depth_axis], region.columns,
-                                       sums.in(scratch) + i * padded(width)});
+      (by_columns ? multiply_by_columns<float>
+                  : multiply_by_rows<float>)({row.as<float>() + row_batches.offset(first + i), depth, start,
+                                              matrix.strides[by_columns ? results_axis : depth_axis], region.columns,
+                                              sums.in(scratch) + i * padded(width)});
       count_work(depth * region.columns / 8);
     }
     ending.run_rest(region, sums.in(scratch), padded(width), rest.in(scratch));

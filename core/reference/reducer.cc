@@ -68,9 +68,13 @@ void softmax(Span row) {
   largest.add(row);
   const double shift = largest.result().real;
   double sum = 0;
+  double excess = 0;  // Kahan's correction, since equal weights all round the same way
   for (Scalar& scalar : row) {
     scalar.real = std::exp(scalar.real - shift);
-    sum += scalar.real;
+    const double term = scalar.real - excess;
+    const double before = sum;
+    sum += term;
+    excess = sum - before - term;
     count_work(16);
   }
   for (Scalar& scalar : row) scalar.real /= sum;

@@ -43,7 +43,7 @@ def whisper_encoder():
     def build():
         return whisper().model.encoder, (torch.zeros(1, 80, 3000),)
 
-    return exported("whisper_encoder", build, dynamo=False, input_names=["features"], output_names=["audio"])
+    return exported("published_whisper_encoder", build, dynamo=False, input_names=["features"], output_names=["audio"])
 
 
 def whisper_decoder():
@@ -51,7 +51,7 @@ def whisper_decoder():
         return Decoder(), (torch.arange(4)[None], torch.zeros(1, 1500, 384))
 
     shapes = ({1: "length"}, None)
-    return exported("whisper_decoder", build, dynamo=True, dynamic_shapes=shapes, output_names=["logits"])
+    return exported("published_whisper_decoder", build, dynamo=True, dynamic_shapes=shapes, output_names=["logits"])
 
 
 class Tagger(torch.nn.Module):

@@ -6,8 +6,8 @@ import pytest
 from onnx_text import assert_matches_onnxruntime, floats, open_in_onnxruntime, open_model, parse
 
 
-def with_weights(text, **weights):
-    model = parse(text)
+def with_weights(text, opset=21, **weights):
+    model = parse(text, opset=opset)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
     return model
 
@@ -101,6 +101,30 @@ def test_a_convolution_takes_over_the_zeros_of_a_pad(pads, fill, is_absorbed, so
         feed = {"x": floats(2, 4, *sizes[:axes])}
         np.testing.assert_allclose(session.run(feed)["y"], peer.run(None, feed)[0], atol=1e-4)
     assert ("concat" not in kernels_of(session)) == is_absorbed
+
+
+@pytest.mark.parametrize(
+    ("nodes", "kernel"),
+    [
+        ("y = Attention<is_causal=1>(x, x, x)", "attention"),
+        ('y = Resize<mode="linear">(x, , scales)', "resample"),
+        ("y = ConvTranspose<strides=[2, 2]>(x, f)", "overlap add"),
+        ("m, y = MaxPool<kernel_shape=[2, 2]>(x)", "place pool"),
+        ("c = Conv(x, f) y = InstanceNormalization(c, s, s)", "rows"),
+        ("a = Squeeze(x) y = LSTM<hidden_size=6>(a, w, w)", "recurrence"),
+    ],
+)
+def test_float64_has_kernels_of_its_own(nodes, kernel):
+    model = with_weights(
+        f"g (double[1, 4, 5, 6] x) => (y) {{ {nodes} }}",
+        opset=23,
+        scales=np.array([1, 1, 1.5, 2], np.float32),
+        **{name: floats(*shape).astype(float) for name, shape in dict(f=(4, 4, 3, 3), s=(4,), w=(1, 24, 6)).items()},
+    )
+    session, feed = open_model(model, profile=True), {"x": floats(1, 4, 5, 6).astype(float)}
+    np.testing.assert_allclose(session.run(feed)["y"], open_model(model, optimize=False).run(feed)["y"], atol=1e-13)
+    assert kernel in (kernels := kernels_of(session))
+    assert "plain" not in kernels
 
 
 def test_a_faint_signal_keeps_its_digits_beside_a_loud_one():

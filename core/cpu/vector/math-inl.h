@@ -67,6 +67,13 @@ HWY_INLINE void store_some(F x, float* to, int64_t count) {
 #endif
 }
 
+HWY_INLINE Vector<double> load_some(const double* from, int64_t count) {
+  return count >= kLanesOf<double> ? hn::LoadU(Lanes<double>(), from) : hn::LoadN(Lanes<double>(), from, count);
+}
+HWY_INLINE void store_some(Vector<double> x, double* to, int64_t count) {
+  count >= kLanesOf<double> ? hn::StoreU(x, Lanes<double>(), to) : hn::StoreN(x, Lanes<double>(), to, count);
+}
+
 // Keeps the pointer in one register. The compiler would work out each address beforehand and spill them, or move
 // several pointers on in a vector.
 template <class T>

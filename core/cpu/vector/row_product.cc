@@ -11,34 +11,34 @@ HWY_BEFORE_NAMESPACE();
 namespace omnifer::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int kRows>
-HWY_INLINE void add_rows(const RowProduct& product, int64_t k) {
-  F factors[kRows];
-  OMNIFER_EACH(r, kRows) factors[r] = splat(product.row[k + r]);
-  const float* matrix = product.matrix + k * product.stride;
+template <int kRows, class T>
+HWY_INLINE void add_rows(const RowProductOf<T>& product, int64_t k) {
+  Vector<T> factors[kRows];
+  OMNIFER_EACH(r, kRows) factors[r] = hn::Set(Lanes<T>(), product.row[k + r]);
+  const T* matrix = product.matrix + k * product.stride;
   const auto add = [&](int64_t column, int64_t count) HWY_ATTR {
-    F sum = k == 0 ? zeros() : load_some(product.out + column, count);
+    Vector<T> sum = k == 0 ? hn::Zero(Lanes<T>()) : load_some(product.out + column, count);
     OMNIFER_EACH(r, kRows) sum = hn::MulAdd(factors[r], load_some(matrix + r * product.stride + column, count), sum);
     store_some(sum, product.out + column, count);
   };
   int64_t column = 0;
-  for (; column + kLanes <= product.columns; column += kLanes) add(column, kLanes);
+  for (; column + kLanesOf<T> <= product.columns; column += kLanesOf<T>) add(column, kLanesOf<T>);
   if (column < product.columns) add(column, product.columns - column);
 }
 
-template <int kColumns>
-HWY_INLINE void dot_columns(const RowProduct& product, int64_t column) {
-  F sums[kColumns];
-  OMNIFER_EACH(c, kColumns) sums[c] = zeros();
-  const float* matrix = product.matrix + column * product.stride;
+template <int kColumns, class T>
+HWY_INLINE void dot_columns(const RowProductOf<T>& product, int64_t column) {
+  Vector<T> sums[kColumns];
+  OMNIFER_EACH(c, kColumns) sums[c] = hn::Zero(Lanes<T>());
+  const T* matrix = product.matrix + column * product.stride;
   const auto add = [&](int64_t k, int64_t count) HWY_ATTR {
-    const F x = load_some(product.row + k, count);
+    const Vector<T> x = load_some(product.row + k, count);
     OMNIFER_EACH(c, kColumns) sums[c] = hn::MulAdd(x, load_some(matrix + c * product.stride + k, count), sums[c]);
   };
   int64_t k = 0;
-  for (; k + kLanes <= product.depth; k += kLanes) add(k, kLanes);
+  for (; k + kLanesOf<T> <= product.depth; k += kLanesOf<T>) add(k, kLanesOf<T>);
   if (k < product.depth) add(k, product.depth - k);
-  OMNIFER_EACH(c, kColumns) product.out[column + c] = hn::ReduceSum(kF, sums[c]);
+  OMNIFER_EACH(c, kColumns) product.out[column + c] = hn::ReduceSum(Lanes<T>(), sums[c]);
 }
 
 template <int kVectors>
@@ -65,15 +65,17 @@ HWY_INLINE void multiply_vectors(const RowProduct& product, const float* addend,
 
 }  // namespace
 
-void run_by_rows(const RowProduct& given) {
-  const RowProduct product = given;
+template <class T>
+void run_by_rows(const RowProductOf<T>& given) {
+  const RowProductOf<T> product = given;
   int64_t k = 0;
   for (; k + 4 <= product.depth; k += 4) add_rows<4>(product, k);
   for (; k < product.depth; ++k) add_rows<1>(product, k);
 }
 
-void run_by_columns(const RowProduct& given) {
-  const RowProduct product = given;
+template <class T>
+void run_by_columns(const RowProductOf<T>& given) {
+  const RowProductOf<T> product = given;
   int64_t column = 0;
   for (; column + 4 <= product.columns; column += 4) dot_columns<4>(product, column);
   for (; column < product.columns; ++column) dot_columns<1>(product, column);
@@ -93,12 +95,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace omnifer::cpu {
 
-HWY_EXPORT(run_by_rows);
-HWY_EXPORT(run_by_columns);
-HWY_EXPORT(run_by_panels);
+template <class T>
+void multiply_by_rows(const RowProductOf<T>& product) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(run_by_rows<T>)(product);
+}
+template void multiply_by_rows(const RowProductOf<float>&);
+template void multiply_by_rows(const RowProductOf<double>&);
 
-void multiply_by_rows(const RowProduct& product) { HWY_DYNAMIC_DISPATCH(run_by_rows)(product); }
-void multiply_by_columns(const RowProduct& product) { HWY_DYNAMIC_DISPATCH(run_by_columns)(product); }
+template <class T>
+void multiply_by_columns(const RowProductOf<T>& product) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(run_by_columns<T>)(product);
+}
+template void multiply_by_columns(const RowProductOf<float>&);
+template void multiply_by_columns(const RowProductOf<double>&);
+
+HWY_EXPORT(run_by_panels);
 void multiply_by_panels(const RowProduct& product, const float* addend) {
   HWY_DYNAMIC_DISPATCH(run_by_panels)(product, addend);
 }

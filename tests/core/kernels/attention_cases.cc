@@ -234,14 +234,16 @@ void free_widths(Scene& scene, DType dtype) {
 void add_attention_cases(Cases& cases) {
   for_types(cases, "attention_sizes", common_floats(), sizes);
   for_types(cases, "attention_packed", common_floats(), packed);
-  for_types(cases, "attention_strides", {kFloat32, kFloat16}, strides);
+  for_types(cases, "attention_strides", {kFloat32, kFloat16, kFloat64}, strides);
   for_types(cases, "attention_masks", common_floats(), masks);
+  for_types(cases, "attention_masks", {kFloat64}, masks);
   for_types(cases, "attention_windows", {kFloat32, kFloat16, kFloat64}, windows);
-  for_types(cases, "attention_ragged", {kFloat32, kFloat16}, ragged);
+  for_types(cases, "attention_ragged", {kFloat32, kFloat16, kFloat64}, ragged);
   for_types(cases, "attention_caps_and_sinks", {kFloat32, kBfloat16, kFloat64}, caps_and_sinks);
-  for_types(cases, "attention_outer_keys", {kFloat32, kFloat16}, outer_keys);
-  for_types(cases, "attention_pages", {kFloat32, kFloat16}, pages);
+  for_types(cases, "attention_outer_keys", {kFloat32, kFloat16, kFloat64}, outer_keys);
+  for_types(cases, "attention_pages", {kFloat32, kFloat16, kFloat64}, pages);
   for_types(cases, "attention_hidden_garbage", common_floats(), hidden_garbage);
+  for_types(cases, "attention_hidden_garbage", {kFloat64}, hidden_garbage);
   for_types(cases, "attention_wide_heads", {kFloat32, kFloat16}, wide_heads);
   for_types(cases, "attention_long", {kFloat16, kBfloat16}, long_sequences);
   for_types(cases, "attention_decoding", {kFloat32, kFloat16}, decoding);

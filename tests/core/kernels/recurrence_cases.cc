@@ -88,6 +88,7 @@ void large_cells(Scene& scene) {
   const Dim steps = scene.size({9, 2, 0});
   const Dim rows = scene.size({1, 7, 2});
   add_lstm(scene, kFloat32, {steps, rows, 136});
+  add_lstm(scene, kFloat64, {steps, rows, 136});
   add_lstm(scene, kFloat32, {steps, rows, 256});
   add_lstm(scene, kFloat32, {steps, rows, 340});
   add_gru(scene, kFloat32, {steps, rows, 151, false, true, true});

@@ -107,7 +107,7 @@ void overlap_epilogues(Scene& scene, DType dtype) {
 
 void add_resample_cases(Cases& cases) {
   for_types(cases, "resample_images", {kFloat32, kFloat16, kFloat64}, images);
-  for_types(cases, "resample_planes", {kFloat32, kBfloat16}, planes);
+  for_types(cases, "resample_planes", {kFloat32, kBfloat16, kFloat64}, planes);
   cases.push_back({"resample_many_terms", many_terms});
   cases.push_back({"resample_bad_pixels", bad_pixels});
   for_types(cases, "overlap_add", {kFloat32, kFloat16, kFloat64, kInt32, kUint8}, overlaps);
