@@ -26,10 +26,9 @@ void each(const Block& given) {
   const float* k = block.data->constants;
   const Vector<T> none = hn::Zero(kTag);
   Arguments<T> x{none, none, none, none, hn::Set(kTag, k[0]), hn::Set(kTag, k[1]), hn::Set(kTag, k[2])};
-  const int64_t columns = padded(block.columns);
   for (int64_t row = 0; row < block.rows; ++row) {
     T* out = block.out.at<T>(row, 0);
-    for (int64_t column = 0; column < columns; column += kLanesOf<T>) {
+    for (int64_t column = 0; column < block.columns; column += kLanesOf<T>) {
       x.a = hn::LoadU(kTag, block.a.at<T>(row, column));
       x.b = hn::LoadU(kTag, block.b.at<T>(row, column));
       x.c = hn::LoadU(kTag, block.c.at<T>(row, column));
