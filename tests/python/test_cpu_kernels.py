@@ -119,7 +119,9 @@ def test_float64_has_kernels_of_its_own(nodes, kernel):
         f"g (double[1, 4, 5, 6] x) => (y) {{ {nodes} }}",
         opset=23,
         scales=np.array([1, 1, 1.5, 2], np.float32),
-        **{name: floats(*shape).astype(float) for name, shape in dict(f=(4, 4, 3, 3), s=(4,), w=(1, 24, 6)).items()},
+        f=floats(4, 4, 3, 3).astype(float),
+        s=floats(4).astype(float),
+        w=floats(1, 24, 6).astype(float),
     )
     session, feed = open_model(model, profile=True), {"x": floats(1, 4, 5, 6).astype(float)}
     np.testing.assert_allclose(session.run(feed)["y"], open_model(model, optimize=False).run(feed)["y"], atol=1e-13)
