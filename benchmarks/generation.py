@@ -1,13 +1,17 @@
-"""Text generation on the CPU, beside onnxruntime-genai. As a script, it measures one engine once and prints JSON."""
+"""Text generation on the CPU, beside its peers. As a script, it measures one engine once and prints JSON."""
 
+import functools
+import itertools
 import json
 import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import language_models
+import llama_cpp_peer
 from report import Table
 
 from dev import clients, shell
@@ -58,14 +62,26 @@ def _genai(folder: str, threads: int) -> Engine:
     return steps
 
 
-ENGINES = {"omnifer": _omnifer, "genai": _genai}
+def _llama_cpp(setting: str, file: str, threads: int) -> Engine:
+    # A cache for more sequences than there are would slow it.
+    counts = {count for count, _ in CASES.values()}
+    length = PROMPT_TOKENS + NEW_TOKENS
+    models = {count: llama_cpp_peer.Model(Path(file), setting, threads, count, length) for count in counts}
+    return lambda prompts, settings: itertools.islice(models[len(prompts)].steps(prompts, settings), NEW_TOKENS)
 
 
-def _measure(name: str, folder: str, threads: int) -> dict[str, Any]:
+ENGINES: dict[str, Callable[[str, int], Engine]] = {
+    "omnifer": _omnifer,
+    "genai": _genai,
+    **{setting: functools.partial(_llama_cpp, setting) for setting in llama_cpp_peer.SETTINGS},
+}
+
+
+def _measure(name: str, model: str, tokenizer: str, threads: int) -> dict[str, Any]:
     import tokenizers
 
-    story = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").encode(STORY * 20).ids
-    engine, results, firsts = ENGINES[name](folder, threads), {}, iter(range(1000, 2000))
+    story = tokenizers.Tokenizer.from_file(tokenizer).encode(STORY * 20).ids
+    engine, results, firsts = ENGINES[name](model, threads), {}, iter(range(1000, 2000))
     for case, (count, settings) in [("warm-up", CASES["greedy"]), *CASES.items()]:
         # Each prompt has a first token of its own, so that none is found in a cache.
         prompts = [[next(firsts), *story[: PROMPT_TOKENS - 1]] for _ in range(count)]
@@ -84,24 +100,32 @@ def _measure(name: str, folder: str, threads: int) -> dict[str, Any]:
 
 def measures(arguments: Namespace) -> Iterator[Table]:
     folder = language_models.by_genai(language_models.SMOLLM2, "int4")
-    paths = {"PYTHONPATH": ":".join([*sys.path, str(clients.wheels("genai"))])}
+    packages = [clients.wheels("genai"), llama_cpp_peer.packages()]
+    gguf = language_models.for_llama_cpp(language_models.SMOLLM2, packages[1])
+    paths = {"PYTHONPATH": ":".join([*sys.path, *map(str, packages)])}
+    models = {"omnifer": folder, "genai": folder, **dict.fromkeys(llama_cpp_peer.SETTINGS, gguf)}
     for threads in arguments.threads:
         rounds: dict[str, list[dict[str, Any]]] = {name: [] for name in ENGINES}
         for name in list(ENGINES) * arguments.rounds:
-            rounds[name].append(
-                json.loads(shell.output(sys.executable, __file__, name, folder, str(threads), env=paths))
-            )
-        columns = {"tokens a second of": "", "omnifer": ".1f", "genai": ".1f", "ratio": ".2f"}
+            words = (name, models[name], folder / "tokenizer.json", str(threads))
+            rounds[name].append(json.loads(shell.output(sys.executable, __file__, *words, env=paths)))
+        columns = {"tokens a second of": "", "omnifer": ".1f", "genai": ".1f", "llama.cpp": ".1f"}
+        columns |= {"its setting": "", "over genai": ".2f", "over llama.cpp": ".2f"}
         table = Table(f"SmolLM2-135M in four bits, threads: {threads}", columns)
         for case, part in [("greedy", "prompt"), ("greedy", "answer"), ("sampled", "answer"), ("8 at once", "whole")]:
             best = {name: max(each[case][part] for each in rounds[name]) for name in ENGINES}
-            table.add({"tokens a second of": f"{part}, {case}", **best, "ratio": best["omnifer"] / best["genai"]})
+            setting = max(llama_cpp_peer.SETTINGS, key=best.__getitem__)
+            peers = {"genai": best["genai"], "llama.cpp": best[setting]}
+            ratios = {f"over {name}": best["omnifer"] / speed for name, speed in peers.items()}
+            row = {"tokens a second of": f"{part}, {case}", "omnifer": best["omnifer"], **peers, **ratios}
+            table.add(row | {"its setting": setting.removeprefix("llama.cpp ")})
         for case, (_, settings) in CASES.items():
-            ours, theirs = (rounds[name][0][case]["tokens"] for name in ENGINES)
-            if not settings["temperature"] and ours != theirs:
-                table.fault(f"{case}: Omnifer made {ours}, and onnxruntime-genai {theirs}")
+            made = {name: rounds[name][0][case]["tokens"] for name in ENGINES}
+            for name, theirs in made.items():
+                if not settings["temperature"] and theirs != made["omnifer"]:
+                    table.fault(f"{case}: Omnifer made {made['omnifer']}, and {name} {theirs}")
         yield table
 
 
 if __name__ == "__main__":
-    print(json.dumps(_measure(sys.argv[1], sys.argv[2], int(sys.argv[3]))))
+    print(json.dumps(_measure(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]))))

@@ -37,7 +37,7 @@ def _made(folder: Path, packages: Path, *command: str) -> Path:
         partial = folder.with_name(f"{folder.name}.{os.getpid()}")
         partial.mkdir(parents=True)
         try:
-            shell.output(sys.executable, "-m", *command, partial / "made", cwd=partial, env={"PYTHONPATH": packages})
+            shell.output(sys.executable, *command, partial / "made", cwd=partial, env={"PYTHONPATH": packages})
             (partial / "made").rename(folder)
         finally:
             shutil.rmtree(partial)
@@ -47,10 +47,17 @@ def _made(folder: Path, packages: Path, *command: str) -> Path:
 def by_optimum(name: str, task: str) -> Path:
     packages = install.wheels(clients.FOLDER / "optimum-exporter", "--no-deps", *OPTIMUM, *ITS_HTTP)
     folder = FOLDER / f"{name.partition('/')[2]}-optimum"
-    return _made(folder, packages, "optimum.exporters.onnx", "--model", source(name), "--task", f"{task}-with-past")
+    options = ("--model", source(name), "--task", f"{task}-with-past")
+    return _made(folder, packages, "-m", "optimum.exporters.onnx", *options)
 
 
 def by_genai(name: str, precision: str) -> Path:
     options = ("-i", source(name), "-p", precision, "-e", "cpu", "--extra_options", "hf_token=false")
     folder = FOLDER / f"{name.partition('/')[2]}-genai-{precision}"
-    return _made(folder, clients.wheels("genai"), "onnxruntime_genai.models.builder", *options, "-o")
+    return _made(folder, clients.wheels("genai"), "-m", "onnxruntime_genai.models.builder", *options, "-o")
+
+
+def for_llama_cpp(name: str, packages: Path) -> Path:
+    """A GGUF file in Q4_0."""
+    script = str(Path(__file__).with_name("llama_gguf.py"))
+    return _made(FOLDER / f"{name.partition('/')[2]}-gguf", packages, script, source(name)) / "model.gguf"
