@@ -8,6 +8,7 @@ using Base.BinaryPlatforms, Omnifer, Omnifer_jll, Test
 for (architecture, system, file) in split.(ARGS, ',')
     path = Omnifer_jll.libomnifer_path(Platform(String(architecture), String(system)))
     @test basename(path) == file && isfile(path)
+    @test isfile(joinpath(dirname(path), replace(file, "omnifer" => "omnifer_text")))
 end
 
 musl = Platform("x86_64", "linux"; libc = "musl")

@@ -116,6 +116,14 @@ def test_libonnxruntime_is_held_to_its_own_interface(top):
     ]
 
 
+@pytest.mark.parametrize("platform", PLATFORMS.values(), ids=PLATFORMS)
+def test_the_text_library_is_held_to_its_header(top, platform):
+    file = link(top / platform.library_file("omnifer_text"), platform, ["omt_decode", "llg_cancel", "leaked"]).name
+    lacking, leaked = faults(top, binaries={f"top/{file}": platform})
+    assert lacking.startswith(f"holds top/{file}, which lacks omt_decoding_add, ")
+    assert leaked == f"holds top/{file}, which exports leaked"
+
+
 def test_a_package_over_its_limit(top):
     (fault,) = faults(top, most_bytes=10)
     assert fault.endswith("over its limit of 10")

@@ -63,5 +63,7 @@ def runnable(language: str) -> list[Snippet]:
     return [each for each in whole if "gpu" not in each.marks or shutil.which("nvidia-smi")]
 
 
-def of_readme(language: str) -> Snippet:
-    return next(each for each in _read(ROOT / "README.md") if each.language == language)
+def for_trials(language: str) -> list[Snippet]:
+    """The README's, and the one that generates text, for which a package must find its text library."""
+    own = runnable(language)
+    return [own[0], next(each for each in own if LANGUAGE_MODEL in each.program)]

@@ -169,7 +169,8 @@ class CSharp(Language):
         return [Promise(package, members, binaries)]
 
     def try_release(self, release: Release) -> None:
-        _try_package(release, snippets.of_readme("csharp"))
+        for snippet in snippets.for_trials("csharp"):
+            _try_package(release, snippet)
 
     def overhead(self) -> None:
         run(dotnet(), programs() / "Tests.dll", "--overhead", shared.cases() / "relu.onnx")

@@ -276,7 +276,8 @@ class Java(Language):
         return [*promises, maven.bundle(release, [promise.file for promise in promises])]
 
     def try_release(self, release: Release) -> None:
-        _try_package(release, snippets.of_readme("java"))
+        for snippet in snippets.for_trials("java"):
+            _try_package(release, snippet)
 
     def overhead(self) -> None:
         libraries = (jar(), fetch(ONNXRUNTIME))

@@ -134,7 +134,7 @@ class JavaScript(Language):
     def try_release(self, release: Release) -> None:
         if HOST in release.platforms:
             project = npm.new_project(STAGE / "trial", DIST / f"omnifer-{version()}.tgz")
-            _try_snippets(project, [snippets.of_readme("js")])
+            _try_snippets(project, snippets.for_trials("js"))
 
     def overhead(self) -> None:
         project = _project(has_engines=False, beside=[install.npm("peers", *PEERS)])

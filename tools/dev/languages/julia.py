@@ -114,7 +114,7 @@ class Julia(Language):
 
     def try_release(self, release: Release) -> None:
         if HOST in release.platforms:
-            _try_package(release, [snippets.of_readme("julia")])
+            _try_package(release, snippets.for_trials("julia"))
 
     def overhead(self) -> None:
         run(*_in_checkout(), "benchmarks/overhead.jl", shared.cases() / "relu.onnx")

@@ -197,7 +197,8 @@ class Rust(Language):
         return promises
 
     def try_release(self, release: Release) -> None:
-        _try_package(release, snippets.of_readme("rust"))
+        for snippet in snippets.for_trials("rust"):
+            _try_package(release, snippet)
 
     def overhead(self) -> None:
         cargo("run", "--release", "--bin=overhead", shared.cases() / "relu.onnx")

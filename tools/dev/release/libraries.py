@@ -54,7 +54,7 @@ def build(platform: Platform, *targets: str) -> Path:
 
 def build_carried(platform: Platform, *targets: str) -> Path:
     """Builds the libraries that every package carries, and further targets."""
-    return build(platform, "omnifer", *(["text_library"] if platform.rust_target else []), *targets)
+    return build(platform, "omnifer", "text_library", *targets)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dev import install
+from dev.release import rust_toolchain
 from dev.release.platforms import GLIBC, MACOS, Platform
 from dev.shell import PYTHON, ROOT, Failure, output
 
@@ -18,10 +19,12 @@ LIEF = "lief==1.0.*"
 # What every machine of a system has. python3.dll is there for whoever can import an extension.
 _SYSTEM_LIBRARIES = {
     "linux": r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux-[\w-]+\.so\.\d|libomnifer\.so",
-    "windows": r"(kernel32|advapi32|api-ms-win-crt-[\w-]+|python3|omnifer)\.dll",
+    "windows": r"(kernel32|advapi32|ntdll|bcryptprimitives|api-ms-win-(crt|core-synch)-[\w-]+|python3|omnifer)\.dll",
     "macos": r"/usr/lib/libSystem\.B\.dylib|@rpath/libomnifer\.dylib",
 }
 _OLDEST_SYSTEMS = {"linux": GLIBC, "windows": "0", "macos": MACOS}
+# Rust passes on llguidance's own C functions, and on macOS two symbols of its standard library.
+_RUST_EXPORTS = r"llg_\w+|rust_eh_personality|_R\w+EMPTY_PANIC"
 _MAGIC_NUMBERS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0\0\0\2")
 
 
@@ -82,6 +85,14 @@ def _binaries(contents: Mapping[str, bytes]) -> dict[str, Binary]:
     return {name: Binary(**facts) for name, facts in described if facts and facts["system"] != "managed"}
 
 
+def _interface(file: str, platform: Platform) -> set[str]:
+    """What a library of this name must export. It is empty for a language's own glue."""
+    if file == platform.library_file("omnifer_text"):
+        return set(rust_toolchain.interface())
+    folder = {platform.library_file(): "capi", platform.library_file("onnxruntime"): "compat"}.get(file)
+    return set((ROOT / folder / "exports.txt").read_text().split()) if folder else set()
+
+
 def _faults_of_binary(name: str, binary: Binary, platform: Platform) -> Iterator[str]:
     if (binary.system, binary.architecture) != (platform.system, platform.architecture):
         yield f"is built for {binary.system} on {binary.architecture}, not for {platform.name}"
@@ -95,9 +106,9 @@ def _faults_of_binary(name: str, binary: Binary, platform: Platform) -> Iterator
     oldest = _OLDEST_SYSTEMS[platform.system]
     if binary.oldest_system > [int(part) for part in oldest.split(".")]:
         yield f"needs version {'.'.join(map(str, binary.oldest_system))} of its system, not {oldest}"
-    if folder := {platform.library_file(): "capi", platform.library_file("onnxruntime"): "compat"}.get(Path(name).name):
-        interface = set((ROOT / folder / "exports.txt").read_text().split())
-        for verb, names in (("lacks", interface - set(binary.exports)), ("exports", set(binary.exports) - interface)):
+    if interface := _interface(Path(name).name, platform):
+        exports = {each for each in binary.exports if not re.fullmatch(_RUST_EXPORTS, each)}
+        for verb, names in (("lacks", interface - exports), ("exports", exports - interface)):
             if names:
                 yield f"{verb} {', '.join(sorted(names)[:5])}"
 

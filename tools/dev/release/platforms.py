@@ -13,7 +13,7 @@ class Platform:
     architecture: str  # x86_64 or aarch64
     wheel_tag: str
     conda_name: str
-    rust_target: str = ""  # Without one, a release has no text library there.
+    rust_target: str
 
     def library_file(self, stem: str = "omnifer") -> str:
         """What a shared library is called there."""
@@ -21,21 +21,17 @@ class Platform:
 
     def library_files(self) -> list[str]:
         """What every package of a release carries, in one folder."""
-        return [self.library_file(), *([self.library_file("omnifer_text")] if self.rust_target else [])]
+        return [self.library_file(), self.library_file("omnifer_text")]
 
 
-LINUX = Platform(
-    "linux-x86_64",
-    "linux",
-    "x86_64",
-    f"manylinux_{GLIBC.replace('.', '_')}_x86_64",
-    "linux-64",
-    "x86_64-unknown-linux-gnu",
-)
+_MANYLINUX = f"manylinux_{GLIBC.replace('.', '_')}"
+_MACOSX = f"macosx_{MACOS.replace('.', '_')}"
+
+LINUX = Platform("linux-x86_64", "linux", "x86_64", f"{_MANYLINUX}_x86_64", "linux-64", "x86_64-unknown-linux-gnu")
 LINUX_ARM = Platform(
-    "linux-aarch64", "linux", "aarch64", f"manylinux_{GLIBC.replace('.', '_')}_aarch64", "linux-aarch64"
+    "linux-aarch64", "linux", "aarch64", f"{_MANYLINUX}_aarch64", "linux-aarch64", "aarch64-unknown-linux-gnu"
 )
-WINDOWS = Platform("windows-x64", "windows", "x86_64", "win_amd64", "win-64")
-MAC = Platform("macos-arm64", "macos", "aarch64", f"macosx_{MACOS.replace('.', '_')}_arm64", "osx-arm64")
+WINDOWS = Platform("windows-x64", "windows", "x86_64", "win_amd64", "win-64", "x86_64-pc-windows-gnullvm")
+MAC = Platform("macos-arm64", "macos", "aarch64", f"{_MACOSX}_arm64", "osx-arm64", "aarch64-apple-darwin")
 
 PLATFORMS = {platform.name: platform for platform in (LINUX, LINUX_ARM, WINDOWS, MAC)}

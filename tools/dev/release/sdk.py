@@ -10,7 +10,7 @@ from dev import native
 from dev.release import emulators, libraries, toolchains
 from dev.release.manifest import Promise
 from dev.release.platforms import LINUX, WINDOWS, Platform
-from dev.shell import DIST, Failure, Word, output, version
+from dev.shell import DIST, PYTHON, Failure, Word, output, version
 
 MOST_LIBRARY_BYTES = 8_000_000
 # NVIDIA's compiler is not installed for these platforms. The plain kernels run anyway, as the others' oracle.
@@ -60,8 +60,23 @@ def _link_as_msvc_does(sdk: Path) -> None:
     emulators.output(WINDOWS, sdk / "bin/user.exe")
 
 
+def _try_text(platform: Platform, sdk: Path) -> None:
+    """The tiny model has a token for each byte and two more, and unconstrained it would say no digit."""
+    program, model = sdk / "bin" / ("text.exe" if platform == WINDOWS else "text"), sdk / "model"
+    linking = (
+        [sdk / "lib/omnifer.lib"] if platform == WINDOWS else [f"-L{sdk}/lib", "-lomnifer", f"-Wl,-rpath,{sdk}/lib"]
+    )
+    output(*toolchains.c_compiler(platform), f"-I{sdk}/include", "tests/release/text.c", *linking, "-o", program)
+    output(PYTHON, "tests/python/tiny_models.py", model)
+    printed = emulators.output(platform, program, model.name, cwd=sdk)
+    text, prompt = [*"é".encode(), 257], [256, *b"user\nHello", 257, 256, *b"assistant\n"]
+    lines = [" ".join(map(str, tokens)) for tokens in (text, prompt)]
+    if not re.fullmatch("\n".join([*lines, r"Hi, \d{3}\n"]), printed):
+        raise Failure(f"the text library gave other tokens or text on {platform.name}:\n{printed}")
+
+
 def try_example(platform: Platform) -> None:
-    """Builds examples/c against the archive, as its CMakeLists.txt says, and runs it on the digit model."""
+    """Builds examples/c against the archive, as its CMakeLists.txt says, and runs it. Then tries the text library."""
     with tempfile.TemporaryDirectory() as folder:
         name = f"omnifer-{version()}-{platform.name}"
         shutil.unpack_archive(next(DIST.glob(f"{name}.*")), folder)
@@ -75,9 +90,10 @@ def try_example(platform: Platform) -> None:
         printed = emulators.output(platform, program, "examples/digits/digits.onnx", "examples/digits/seven.txt")
         if "digit 7" not in printed:
             raise Failure(f"the C example printed no 'digit 7' on {platform.name}:\n{printed}")
+        _try_text(platform, sdk)
         if platform == WINDOWS:
             _link_as_msvc_does(sdk)
-    print(f"{platform.name}: the C example passed", flush=True)
+    print(f"{platform.name}: the C example and the text library passed", flush=True)
 
 
 def run_tests(platform: Platform) -> None:

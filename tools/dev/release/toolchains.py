@@ -32,7 +32,7 @@ def glibc(platform: Platform) -> Path:
     return _gcc_prefix(platform) / f"{platform.architecture}-conda-linux-gnu" / "sysroot"
 
 
-def _write(platform: Platform, name: str, text: str) -> Path:
+def write(platform: Platform, name: str, text: str) -> Path:
     """An unchanged file keeps its date, by which ccache knows it."""
     path = CACHE / "toolchains" / platform.name / name
     if not path.exists() or path.read_text() != text:
@@ -44,7 +44,7 @@ def _write(platform: Platform, name: str, text: str) -> Path:
 
 def script(platform: Platform, name: str, body: str) -> Path:
     """CMake and ccache want a tool to be one file."""
-    return _write(platform, name, f"#!/bin/sh\n# {GCC.get(platform, ZIG)}\n{body}\n")
+    return write(platform, name, f"#!/bin/sh\n# {GCC.get(platform, ZIG)}\n{body}\n")
 
 
 def _gcc_tool(platform: Platform, name: str) -> Path:
@@ -55,7 +55,7 @@ def _gcc(platform: Platform, name: str) -> Path:
     prefix = _gcc_prefix(platform)
     # conda-forge's own specs write its folder into every library as a run path.
     specs = next(prefix.glob("lib/gcc/*/*/specs")).read_text().replace(f"-rpath {prefix}/lib", "")
-    command = [str(_gcc_tool(platform, name)), f"-specs={_write(platform, 'specs', specs)}"]
+    command = [str(_gcc_tool(platform, name)), f"-specs={write(platform, 'specs', specs)}"]
     return script(platform, name, f'exec {shlex.join(command)} "$@"')
 
 
@@ -112,7 +112,7 @@ def cmake_options(platform: Platform) -> list[str]:
         # CMake asks for it, though nothing is changed on installing.
         variables["INSTALL_NAME_TOOL"] = "/bin/false"
         # It learns of @rpath only by asking a Mac for its version.
-        variables["PROJECT_INCLUDE"] = _write(
+        variables["PROJECT_INCLUDE"] = write(
             MAC, "rpath.cmake", 'set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG "-Wl,-rpath,")\n'
         )
         variables["MODULE_LINKER_FLAGS"] = "-s -shared"  # Zig cannot make a bundle, and Python loads either.
@@ -121,11 +121,13 @@ def cmake_options(platform: Platform) -> list[str]:
 
 def runtime_licences(platform: Platform) -> dict[str, Path]:
     """Of what the compiler links in by itself, under the names of those parts."""
-    if platform in GCC:
-        return {"gcc-runtime": _gcc_prefix(platform) / "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"}
     sources = zig().parent
-    parts = {name: sources / "lib" / name / "LICENSE.TXT" for name in ("libcxx", "libcxxabi", "libunwind")}
+    # Zig links the text library on every platform.
+    names = ("libunwind",) if platform in GCC else ("libcxx", "libcxxabi", "libunwind")
+    parts = {name: sources / "lib" / name / "LICENSE.TXT" for name in names}
     parts["zig-runtime"] = next(sources.parent.glob("ziglang-*.dist-info/licenses/ziglang/LICENSE"))
+    if platform in GCC:
+        parts["gcc-runtime"] = _gcc_prefix(platform) / "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"
     if platform == WINDOWS:
         parts["mingw-w64"] = sources / "lib/libc/mingw/COPYING"
     return parts

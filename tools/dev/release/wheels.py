@@ -16,8 +16,10 @@ BUILDERS = ("build", "scikit-build-core")
 MOST_WHEEL_BYTES = 8_000_000
 # The oldest and the newest that conda-forge has, with wheels of the dependencies.
 PYTHONS = {LINUX: ("3.8", "3.15"), LINUX_ARM: ("3.9", "3.14"), WINDOWS: ("3.8", "3.14"), MAC: ()}
-# What the newest runs of the package's own tests: every operator, on that platform's C and C++ libraries.
-TESTS = ("tests/python/test_onnx_nodes.py",)
+# What the newest runs of the package's own tests: every operator, and the text library.
+TESTS = ("tests/python/test_onnx_nodes.py", "tests/python/test_generation_text.py")
+# It starts another Python, which would escape the emulator, and reads Linux's /proc.
+LEFT_OUT = "test_token_ids_work_without_the_text_library"
 
 
 def sdist() -> Promise:
@@ -114,7 +116,7 @@ def try_out(platform: Platform) -> None:
     if PYTHONS[platform]:
         tools = ["pytest", "colorama", native.ONNX]
         folders.append(install.wheels(CACHE / f"testers-{platform.name}", *_pip_target(platform, python), *tools))
-        options = ["-q", "-p", "no:cacheprovider", "-m", "not gpu and not full and not models"]
+        options = ["-q", "-p", "no:cacheprovider", "-m", "not gpu and not full and not models", "-k", f"not {LEFT_OUT}"]
         printed = _run(platform, python, folders, "-m", "pytest", *options, *TESTS)
         print(f"{platform.name}: {printed.splitlines()[-1]}", flush=True)
 

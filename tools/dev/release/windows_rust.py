@@ -10,11 +10,6 @@ from dev.shell import CACHE, JOBS, Word, output
 
 TARGET = "x86_64-pc-windows-gnu"
 _COMPILER = "x86_64-w64-mingw32-gcc"
-# Rust's standard library takes random numbers from a part of Windows 10 that Wine 8 lacks.
-_RANDOM = """#include <windows.h>
-#include <ntsecapi.h>
-__declspec(dllexport) BOOL ProcessPrng(BYTE* data, SIZE_T size) { return RtlGenRandom(data, (ULONG)size); }
-"""
 
 
 def build(project: Path, program: Path) -> None:
@@ -33,6 +28,3 @@ def build(project: Path, program: Path) -> None:
     options = (f"--target={TARGET}", "-Zbuild-std", f"--jobs={JOBS}", "--config=profile.dev.debug=false")
     output("cargo", "build", *options, "--target-dir", folder, cwd=project, env=variables)
     shutil.copy(folder / TARGET / "debug" / f"{project.name}.exe", program)
-    stand_in = program.with_name("bcryptprimitives.c")
-    stand_in.write_text(_RANDOM)
-    output(_COMPILER, "-shared", stand_in, "-o", stand_in.with_suffix(".dll"))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dev import install, shell
+from dev.release import toolchains
+from dev.release.platforms import WINDOWS
 from dev.shell import CACHE, ROOT, Word
 
 WINE = Path("/usr/lib/wine/wine64")
@@ -18,6 +20,12 @@ VARIABLES = {
 # conda-forge puts Microsoft's C library beside Python. Wine's own lacks functions that NumPy calls, and its WMI
 # some that `platform` does, which can do without.
 PYTHON_VARIABLES = {"WINEDLLOVERRIDES": VARIABLES["WINEDLLOVERRIDES"] + ";ucrtbase=n,b;wbemprox="}
+# Rust's standard library takes random numbers from a part of Windows 10 that Wine 8 lacks.
+_RANDOM_LIBRARY = PREFIX / "drive_c/windows/system32/bcryptprimitives.dll"
+_RANDOM = """#include <windows.h>
+#include <ntsecapi.h>
+__declspec(dllexport) BOOL ProcessPrng(BYTE* data, SIZE_T size) { return RtlGenRandom(data, (ULONG)size); }
+"""
 
 
 def set_up() -> None:
@@ -26,6 +34,10 @@ def set_up() -> None:
         shell.output(WINE, "wineboot", "--init", env=VARIABLES | {"WINEDLLOVERRIDES": "mscoree,mshtml="})
         shell.output(WINE, "winecfg", "-v", "win10", env=VARIABLES)
         shell.output(WINE.with_name("wineserver"), "--wait", env=VARIABLES)
+    if not _RANDOM_LIBRARY.exists():
+        source = PREFIX / "random.c"
+        source.write_text(_RANDOM)
+        shell.output(*toolchains.c_compiler(WINDOWS), "-shared", "-s", source, "-o", _RANDOM_LIBRARY)
 
 
 def path(file: Path) -> str:

@@ -43,11 +43,9 @@ final class Embedded {
     }
   }
 
-  /** Puts a library that libomnifer opens by itself beside it, if the jar has that one. */
+  /** Puts a library that libomnifer opens by itself beside it. */
   static void accompany(Path library, String platform, String name) throws IOException {
-    if (Embedded.class.getResource("native/" + platform + "/" + name) != null) {
-      new Embedded(platform, name).extract(library.getParent(), 0);
-    }
+    new Embedded(platform, name).extract(library.getParent(), 0);
   }
 
   /** Null if the jar lacks it. */
