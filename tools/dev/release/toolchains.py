@@ -73,7 +73,9 @@ def _clang(platform: Platform, *, cxx: bool) -> Path:
         # Zig turns off by name each feature that the baseline lacks, and this one would keep AVX-512 to 256 bits.
         command += ["-mcpu=x86_64+evex512", "-Xclang", "-mframe-pointer=none"]
     # Zig reads -O1 as -O2, and builds its libraries anew for -O0. So it always sees -O2, and clang the true level.
-    level = 'level=; for word; do case $word in -O[01]) level="-Xclang $word";; esac; done'
+    # What g++ means by -Os is clang's -Oz.
+    cases = '-O[01]) level="-Xclang $word";; -Os) level="-Xclang -Oz";;'
+    level = f"level=; for word; do case $word in {cases} esac; done"
     return script(platform, "clang++" if cxx else "clang", f'{level}\nexec {shlex.join(command)} "$@" -O2 $level')
 
 
