@@ -105,6 +105,8 @@ def cmake_options(platform: Platform) -> list[str]:
     }
     # Programs too, or Zig would build its libraries a second time for them.
     linking = "-s -static-libstdc++ -static-libgcc" if platform in GCC else "-s"  # The tests run on a bare glibc.
+    if platform == MAC:
+        linking += " -Wl,-x"  # There -s leaves the names of local functions, which are a third of the file.
     variables |= {f"{kind}_LINKER_FLAGS": linking for kind in ("SHARED", "MODULE", "EXE")}
     tool = _gcc_tool if platform in GCC else _zig_tool
     variables |= {name.upper(): tool(platform, name) for name in ("ar", "ranlib")}
@@ -117,7 +119,7 @@ def cmake_options(platform: Platform) -> list[str]:
         variables["PROJECT_INCLUDE"] = write(
             MAC, "rpath.cmake", 'set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG "-Wl,-rpath,")\n'
         )
-        variables["MODULE_LINKER_FLAGS"] = "-s -shared"  # Zig cannot make a bundle, and Python loads either.
+        variables["MODULE_LINKER_FLAGS"] = f"{linking} -shared"  # Zig cannot make a bundle, and Python loads either.
     return [f"-DCMAKE_{name}={value}" for name, value in variables.items()]
 
 
