@@ -333,10 +333,9 @@ class Session:
         if output_device is not None:
             _raw.omf_run_set_output_device(run, output_device)
         if into is not None:
-            for name, data in into.items():
-                if outputs is not None and name not in outputs:
-                    raise InvalidArgumentError(f'into has "{name}", which is not among the outputs asked for')
-                _raw.omf_run_bind_output(run, name, to_destination(name, data))
+            if outputs is not None and (others := [name for name in into if name not in outputs]):
+                raise InvalidArgumentError(f'into has "{others[0]}", which is not among the outputs asked for')
+            _raw.bind_outputs(run, dict(into), to_destination)
         if stream is not None:
             _raw.omf_run_set_stream(run, stream)
         if timeout is not None:

@@ -151,3 +151,6 @@ class Tensor:
 
 def _restore(array: NDArray[Any], device: str) -> Tensor:
     return Tensor(array).to(device)
+
+
+_raw.set_tensor_type(Tensor)

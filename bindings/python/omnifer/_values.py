@@ -75,8 +75,6 @@ def from_handle(handle: Handle) -> Any:
 
 def to_destination(name: str, data: object) -> Handle:
     """The tensor for an output to be written into, which must be `data`'s own memory."""
-    if type(data) is Tensor and data._writable:
-        return data._handle
     refusal = f'output "{name}": expected a writable numeric array or tensor to write into'
     if isinstance(data, Tensor) or (isinstance(data, np.ndarray) and _arrays.is_borrowable(data)):
         tensor = Tensor(data)

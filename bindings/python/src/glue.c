@@ -84,6 +84,8 @@ int glue_add_functions(PyObject* module) {
       {"to_dlpack", glue_to_dlpack, METH_VARARGS,
        "to_dlpack(value, versioned, stream, read_only, copied): a DLPack capsule"},
       {"set_main_thread", glue_set_main_thread, METH_O, "set_main_thread(identifier): where signals are handled"},
+      {"set_tensor_type", glue_set_tensor_type, METH_O, "set_tensor_type(type): whose objects need no converting"},
+      {"bind_outputs", glue_bind_outputs, METH_VARARGS, "bind_outputs(run, tensors, convert)"},
       {"set_inputs", glue_set_inputs, METH_VARARGS, "set_inputs(run, inputs, convert)"},
       {"execute", glue_execute, METH_VARARGS, "execute(run, convert, warm_up, given={}): the outputs by name"},
       {"run_to_list", glue_run_to_list, METH_VARARGS,

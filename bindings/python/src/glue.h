@@ -64,6 +64,8 @@ PyObject* glue_to_dlpack(PyObject* module, PyObject* arguments);
 // ---- run.c ----
 
 PyObject* glue_set_main_thread(PyObject* module, PyObject* identifier);
+PyObject* glue_set_tensor_type(PyObject* module, PyObject* type);
+PyObject* glue_bind_outputs(PyObject* module, PyObject* arguments);
 PyObject* glue_set_inputs(PyObject* module, PyObject* arguments);
 PyObject* glue_execute(PyObject* module, PyObject* arguments);
 PyObject* glue_run_to_list(PyObject* module, PyObject* arguments);

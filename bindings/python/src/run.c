@@ -14,6 +14,19 @@ PyObject* glue_set_main_thread(PyObject* Py_UNUSED(module), PyObject* identifier
   return PyErr_Occurred() ? NULL : Py_BuildValue("");
 }
 
+// omnifer.Tensor, and the names of its two fields.
+static PyObject *tensor_type, *handle_name, *writable_name;
+
+PyObject* glue_set_tensor_type(PyObject* Py_UNUSED(module), PyObject* type) {
+  handle_name = PyUnicode_InternFromString("_handle");
+  writable_name = PyUnicode_InternFromString("_writable");
+  if (!handle_name || !writable_name) return NULL;
+  Py_INCREF(tensor_type = type);
+  return Py_BuildValue("");
+}
+
+static int is_tensor(PyObject* object) { return (PyObject*)Py_TYPE(object) == tensor_type; }
+
 static int set_input(omf_run* run, const char* name, PyObject* key, PyObject* object, PyObject* convert) {
   omf_value* value = NULL;
   int status = glue_try_array(object, &value);
@@ -21,7 +34,8 @@ static int set_input(omf_run* run, const char* name, PyObject* key, PyObject* ob
     status = glue_check(omf_run_set_input(run, name, value));
     omf_value_release(value);
   } else if (status == 0) {
-    PyObject* handle = PyObject_CallFunctionObjArgs(convert, key, object, NULL);
+    PyObject* handle = is_tensor(object) ? PyObject_GetAttr(object, handle_name)
+                                         : PyObject_CallFunctionObjArgs(convert, key, object, NULL);
     value = handle ? PyCapsule_GetPointer(handle, "omf_value") : NULL;
     status = value ? glue_check(omf_run_set_input(run, name, value)) : -1;
     Py_XDECREF(handle);
@@ -29,23 +43,44 @@ static int set_input(omf_run* run, const char* name, PyObject* key, PyObject* ob
   return status;
 }
 
-static int set_inputs(omf_run* run, PyObject* inputs, PyObject* convert) {
+static int bind_output(omf_run* run, const char* name, PyObject* key, PyObject* object, PyObject* convert) {
+  PyObject* writable = is_tensor(object) ? PyObject_GetAttr(object, writable_name) : Py_BuildValue("");
+  if (!writable) return -1;
+  PyObject* handle = writable == Py_True ? PyObject_GetAttr(object, handle_name)
+                                         : PyObject_CallFunctionObjArgs(convert, key, object, NULL);
+  omf_value* value = handle ? PyCapsule_GetPointer(handle, "omf_value") : NULL;
+  int status = value ? glue_check(omf_run_bind_output(run, name, value)) : -1;
+  Py_DECREF(writable);
+  Py_XDECREF(handle);
+  return status;
+}
+
+typedef int (*Setter)(omf_run* run, const char* name, PyObject* key, PyObject* object, PyObject* convert);
+
+static int set_each(Setter set, omf_run* run, PyObject* by_name, PyObject* convert) {
   PyObject *key, *object;
-  for (Py_ssize_t position = 0; PyDict_Next(inputs, &position, &key, &object);) {
+  for (Py_ssize_t position = 0; PyDict_Next(by_name, &position, &key, &object);) {
     char* name;
     PyObject* encoded = glue_encode(key, &name);
-    int status = encoded ? set_input(run, name, key, object, convert) : -1;
+    int status = encoded ? set(run, name, key, object, convert) : -1;
     Py_XDECREF(encoded);
     if (status < 0) return -1;
   }
   return 0;
 }
 
-PyObject* glue_set_inputs(PyObject* Py_UNUSED(module), PyObject* arguments) {
-  PyObject *handle, *inputs, *convert;
-  if (!PyArg_ParseTuple(arguments, "OO!O", &handle, &PyDict_Type, &inputs, &convert)) return NULL;
+static PyObject* set_each_of(Setter set, PyObject* arguments) {
+  PyObject *handle, *by_name, *convert;
+  if (!PyArg_ParseTuple(arguments, "OO!O", &handle, &PyDict_Type, &by_name, &convert)) return NULL;
   omf_run* run = PyCapsule_GetPointer(handle, "omf_run");
-  return !run || set_inputs(run, inputs, convert) < 0 ? NULL : Py_BuildValue("");
+  return !run || set_each(set, run, by_name, convert) < 0 ? NULL : Py_BuildValue("");
+}
+
+PyObject* glue_set_inputs(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  return set_each_of(set_input, arguments);
+}
+PyObject* glue_bind_outputs(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  return set_each_of(bind_output, arguments);
 }
 
 // What a signal's handler raised during a run.
@@ -139,7 +174,8 @@ PyObject* glue_run_to_list(PyObject* Py_UNUSED(module), PyObject* arguments) {
   omf_session* session = PyCapsule_GetPointer(handle, "omf_session");
   omf_run* run = NULL;
   if (!session || glue_check(omf_run_create(session, &run)) < 0) return NULL;
-  int failed = set_inputs(run, inputs, convert_input) < 0 || (names != Py_None && want_outputs(run, names) < 0) ||
+  int failed = set_each(set_input, run, inputs, convert_input) < 0 ||
+               (names != Py_None && want_outputs(run, names) < 0) ||
                glue_check(omf_run_set_output_device(run, "cpu")) < 0 || call(run, omf_run_execute) < 0;
   PyObject* outputs = failed ? NULL : list_of_outputs(run, convert_output);
   // Giving an input back may run any code, which must not find an exception set.
