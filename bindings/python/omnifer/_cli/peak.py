@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 RUNS = 5
 LEAST_STREAMED, MOST_STREAMED = 1 << 8, 1 << 28  # bytes; more is no slower for each
 # Each is an operator, its output and its inputs. The later products are hidden layers, which may use TF32.
-NEGATION = ["Neg y x"]
 LAYERS = ["MatMul a x w", "Relu b a", "MatMul c b w", "Relu d c", "MatMul y d w"]
+# There are several, since the time of a run's first step includes waking the GPU.
+MAPS = ["Neg a x", "Abs b x", "Relu c x", "Floor y x"]
 
 
 def _varint(number: int) -> bytes:
@@ -33,15 +34,17 @@ def _field(number: int, content: int | str | bytes) -> bytes:
 
 
 def model_of(nodes: Sequence[str], x: NDArray[np.float32]) -> bytes:
-    """From an input like x to y, perhaps with x as the weight w. Fixed sizes tell a GPU's kernels what is aligned."""
+    """From an input like x to what no node reads, perhaps with x as the weight w. Fixed sizes show what is aligned."""
     graph = b""
-    if any("w" in node.split() for node in nodes):
+    read = {name for node in nodes for name in node.split()[2:]}
+    if "w" in read:
         sizes = b"".join(_field(1, size) for size in x.shape)
         graph += _field(5, sizes + _field(2, 1) + _field(8, "w") + _field(9, x.tobytes()))
     for operator, output, *inputs in map(str.split, nodes):
         graph += _field(1, b"".join(_field(1, name) for name in inputs) + _field(2, output) + _field(4, operator))
+        graph += b"" if output in read else _field(12, _field(1, output))
     tensor_type = _field(1, 1) + _field(2, b"".join(_field(1, _field(1, size)) for size in x.shape))
-    graph += _field(11, _field(1, "x") + _field(2, _field(1, tensor_type))) + _field(12, _field(1, "y"))
+    graph += _field(11, _field(1, "x") + _field(2, _field(1, tensor_type)))
     return _field(1, 10) + _field(7, graph) + _field(8, _field(2, 21))
 
 
@@ -67,7 +70,7 @@ class Peak:
         return max(min(times) / 1e3, 1e-6)
 
     def _measure_streaming(self, size: int) -> float:
-        return size / self._best_ms(NEGATION, (size // 8,), "map")
+        return size / self._best_ms(MAPS, (size // 8,), "map")
 
     def bytes_per_ms(self, size: float) -> float:
         """For about so many bytes, read and written, since caches make few of them faster."""
