@@ -53,6 +53,8 @@ bool is_float(DType dtype);
 bool is_integer(DType dtype);  // not bool
 bool is_signed(DType dtype);   // of integers
 bool is_complex(DType dtype);
+inline bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
+inline bool is_byte(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
 // Strings and complex numbers, which ONNX's numeric operators only move.
 bool is_opaque(DType dtype);
 // Whether the engine's element is a `const std::string*`: for a string, and for the 16 bytes of a complex128.

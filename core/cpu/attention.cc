@@ -79,7 +79,6 @@ struct Work {
     running = plan.add<RunningSoftmax>(block_rows);
     bias_rows = plan.add<float>(kSliceRows * key_block);
     outer_row = plan.add<float>(key_block);
-    unpaged = plan.add<float>(pages != nullptr ? key_block * (depth + width) : 0);
     int64_t bytes = conversions.result.scratch_bytes(padded(width));
     for (const Routine* routine : {&conversions.bias, &conversions.outer_bias, &conversions.sinks}) {
       bytes = std::max(bytes, routine->scratch_bytes(kSliceRows * key_block));
@@ -103,7 +102,7 @@ struct Work {
   int64_t down = 0;        // a head's tasks
 
   ScratchPlan plan;
-  ScratchPlan::Part<float> packed_keys{}, packed_values{}, scores{}, sums{}, bias_rows{}, outer_row{}, unpaged{};
+  ScratchPlan::Part<float> packed_keys{}, packed_values{}, scores{}, sums{}, bias_rows{}, outer_row{};
   ScratchPlan::Part<RunningSoftmax> running{};
   ScratchPlan::Part<std::byte> conversion{};
 };
@@ -165,8 +164,12 @@ class Task {
     const int64_t block_keys = std::min(work_.key_block, even_part(all.count(), work_.key_block, kChunk));
     const int64_t slice_rows = even_part(rows, kSliceRows, kTileRows);
     bool started[kQueryBlock / kTileRows] = {};
-    for (int64_t key = all.first; key < all.end; key += block_keys) {
-      const KeyBlock block = load_keys(key, std::min(block_keys, all.end - key), rows > kFewQueries);
+    for (int64_t key = all.first, count = 0; key < all.end; key += count) {
+      // A block lies within one page.
+      const int64_t page_size = work_.call.inputs[1].shape[2];
+      count =
+          std::min({work_.pages != nullptr ? work_.key_block : block_keys, all.end - key, page_size - key % page_size});
+      const KeyBlock block = load_keys(key, count, rows > kFewQueries);
       count_work((rows + 8) * block.keys.count * (work_.depth + work_.width + 32) / 16);
       const int64_t panel = panel_width(block.keys.count);
       for (int64_t done = 0, number = 0; done < rows; done += slice_rows, ++number) {
@@ -222,25 +225,19 @@ class Task {
     return highest;
   }
 
-  // In place, or else copied from their pages to `room`.
-  Rows rows_of(const FloatOperand& x, int64_t first, int64_t count, int64_t width, float* room) const {
+  Rows rows_of(const FloatOperand& x, int64_t first, int64_t count, int64_t width) const {
     const Ints& shape = work_.call.inputs[1].shape;
-    const float* group = x.data + head_ / (work_.heads / shape[1]) * x.strides[1];
     const Operand* pages = work_.pages;
-    if (pages == nullptr) return {group + sequence_ * x.strides[0] + first * x.strides[2], x.strides[2], count, width};
-    const int64_t* table = pages->as<int64_t>() + sequence_ * pages->strides[0];
-    for (int64_t key = first; key < first + count; ++key) {
-      const int64_t page = table[key / shape[2] * pages->strides[1]];
-      std::copy_n(group + page * x.strides[0] + key % shape[2] * x.strides[2], width, room + (key - first) * width);
-    }
-    return {room, width, count, width};
+    const int64_t page =
+        pages == nullptr ? sequence_
+                         : pages->as<int64_t>()[sequence_ * pages->strides[0] + first / shape[2] * pages->strides[1]];
+    const float* group = x.data + page * x.strides[0] + head_ / (work_.heads / shape[1]) * x.strides[1];
+    return {group + first % shape[2] * x.strides[2], x.strides[2], count, width};
   }
 
   KeyBlock load_keys(int64_t first, int64_t count, bool packs) const {
-    float* room = work_.unpaged.in(scratch_);
-    const Rows keys = rows_of(work_.k, first, count, work_.depth, room);
-    const Rows values =
-        rows_of(work_.v, first, count, work_.width, work_.pages != nullptr ? room + count * work_.depth : nullptr);
+    const Rows keys = rows_of(work_.k, first, count, work_.depth);
+    const Rows values = rows_of(work_.v, first, count, work_.width);
     const int64_t key_panel = panel_width(count);
     for (int64_t i = 0; packs && i < count; i += key_panel) {
       pack_panel({bytes(keys.data + i * keys.stride), 1, keys.stride}, keys.width, std::min(key_panel, count - i),

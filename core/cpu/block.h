@@ -8,8 +8,6 @@
 
 namespace omnifer::cpu {
 
-inline bool is_byte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
-
 // Steps read and write whole chunks of this many elements. What lies past a row's end is arbitrary.
 constexpr int64_t kChunk = 16;
 

@@ -8,6 +8,8 @@
 #include "base/immortal.h"
 #include "base/log.h"
 #include "cuda/gpu_device.h"
+#include "cuda/joins/joins.h"
+#include "cuda/loader/nvrtc.h"
 #include "cuda/primitives/primitives.h"
 #include "cuda/runtime/stream.h"
 #include "runtime/weights.h"
@@ -62,12 +64,20 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   std::vector<const GpuFunction*> possible;
   size_t with_weights = 0;
   const Target target = target_ ? *target_ : context_.target_with_libraries();
+  const auto note = [&](const Functions& functions) {
+    const std::vector<const GpuFunction*> own = functions.usual_functions();
+    std::ranges::copy(own, std::back_inserter(own.size() == 1 ? certain : possible));
+  };
   for (const Node* node : nodes) {
     const GpuKernel& kernel = *kernels.emplace_back(kernel_for(*node, target, options));
     for (const Library library : kernel.libraries()) load_in_background(library);
-    const std::vector<const GpuFunction*> own = kernel.usual_functions();
-    std::ranges::copy(own, std::back_inserter(own.size() == 1 ? certain : possible));
+    note(kernel);
     if (kernel.owns(1)) ++with_weights;
+  }
+  find_joins(kernels);
+  for (const auto& kernel : kernels) {
+    if (kernel->joined != nullptr && !can_run(*kernel->joined)) kernel->joined = nullptr;
+    if (kernel->joined != nullptr) note(*kernel->joined);
   }
 
   // Weights are packed while the functions compile. A future's destructor waits, so nothing here is used too late.
@@ -83,10 +93,19 @@ std::vector<std::unique_ptr<Kernel>> GpuDevice::prepare(std::span<const Node* co
   std::vector<std::future<void>> packers(
       std::min<size_t>({with_weights + tables.size(), std::thread::hardware_concurrency(), kMostPackers}));
   for (std::future<void>& packer : packers) packer = std::async(std::launch::async | std::launch::deferred, pack);
-  context_.load_ready(possible);
-  context_.load(certain);
+  certain = context_.load_ready(certain);
+  if (context_.load_ready(possible).empty() || certain.empty()) {
+    context_.load(certain);
+  } else {
+    // The first run will compile too, and a round takes as long as its slowest function. Without NVRTC, fail now.
+    nvrtc();
+    context_.postpone(certain);
+  }
   pack();
   for (std::future<void>& packer : packers) packer.get();
+  for (const auto& kernel : kernels) {
+    if (kernel->joined != nullptr) kernel->joined->pack(weights);
+  }
   for (size_t i = 0; i < tables.size(); ++i) tables[i].reader->hold(std::move(uploaded[i]));
   log_message(LogLevel::kDebug, "prepared ", kernels.size(), " kernels");
   return {std::make_move_iterator(kernels.begin()), std::make_move_iterator(kernels.end())};

@@ -30,10 +30,12 @@ class GpuDevice : public GpuTraits {
                                                Weights& weights) override;
   std::unique_ptr<Stream> open_stream(const KernelOptions& options) override;
   Memory allocate(int64_t bytes) override { return context_.pool.allocate(bytes); }
+  Memory allocate_shared(int64_t bytes) override { return context_.pool.allocate_pinned(bytes); }
   void trim() override { context_.pool.trim(); }
 
  protected:
   virtual std::unique_ptr<GpuKernel> kernel_for(const Node& node, const Target& target, const KernelOptions& options);
+  virtual bool can_run(const Join& /*join*/) const { return true; }
 
  private:
   const Target& means() const override { return target_ ? *target_ : context_.target; }

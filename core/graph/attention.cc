@@ -5,6 +5,7 @@
 
 #include "graph/build.h"
 #include "graph/fields.h"
+#include "graph/pages.h"
 #include "graph/verify.h"
 #include "graph/views.h"
 
@@ -68,7 +69,9 @@ void fit_extras(AttentionInputs& inputs) {
   fit_integers(inputs.lengths, {scores[0]});
   if (inputs.pages) {
     // The lookup checks the numbers, so no attention kernel has to.
-    const Value checked = take(iota(inputs.q.graph(), inputs.k.dim(0)), 0, inputs.pages);
+    const Value checked = checked_pages(inputs.pages, inputs.k.dim(0));
+    inputs.q.graph().require(is_at_most(inputs.paged_keys, checked.dim(1) * inputs.k.dim(2)),
+                             "the pages have no room for ", inputs.paged_keys, " keys");
     inputs.pages = broadcast_to(checked, {scores[0], checked.dim(1)});
   }
 }
@@ -84,8 +87,7 @@ const Operand* Attention::operand_of(Extra extra, const Call& call) const {
 }
 
 int64_t Attention::key_count(const Call& call) const {
-  const Operand* pages = operand_of(Extra::kPages, call);
-  return checked_mul(call.inputs[1].shape[2], pages != nullptr ? pages->shape[1] : 1);
+  return has(Extra::kPages) ? call.sizes[1] : call.inputs[1].shape[2];
 }
 
 Ints Attention::output_strides(const Ints& output_shape) const {
@@ -101,6 +103,7 @@ void Attention::list(Fields& fields) const {
   if (first_place != 0) fields.add("first_place", first_place);
   if (behind != kUnbounded) fields.add("behind", behind);
   if (ahead != kUnbounded) fields.add("ahead", ahead);
+  if (paged_keys != 0) fields.add("paged_keys", paged_keys);
   if (fill) fields.add("fill", *fill);
   fields.add("zero_masked_rows", zero_masked_rows).add("order", order);
   for (size_t i = 0; i < extras.size(); ++i) fields.add(kExtraNames[i], extras[i]);
@@ -152,6 +155,7 @@ KeySpan Sight::of(int64_t first_query, int64_t queries) const {
 
 AttentionInputs AttentionInputs::of(const Node& attention) {
   AttentionInputs inputs{.q = attention.inputs[0], .k = attention.inputs[1], .v = attention.inputs[2]};
+  inputs.paged_keys = attention.primitive->as<Attention>().paged_keys;
   const auto& extras = attention.primitive->as<Attention>().extras;
   for (size_t i = 0, number = 3; i < extras.size(); ++i) {
     if (extras[i]) inputs.*kExtraMembers[i] = attention.inputs[number++];
@@ -168,6 +172,7 @@ Value attend(Attention attention, AttentionInputs inputs) {
   }
   check_factors(inputs);
   fit_extras(inputs);
+  attention.paged_keys = inputs.paged_keys;
 
   Values operands = {inputs.q, inputs.k, inputs.v};
   for (size_t i = 0; i < kExtraMembers.size(); ++i) {

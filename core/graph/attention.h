@@ -24,8 +24,8 @@ struct Attention : PrimitiveOf<Attention, Kind::kAttention> {
     kPlaces,   // int64 [B], which is added to `first_place`
     kLengths,  // int64 [B]. The keys from there on are hidden.
     kSinks,    // [H]. One more score in each of the head's rows, which takes weight and has no value.
-    // int64 [B, P], each in [0, N). Then k and v are N pages of S keys, [N, G, S, .], and K is P * S: sequence b has
-    // its key j in row j % S of the page pages[b, j / S].
+    // int64 [B, P], each in [0, N). Then k and v are N pages of S keys, [N, G, S, .], and K is `paged_keys`, at most P
+    // * S: sequence b has its key j in row j % S of the page pages[b, j / S].
     kPages,
   };
   static constexpr int kExtras = 6;
@@ -41,6 +41,7 @@ struct Attention : PrimitiveOf<Attention, Kind::kAttention> {
   Dim first_place;
   int64_t behind = kUnbounded;
   int64_t ahead = kUnbounded;
+  Dim paged_keys;  // 0 without pages
 
   // If set, a bias of -inf makes the score this number, as masked_fill(mask, -1e9) does.
   std::optional<double> fill;
@@ -59,7 +60,7 @@ struct Attention : PrimitiveOf<Attention, Kind::kAttention> {
   Ints output_strides(const Ints& output_shape) const;
 
   void list(Fields& fields) const override;
-  Shape symbolic_fields() const override { return {first_place}; }
+  Shape symbolic_fields() const override { return {first_place, paged_keys}; }
   double flops(const Call& call) const override;
   void verify(const NodeCheck& check) const override;
 };
@@ -101,9 +102,10 @@ struct AttentionInputs {
   Value lengths;
   Value sinks;
   Value pages;  // a negative number counts from the last page, and one out of range fails the run
+  Dim paged_keys;
 
   static AttentionInputs of(const Node& attention);
-  Dim key_count() const { return pages ? pages.dim(1) * k.dim(2) : k.dim(2); }
+  Dim key_count() const { return pages ? paged_keys : k.dim(2); }
   Shape score_shape() const { return {q.dim(0), q.dim(1), q.dim(2), key_count()}; }
 };
 

@@ -29,7 +29,7 @@ bool bind_type(const Type& type, const Datum& datum, Ints& symbols) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const int symbol = type.shape[axis].as_symbol();
     if (symbol >= 0 && symbols[symbol] == kUnbound) symbols[symbol] = shape[axis];
-    if (type.shape[axis].evaluate(symbols) != shape[axis]) return false;
+    if ((symbol >= 0 ? symbols[symbol] : type.shape[axis].evaluate(symbols)) != shape[axis]) return false;
   }
   return true;
 }

@@ -6,8 +6,6 @@
 namespace omnifer {
 namespace {
 
-bool is_byte(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
-
 DType product_type(const Value& a, const Value& b) {
   if (is_byte(a.dtype()) && is_byte(b.dtype())) return DType::kInt32;
   const DType dtype = a.dtype();

@@ -29,7 +29,6 @@ void verify_gather(const NodeCheck& check) {
 // The types of two factors, and the epilogue.
 void expect_product(const NodeCheck& check, bool widens_bytes = false) {
   check.expect_least_inputs(2);
-  const auto is_byte = [](DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; };
   const DType right = check.input(1).dtype();
   DType left = check.input(0).dtype();
   if (widens_bytes && is_byte(left) && right == DType::kFloat32) left = right;

@@ -72,6 +72,7 @@ Table sparse_attention_operators();
 Table decoder_attention_operators();
 Table search_operators();
 Table stray_operators();
+Table paged_forms();
 
 namespace {
 
@@ -163,6 +164,18 @@ const Definition* find_operator(std::string_view domain, std::string_view name) 
   const auto& definitions = immortal<Registry>().definitions;
   const auto found = definitions.find({domain, name});
   return found == definitions.end() ? nullptr : &found->second;
+}
+
+const Definition* find_paged_form([[maybe_unused]] std::string_view name) {
+#if OMNIFER_CONTRIB_OPS
+  struct Forms {
+    Table table = paged_forms();
+  };
+  for (const Definition& form : immortal<Forms>().table) {
+    if (form.name == name) return &form;
+  }
+#endif
+  return nullptr;
 }
 
 std::vector<OperatorName> all_operators() {

@@ -30,6 +30,11 @@ using Table = std::vector<Definition>;
 // "" is the default domain. Null if there is no such operator.
 const Definition* find_operator(std::string_view domain, std::string_view name);
 
+// An attention operator whose past is a pool of pages, as in graph/pages.h. The table comes after all its own inputs.
+// Null in a build without such operators.
+const Definition* find_paged_form(std::string_view name);
+constexpr int kTableInput = 32;
+
 using OperatorName = std::pair<std::string_view, std::string_view>;  // the domain, then the name
 // In alphabetical order.
 std::vector<OperatorName> all_operators();

@@ -25,7 +25,7 @@ struct Link {
 };
 
 bool has_attention_type(const Site& x, const Match& /*match*/) {
-  return x.dtype() == DType::kFloat32 || x.dtype() == DType::kFloat16 || x.dtype() == DType::kBfloat16;
+  return x.dtype() == DType::kFloat32 || is_half(x.dtype());
 }
 
 // Whether it is all of a buffer of matrices that are [queries, keys], as the weights are.

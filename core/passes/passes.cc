@@ -86,6 +86,7 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
       run("multiply_in_float8", multiply_in_float8, graph);
     }
     if (options.block_weights) apply(block_weight_fusion());
+    run("attend_to_pages", attend_to_pages, graph);
     if (options.seats) {
       tidy(graph);
       run("give_seats", give_seats, graph, options.few_seats);

@@ -118,7 +118,7 @@ bool has_short_sum(const Site& product, const Match& /*match*/) {
 Pattern in_bytes(const Dequantization& operand) {
   return operand.real.such_that([&operand](const Site& real, const Match& found) {
     const DType values = found[operand.values]->dtype();
-    return real.dtype() == DType::kFloat32 && (values == DType::kUint8 || values == DType::kInt8);
+    return real.dtype() == DType::kFloat32 && is_byte(values);
   });
 }
 

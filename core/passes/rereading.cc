@@ -137,7 +137,7 @@ void join_halves(Graph& graph) {
 bool is_scattered_table(const Value& operand) {
   const int last = operand.rank() - 1;
   if (last < 1 || is_constant_along(operand, last) || operand.strides[last] == 1) return false;
-  const auto repeats = [&](int axis) { return operand.strides[axis] == 0 && operand.shape[axis].lower() > 1; };
+  const auto repeats = [&](int axis) { return operand.strides[axis] == 0 && operand.shape[axis].lower() > 2; };
   return operand.node->kind() != Kind::kIndex && std::ranges::any_of(std::views::iota(0, last), repeats);
 }
 

@@ -35,6 +35,7 @@ void narrow_products(Graph& graph, DType narrow);
 void multiply_in_float8(Graph& graph);
 void widen_halves(Graph& graph);
 void allow_tf32(Graph& graph, bool classical);
+void attend_to_pages(Graph& graph);
 void give_seats(Graph& graph, bool few);
 void write_planes(Graph& graph);
 void simplify_kernels(Graph& graph);
@@ -65,7 +66,7 @@ class InsertBefore {
 bool is_map(const Node& node);      // with or without row functions
 bool is_product(const Node& node);  // a matrix product or a convolution
 bool is_copy(const Node& node);
-// Whether a map reads each of the operand's elements several times, and its neighbours from places apart.
+// Whether a map reads each of the operand's elements more than twice, and its neighbours from places apart.
 bool is_scattered_table(const Value& operand);
 // `source` has as many elements as the node's output, which takes on its shape.
 void become_copy(Node& node, const Value& source);

@@ -34,9 +34,7 @@ Stake stake_of(const Expr& expr, const Instr& instr) {
 
 // Rounding to bytes is coarser than any product.
 bool quantises(const Expr& expr) {
-  return std::ranges::any_of(expr, [](const Instr& instr) {
-    return instr.fn == Fn::kCast && (instr.type == DType::kUint8 || instr.type == DType::kInt8);
-  });
+  return std::ranges::any_of(expr, [](const Instr& instr) { return instr.fn == Fn::kCast && is_byte(instr.type); });
 }
 
 // For each instruction, whether a decision rests on it.

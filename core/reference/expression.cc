@@ -20,8 +20,6 @@ void convert_as(const From* __restrict from, To* __restrict to, int64_t count) {
   for (; i < count; ++i) to[i] = kConvert(from[i]);
 }
 
-bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
-
 // Between float32 and a half type: what changes the precision of large weights.
 void convert_halves(const Tensor& from, DType dtype, std::byte* to) {
   const int64_t count = from.count();

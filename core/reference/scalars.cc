@@ -148,7 +148,7 @@ void store(const Operand& operand, int64_t offset, ConstSpan from) {
   if (size == 8) return store_as<uint64_t>(data, from, integer);
   if (size == 4) return store_as<uint32_t>(data, from, integer);
   if (size == 2) return store_as<uint16_t>(data, from, integer);
-  if (dtype == DType::kUint8 || dtype == DType::kInt8) return store_as<uint8_t>(data, from, integer);
+  if (is_byte(dtype)) return store_as<uint8_t>(data, from, integer);
   store_as<uint8_t>(data, from, fitted);
 }
 

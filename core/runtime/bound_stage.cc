@@ -83,6 +83,11 @@ bool BoundStage::set_sizes(const Ints& symbols) {
   return planned;
 }
 
+void BoundStage::tighten() {
+  plan_ = std::make_shared<Plan>(make_tight_plan(stage_.buffers, sizes_));
+  placed_ = false;
+}
+
 void BoundStage::point(const AddressUse& use, std::byte* buffer) const {
   // An empty view may start outside its buffer, where pointer arithmetic would be undefined.
   const uintptr_t offset = static_cast<uintptr_t>(sizes_[use.location.offset]) * size_of(use.operand->dtype);

@@ -15,10 +15,15 @@ class BoundStage {
 
   // Returns whether a new plan had to be made.
   bool set_sizes(const Ints& symbols);
+  // For a stage without branches: gives up the room that its plan has for other sizes.
+  void tighten();
   int64_t arena_bytes() const { return plan_->bytes; }
   // `slots` has the address on the device of each slot that the stage imports or exports.
   void set_addresses(std::byte* arena, std::span<std::byte* const> slots);
   void run(Stream& stream, RunMode mode, Interrupt& interrupt);
+  void repeat(Stream& stream, const Circuit& circuit, int64_t trips, Interrupt& interrupt) {
+    stream.repeat(steps_, replay_, circuit, trips, interrupt);
+  }
 
   const std::vector<Step>& steps() const { return steps_; }
 

@@ -22,7 +22,7 @@ int64_t length_of(const Node& node) {
 
 }  // namespace
 
-std::vector<Branching> find_branches(std::span<const Node* const> kernels) {
+std::vector<Branching> find_branches(std::span<const Node* const> kernels, std::span<const int> leaders) {
   std::vector<Branching> steps(kernels.size());
   std::vector<uint64_t> ancestors(kernels.size());  // among the 64 before each, with the bits of `follows`
   Ints ends(kernels.size());                        // of the longest chain up to each
@@ -30,9 +30,13 @@ std::vector<Branching> find_branches(std::span<const Node* const> kernels) {
   int64_t total = 0;
   for (int i = 0; i < std::ssize(kernels); ++i) {
     uint64_t needed = ~uint64_t{0} << (kBranchReach - 1);
-    for (const Value& input : kernels[i]->inputs) {
-      const auto maker = numbers.find(input.node);
-      if (maker != numbers.end() && i - maker->second < kBranchReach) needed |= uint64_t{1} << (i - maker->second - 1);
+    if (leaders[i] != i) needed |= 1;
+    for (int own = i; own < std::ssize(kernels) && leaders[own] == i; ++own) {
+      for (const Value& input : kernels[own]->inputs) {
+        const auto maker = numbers.find(input.node);
+        if (maker != numbers.end() && i - maker->second < kBranchReach)
+          needed |= uint64_t{1} << (i - maker->second - 1);
+      }
     }
     steps[i].last_beside = i;
     for (int back = 1; back <= std::min(i, 64); ++back) {

@@ -16,7 +16,8 @@ struct Branching {
   int last_beside = 0;   // the last step that need not wait for this one, or else this one
 };
 
-// One for each kernel, or none if so few could overlap that they are better off in a row.
-std::vector<Branching> find_branches(std::span<const Node* const> kernels);
+// One for each kernel, or none if so few could overlap that they are better off in a row. `leaders` has for each
+// the number of the step that may carry it out, which is its own unless it is among a kernel's followers.
+std::vector<Branching> find_branches(std::span<const Node* const> kernels, std::span<const int> leaders);
 
 }  // namespace omnifer

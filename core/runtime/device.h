@@ -5,6 +5,7 @@
 #include <span>
 
 #include "graph/graph.h"
+#include "runtime/circuit.h"
 
 namespace omnifer {
 
@@ -27,6 +28,8 @@ class Kernel {
   // Whether the kernel took this constant input for itself when it was prepared (to pack it, say). The runtime places
   // every other constant on the device.
   virtual bool owns(size_t /*input*/) const { return false; }
+  // How many of the steps after its own it may carry out at the same time, and so out of their order.
+  virtual int followers() const { return 0; }
   // For profiles: which implementation this is.
   virtual std::string name() const = 0;
 };
@@ -70,6 +73,9 @@ class Stream {
   // Runs the steps, calling `interrupt.poll()` where it can. Steps may share memory at different times. `replay` starts
   // as null and belongs to this list. An error's message starts with the step's `node->origin`.
   virtual void run(std::span<Step> steps, std::unique_ptr<Replay>& replay, RunMode mode, Interrupt& interrupt) = 0;
+  // For steps that have just made a loop's trip: makes up to so many more, and then stacks the last one's results.
+  virtual void repeat(std::span<Step> steps, std::unique_ptr<Replay>& replay, const Circuit& circuit, int64_t trips,
+                      Interrupt& interrupt);
   // Waits for all work, and throws what its kernels found, such as an index out of range. The stream stays usable.
   // A long wait, here or in a copy, calls `poll_interrupt`.
   virtual void finish() = 0;
@@ -116,6 +122,9 @@ class Device {
   // Memory for weights and for users' tensors, which every stream may use at once. Its release must not disturb work
   // that is under way.
   virtual Memory allocate(int64_t bytes) = 0;
+  // Memory at one address for the host and for its kernels, which may reach it slowly. No work may use it at its
+  // release.
+  virtual Memory allocate_shared(int64_t bytes) { return allocate(bytes); }
   // Gives idle memory back to the system.
   virtual void trim() {}
 };

@@ -90,6 +90,10 @@ std::vector<Datum> Execution::run_programs(const Lowerable& source, Specializati
       for (const int slot : stage.dead) frame.slots[slot] = {};
       ++bound;
     }
+    const Program& program = *frame.program;
+    const bool is_only_kernels = next == &source && source.by_value.empty() && program.remainder == nullptr &&
+                                 program.stages.size() == 1 && !program.stages.front().kernels.empty();
+    repeatable_ = is_only_kernels && mode_ == RunMode::kNormal ? &lane_.stages_of(frame.program).front() : nullptr;
     arguments.clear();
     for (const Fetch& output : frame.program->outputs) arguments.push_back(fetch(frame, output, false));
     frame.slots.clear();
@@ -99,20 +103,34 @@ std::vector<Datum> Execution::run_programs(const Lowerable& source, Specializati
 
 void Execution::run_kernels(Frame& frame, const Stage& stage, BoundStage& bound) {
   if (bound.set_sizes(frame.symbols)) ++engine_.plans;
-  std::byte* arena = lane_.arena(bound.arena_bytes());
+  std::byte* arena = nullptr;
+  try {
+    arena = lane_.arena(bound.arena_bytes());
+  } catch (const Error& error) {
+    if (error.code() != Code::kOutOfMemory || !stage.branches.empty()) throw;
+    bound.tighten();
+    arena = lane_.arena(bound.arena_bytes());
+  }
   for (const int slot : stage.imports) frame.addresses[slot] = on_device(frame, slot).data();
-  for (const auto& [slot, type] : stage.exports) {
-    Ints shape = evaluate(type->shape, frame.symbols);
+  const auto destination_of = [&](int slot) {
     const auto [given, wanted] = frame.destinations.empty() ? Destination() : frame.destinations[slot];
-    const bool direct = given != nullptr && given->shape == evaluate(*wanted, frame.symbols);
-    frame.slots[slot].datum =
-        direct ? given->reshaped(std::move(shape)) : lane_.allocate(type->dtype, std::move(shape));
-    frame.addresses[slot] = frame.slots[slot].datum.tensor.data();
+    const auto fits = [&](int64_t size, const Dim& own) { return size == own.evaluate(frame.symbols); };
+    return given != nullptr && std::ranges::equal(given->shape, *wanted, fits) ? given : nullptr;
+  };
+  for (const auto& [slot, type] : stage.exports) {
+    const Tensor* given = destination_of(slot);
+    if (given == nullptr) frame.slots[slot].datum = lane_.allocate(type->dtype, evaluate(type->shape, frame.symbols));
+    frame.addresses[slot] = (given != nullptr ? *given : frame.slots[slot].datum.tensor).data();
   }
   bound.set_addresses(arena, frame.addresses);
   const double start = mode_ == RunMode::kTimed ? seconds_now() : 0;
   bound.run(lane_.stream(), mode_, interrupt_);
   if (mode_ == RunMode::kTimed) engine_.profile.add_steps(bound.steps(), start, lane_.number());
+  // Only now, since a GPU is at work meanwhile.
+  for (const auto& [slot, type] : stage.exports) {
+    if (const Tensor* given = destination_of(slot))
+      frame.slots[slot].datum = given->reshaped(evaluate(type->shape, frame.symbols));
+  }
 }
 
 void Execution::run_host_step(Frame& frame, const Stage& stage) {

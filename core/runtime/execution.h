@@ -26,6 +26,13 @@ class Execution final : public SubgraphRunner {
   Tensor stack(const std::vector<Tensor>& tensors) override;
   Tensor concatenate(const std::vector<Tensor>& tensors) override;
   Symbols symbols() const override;
+  bool can_repeat() const override { return repeatable_ != nullptr; }
+  void repeat(const Circuit& circuit, int64_t trips) override {
+    repeatable_->repeat(lane_.stream(), circuit, trips, interrupt_);
+  }
+  Place place() const override { return engine_.device.place(); }
+  Tensor allocate(DType dtype, Ints shape) override { return lane_.allocate(dtype, std::move(shape)); }
+  Tensor copy_to_device(const Tensor& tensor) override { return lane_.copy(tensor, place()); }
   void parallel_for(int64_t tasks, const std::function<void(int64_t)>& body) override;
 
  private:
@@ -44,8 +51,9 @@ class Execution final : public SubgraphRunner {
   Lane& lane_;
   Interrupt& interrupt_;
   RunMode mode_;
-  Frame* caller_ = nullptr;      // whose step of the host is under way
-  std::vector<Memory> strings_;  // what string elements may point into
+  Frame* caller_ = nullptr;           // whose step of the host is under way
+  BoundStage* repeatable_ = nullptr;  // the one stage of the program that ran last, if it has no more
+  std::vector<Memory> strings_;       // what string elements may point into
 };
 
 }  // namespace omnifer

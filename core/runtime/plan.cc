@@ -127,6 +127,10 @@ Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities) {
   return branching.bytes - in_order.bytes <= kMostForBranches ? branching : in_order;
 }
 
+Plan make_tight_plan(const std::vector<ArenaBuffer>& buffers, const Ints& sizes) {
+  return make_plan(buffers, capacities_for(nullptr, buffers, sizes));
+}
+
 bool PlanCache::update(std::shared_ptr<const Plan>& plan, const std::vector<ArenaBuffer>& buffers, const Ints& sizes) {
   if (plan != nullptr && suits(*plan, buffers, sizes)) return false;
   const std::scoped_lock lock(mutex_);

@@ -29,6 +29,9 @@ struct Plan {
 // `buffers` are in the order of their first steps. It allows for branches where that takes little more memory.
 Plan make_plan(const std::vector<ArenaBuffer>& buffers, Ints capacities);
 
+// With no room to grow.
+Plan make_tight_plan(const std::vector<ArenaBuffer>& buffers, const Ints& sizes);
+
 // A stage's most recent plans. Thread-safe.
 class PlanCache {
  public:

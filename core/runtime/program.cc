@@ -13,6 +13,16 @@
 namespace omnifer {
 namespace {
 
+// For each step, the number of the one that may carry it out.
+std::vector<int> leaders_in(const Stage& stage) {
+  std::vector<int> leaders;
+  while (leaders.size() < stage.kernels.size()) {
+    const int leader = static_cast<int>(leaders.size());
+    leaders.insert(leaders.end(), 1 + stage.kernels[leader].kernel->followers(), leader);
+  }
+  return leaders;
+}
+
 // Gives every buffer of a program whose stages have their kernels a slot, a place in the arena or a weight.
 class BufferHomes {
  public:
@@ -153,7 +163,7 @@ class BufferHomes {
     return {Location::Home::kSlot, slot, offset};
   }
 
-  Location place_output(Stage& stage, const Node& node, int output, int step) {
+  Location place_output(Stage& stage, const Node& node, int output, int step, int leader) {
     const Type& type = node.outputs[output];
     note_sizes(stage, type.shape);
     note_sizes(stage, node.strides_of(output));
@@ -166,19 +176,21 @@ class BufferHomes {
     }
     const auto [entry, is_new] = arena_.try_emplace(buffer, stage.buffers.size());
     const Dim span = node.seat.pitch == 0 ? product(type.shape) : buffer.first->span_of(0);
-    if (is_new) stage.buffers.push_back({size_number(stage, span), size_of(type.dtype), step});
+    if (is_new) stage.buffers.push_back({size_number(stage, span), size_of(type.dtype), leader});
     note_use(stage, entry->second, step);
     return {Location::Home::kArena, entry->second, offset};
   }
 
   void place(Stage& stage) {
+    const std::vector<int> leaders = leaders_in(stage);
     int step = 0;
     for (Stage::KernelUse& use : stage.kernels) {
       const Node& node = *use.node;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         use.inputs.push_back(place_input(stage, node.inputs[i], use.kernel->owns(i), step));
       }
-      for (int i = 0; i < std::ssize(node.outputs); ++i) use.outputs.push_back(place_output(stage, node, i, step));
+      for (int i = 0; i < std::ssize(node.outputs); ++i)
+        use.outputs.push_back(place_output(stage, node, i, step, leaders[step]));
       note_sizes(stage, node.primitive->symbolic_fields());
       ++step;
     }
@@ -252,7 +264,7 @@ Program::Program(std::unique_ptr<Graph> optimized, const ProgramResources& resou
   if (resources.device.overlaps_steps() && !resources.weights.budget().has_limit()) {
     auto first = nodes.begin();
     for (Stage& stage : stages) {
-      stage.branches = find_branches({first, stage.kernels.size()});
+      stage.branches = find_branches({first, stage.kernels.size()}, leaders_in(stage));
       first += std::ssize(stage.kernels);
     }
   }

@@ -6,6 +6,7 @@
 
 #include "base/allowance.h"
 #include "graph/binding.h"
+#include "runtime/looping.h"
 
 namespace omnifer {
 namespace {
@@ -15,8 +16,8 @@ using ops::read_integer;
 using ops::row_of;
 using ops::tensor_in;
 
-// The rows of one output, until they are joined.
-using Stack = std::vector<Tensor>;
+// The device may take over after so many trips, if the last one left the carried values' shapes as they were.
+constexpr int64_t kSteeredTrips = 2;
 
 // A subgraph with the captured arguments that its node was given.
 class Callee {
@@ -30,6 +31,7 @@ class Callee {
     parameters.insert(parameters.end(), captured_.begin(), captured_.end());
     return runner_.call(subgraph_, std::move(parameters));
   }
+  Trips trips() const { return {subgraph_, captured_}; }
 
  private:
   SubgraphRunner& runner_;
@@ -38,8 +40,27 @@ class Callee {
 };
 
 void push(Stack& stack, const Datum& row) {
-  Allowance::require_tensors(std::ssize(stack) + 1);
-  stack.push_back(tensor_in(row, "a scan output"));
+  Allowance::require_tensors(std::ssize(stack.rows) + 1);
+  stack.rows.push_back(tensor_in(row, "a scan output"));
+}
+
+// It has at least one row.
+Tensor joined(SubgraphRunner& runner, Stack stack, bool backwards = false) {
+  if (backwards) std::ranges::reverse(stack.rows);
+  if (stack.runs.empty()) return runner.stack(stack.rows);
+  const Tensor start = runner.stack(stack.rows);
+  for (Tensor& run : stack.runs) {
+    if (!std::ranges::equal(std::span(run.shape).subspan(1), std::span(start.shape).subspan(1)) ||
+        run.dtype != start.dtype)
+      fail(Code::kInvalidArgument, "cannot stack ", row_of(run, 0), " on ", stack.rows[0]);
+    if (!backwards) continue;
+    Ints strides = run.strides;
+    strides[0] = -strides[0];
+    run = run.view(run.shape, strides, (run.shape[0] - 1) * run.strides[0]);
+  }
+  stack.runs.insert(stack.runs.begin(), start);
+  if (backwards) std::ranges::reverse(stack.runs);
+  return runner.concatenate(stack.runs);
 }
 
 // For an output whose type says that it is empty. A size that only a trip would have told is 0.
@@ -80,8 +101,20 @@ Data run_loop(const Node& node, SubgraphRunner& runner, const Data& inputs) {
   Datum goes_on = inputs[1];
   Data carried(inputs.begin() + 2, inputs.begin() + 2 + loop.carried);
   std::vector<Stack> stacks(loop.empty_stacks.size());
-  for (int64_t trip = 0; trip < most_trips && read_integer(runner, goes_on, "the condition") != 0; ++trip) {
-    Data results = body(parameters(trip, std::exchange(carried, {})));
+  Trips trips = body.trips();
+  trips.counter_shape = Ints(loop.trip_rank, 1);
+  trips.yes = yes;
+  trips.end = most_trips;
+  bool may_hand_over = false;
+  while (trips.next < trips.end && read_integer(runner, goes_on, "the condition") != 0) {
+    if (std::exchange(may_hand_over, false)) {
+      goes_on = hand_over(runner, trips, carried, stacks);
+      continue;
+    }
+    const Data before = trips.next + 1 == kSteeredTrips ? carried : Data();
+    Data results = body(parameters(trips.next++, std::exchange(carried, {})));
+    if (trips.next == kSteeredTrips)
+      may_hand_over = can_hand_over(runner, trips, before, std::span(results).subspan(1));
     auto result = std::make_move_iterator(results.begin());
     goes_on = *result++;
     carried.assign(result, result + loop.carried);
@@ -92,8 +125,8 @@ Data run_loop(const Node& node, SubgraphRunner& runner, const Data& inputs) {
   for (size_t i = 0; i < stacks.size(); ++i) {
     const Type& known = node.outputs[loop.carried + i];
     const Type& empty = known.form == Type::Form::kTensor ? known : loop.empty_stacks[i];
-    if (!stacks[i].empty()) {
-      outputs.emplace_back(runner.stack(stacks[i]));
+    if (!stacks[i].rows.empty()) {
+      outputs.emplace_back(joined(runner, std::move(stacks[i])));
     } else if (empty.form == Type::Form::kTensor) {
       outputs.emplace_back(empty_of(empty, runner.symbols()));
     } else {
@@ -104,21 +137,32 @@ Data run_loop(const Node& node, SubgraphRunner& runner, const Data& inputs) {
 }
 
 // Walks the first `length` rows. `own` is the carried values, which it updates, and then the walked tensors.
-std::vector<Stack> walk_rows(const ForEachRow& walk, const Callee& body, Data& own, int64_t length) {
+// Each stack has no type if there were none.
+std::vector<Tensor> walk_rows(const ForEachRow& walk, SubgraphRunner& runner, const Callee& body, Data& own,
+                              int64_t length) {
   std::vector<Stack> stacks(walk.stack_axes.size());
-  for (int64_t step = 0; step < length; ++step) {
-    Data parameters(own.begin(), own.begin() + walk.carried);
-    for (const int64_t backwards : walk.reads_backwards) {
-      parameters.emplace_back(row_of(own[parameters.size()].tensor, backwards != 0 ? length - 1 - step : step));
-    }
+  const std::span carried = std::span(own).first(walk.carried);
+  Data walked(own.begin() + walk.carried, own.end());
+  for (Datum& all : walked) all.tensor.shape[0] = length;
+  Trips trips = body.trips();
+  trips.walked = walked;
+  trips.reads_backwards = walk.reads_backwards;
+  trips.end = length;
+  while (trips.next < length) {
+    Data parameters(carried.begin(), carried.end());
+    for (size_t i = 0; i < walked.size(); ++i)
+      parameters.emplace_back(
+          row_of(walked[i].tensor, walk.reads_backwards[i] != 0 ? length - 1 - trips.next : trips.next));
     Data results = body(std::move(parameters));
+    const bool hands_over = ++trips.next == kSteeredTrips && can_hand_over(runner, trips, carried, results);
     std::move(results.begin(), results.begin() + walk.carried, own.begin());
     for (size_t i = 0; i < stacks.size(); ++i) push(stacks[i], results[walk.carried + i]);
+    if (hands_over) hand_over(runner, trips, carried, stacks);
   }
-  for (size_t i = 0; i < stacks.size(); ++i) {
-    if (walk.stacks_backwards[i] != 0) std::ranges::reverse(stacks[i]);
-  }
-  return stacks;
+  std::vector<Tensor> stacked(stacks.size());
+  for (size_t i = 0; length > 0 && i < stacks.size(); ++i)
+    stacked[i] = joined(runner, std::move(stacks[i]), walk.stacks_backwards[i] != 0);
+  return stacked;
 }
 
 // The results of a step on rows of zeros, whose shapes are those of any step.
@@ -132,22 +176,23 @@ Data trial_step(const ForEachRow& walk, const Callee& body, Data own) {
 Data run_batch_of_rows(const ForEachRow& walk, SubgraphRunner& runner, const Callee& body, const Data& inputs) {
   const Ints lengths = runner.to_host(inputs.back().tensor).to_ints();
   const int64_t padded = inputs[walk.carried].tensor.shape[1];
-  std::vector<Stack> batches(walk.carried + walk.stack_axes.size());
+  std::vector<std::vector<Tensor>> batches(walk.carried + walk.stack_axes.size());
   for (int64_t entry = 0; entry < std::ssize(lengths); ++entry) {
     if (lengths[entry] < 1 || lengths[entry] > padded) {
       fail(Code::kInvalidArgument, "the length ", lengths[entry], " is not between 1 and ", padded);
     }
     Data own;
     for (int i = 0; i < walk.body->parameter_count; ++i) own.emplace_back(row_of(inputs[i].tensor, entry));
-    std::vector<Stack> stacks = walk_rows(walk, body, own, lengths[entry]);
+    const std::vector<Tensor> stacks = walk_rows(walk, runner, body, own, lengths[entry]);
     for (int i = 0; i < walk.carried; ++i) batches[i].push_back(tensor_in(own[i], "a state"));
     for (size_t i = 0; i < stacks.size(); ++i) {
-      stacks[i].resize(padded, Tensor::zeros(stacks[i][0].dtype, stacks[i][0].shape));
-      batches[walk.carried + i].push_back(runner.stack(stacks[i]));
+      Ints rest = stacks[i].shape;
+      rest[0] = padded - lengths[entry];
+      batches[walk.carried + i].push_back(runner.concatenate({stacks[i], Tensor::zeros(stacks[i].dtype, rest)}));
     }
   }
   Data outputs;
-  for (const Stack& batch : batches) outputs.emplace_back(runner.stack(batch));
+  for (const std::vector<Tensor>& batch : batches) outputs.emplace_back(runner.stack(batch));
   return outputs;
 }
 
@@ -158,16 +203,16 @@ Data run_for_each_row(const Node& node, SubgraphRunner& runner, const Data& inpu
   if (walk.batched) return run_batch_of_rows(walk, runner, body, inputs);
 
   Data own(inputs.begin(), inputs.begin() + own_count);
-  const std::vector<Stack> stacks = walk_rows(walk, body, own, own.back().tensor.shape[0]);
+  const int64_t length = own.back().tensor.shape[0];
+  const std::vector<Tensor> stacks = walk_rows(walk, runner, body, own, length);
   Data outputs(own.begin(), own.begin() + walk.carried);
   for (size_t i = 0; i < stacks.size(); ++i) {
     const Type& known = node.outputs[walk.carried + i];
-    if (stacks[i].empty() && known.form == Type::Form::kTensor) {
+    if (length == 0 && known.form == Type::Form::kTensor) {
       outputs.emplace_back(empty_of(known, runner.symbols()));
       continue;
     }
-    const Tensor stacked =
-        stacks[i].empty() ? empty_stack_like(trial_step(walk, body, own)[walk.carried + i]) : runner.stack(stacks[i]);
+    const Tensor stacked = length == 0 ? empty_stack_like(trial_step(walk, body, own)[walk.carried + i]) : stacks[i];
     outputs.emplace_back(ops::with_axis_moved(stacked, 0, walk.stack_axes[i]));
   }
   return outputs;

@@ -159,6 +159,57 @@ def test_an_endless_loop_times_out(device):
         open_model(model, device=device).run({"x": floats(1)}, timeout=0.05)
 
 
+# Once trips are alike the device takes them over. Each body gives the next `a` and `b`, and a row.
+STEADY_BODIES = {
+    "plain": "t = Mul(a, rate) a2 = Add(t, b) b2 = Cos(b) row = Sub(a2, x)",
+    "counter": "f = Cast <to = 1> (i) a2 = Add(a, f) b2 = Identity(b) row = Identity(i)",
+    "old values stacked": "a2 = Add(a, x) b2 = Neg(b) row = Identity(a)",
+    "swapped": "a2 = Identity(b) b2 = Add(a, x) row = Neg(a)",
+    "one result twice": "a2 = Add(a, b) b2 = Identity(a2) row = Identity(rate)",
+    "looked up": "r = Gather(table, i) a2 = Add(a, r) b2 = Identity(x) row = Greater(a2, b)",
+}
+
+
+@pytest.mark.parametrize("condition", ["Identity(c)", "Less(i, last)"])
+@pytest.mark.parametrize("body", STEADY_BODIES)
+def test_a_steady_loop_ends_at_any_trip(body, condition, device):
+    model = f"""g (int64 n, int64 last, float[k] x, float[m, k] table) => (y, z, rows)
+        <float rate = {{0.9}}, bool go = {{1}}> {{
+        y, z, rows = Loop(n, go, x, x) <body = f (int64 i, bool c, float[k] a, float[k] b) => (bool c2, a2, b2, row) {{
+            c2 = {condition} {STEADY_BODIES[body]} }}> }}"""
+    stops = [(100, 99), (7, 99), (6, 99), (100, 2), (100, 3), (100, 4), (100, 57), (100, 99), (41, 40)]
+    feeds = [
+        {"n": ints(n), "last": ints(last), "x": floats(5 + n % 2 * 3), "table": floats(n, 5 + n % 2 * 3)}
+        for n, last in stops
+    ]
+    assert_matches_onnxruntime(model, feeds, device)
+
+
+def test_a_loop_never_makes_the_trip_that_would_fail(device):
+    model = """g (int64[m] next) => (path) <bool go = {1}, int64 start = {0}, int64 end = {1000}> {
+        last, path = Loop("", go, start) <body = f (int64 i, bool c, int64 at) => (bool c2, int64 to, int64 row) {
+            to = Gather(next, at) c2 = Less(to, end) row = Neg(to) }> }"""
+    feeds = [{"next": ints([*range(1, count), 1000])} for count in (3, 9, 50, 777)]
+    session = assert_matches_onnxruntime(model, feeds, device)
+    with pytest.raises(omnifer.InvalidArgumentError, match=r"Gather.*999"):
+        session.run({"next": ints([*range(1, 50), 999])})
+
+
+def test_a_long_loop_stacks_all_its_rows(device):
+    model = """g (int64 n, int64[2] x) => (y, rows) { y, rows = Loop(n, "", x)
+        <body = f (int64 i, bool c, int64[2] a) => (bool c2, int64[2] b, int64[2] row) {
+            c2 = Identity(c) b = Add(a, i) row = Neg(b) }> }"""
+    y, rows = open_model(model, device=device).run({"n": ints(20_000), "x": ints([0, 5])}).values()
+    expected = np.arange(20_000).cumsum()[:, None] + [0, 5]
+    assert_same([y, rows], [expected[-1], -expected])
+
+
+def test_an_endless_loop_of_kernels_times_out(device):
+    model = 'g (float[1] x) => (y) { y = Loop("", "", x) <body = b (i, c, v) => (c, w) { w = Cos(v) }> }'
+    with pytest.raises(omnifer.TimedOutError):
+        open_model(model, device=device).run({"x": floats(1)}, timeout=0.5)
+
+
 def test_nested_loops_read_every_outer_scope(device):
     model = """g (int64 n, float[k] x) => (float[] y) <float half = {0.5}, bool go = {1}> {
         y = Loop(n, go, x) <body = outer (int64 i, bool c, float[] a) => (bool c2, float[] b) {
@@ -176,16 +227,16 @@ SCAN = """g (float[3] s0, float[3, t] a, float[t, 3] b) => (float[] s, float[] y
 
 
 def test_scan_axes_and_directions(device):
-    feeds = [{"s0": floats(3), "a": floats(3, t), "b": floats(t, 3)} for t in (1, 4, 0)]
-    session = assert_matches_onnxruntime(SCAN, feeds[:2], device)
-    assert_same(list(session.run(feeds[2]).values()), [floats(3), floats(3, 0), floats(0, 3)])
+    feeds = [{"s0": floats(3), "a": floats(3, t), "b": floats(t, 3)} for t in (1, 4, 6, 90, 0)]
+    session = assert_matches_onnxruntime(SCAN, feeds[:-1], device)
+    assert_same(list(session.run(feeds[-1]).values()), [floats(3), floats(3, 0), floats(0, 3)])
 
 
 def test_scan_of_opset_8_pads_short_entries(device):
-    text = """g (int64[2] lengths, float[2, 3] s0, float[2, 4, 3] x) => (float[] s, float[] y) {
+    text = """g (int64[2] lengths, float[2, 3] s0, float[2, 12, 3] x) => (float[] s, float[] y) {
         s, y = Scan(lengths, s0, x) <num_scan_inputs = 1, directions = [1],
             body = f (float[3] h, float[3] p) => (float[3] n, float[3] u) { n = Add(h, p) u = Neg(n) }> }"""
-    feed = {"lengths": ints([2, 4]), "s0": floats(2, 3), "x": floats(2, 4, 3)}
+    feed = {"lengths": ints([2, 9]), "s0": floats(2, 3), "x": floats(2, 12, 3)}
     assert_matches_onnxruntime(parse(text, opset=8), [feed], device)
 
 

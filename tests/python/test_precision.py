@@ -5,6 +5,8 @@ import onnx
 import pytest
 from onnx_text import open_model, parse
 
+import omnifer
+
 RANDOM = np.random.default_rng(0)
 
 
@@ -89,6 +91,21 @@ def test_no_input_overflows_float8(rows, device):
     y, expected = run(body, x, weights, device, precision="fp8"), run(body, x, weights, "cpu")
     error = np.linalg.norm(y - expected, axis=1) / np.linalg.norm(expected, axis=1)
     assert error.max() < 0.1
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_float8_finds_the_scales_that_no_bound_gives(rows, device):
+    """A gate has no bound. Its rows differ by a factor of thousands, and the last is zeros."""
+    x = (normal(300, 256) * np.append(np.geomspace(5, 2e-2, 299), 0)[:, None]).astype(np.float32)[:rows]
+    body = """e = MatMul(x, first) r = Relu(e) a = MatMul(r, up) b = MatMul(r, gate) g = Relu(b) h = Mul(a, g)
+        o = MatMul(h, down) p = Relu(o) y = MatMul(p, last)"""
+    weights = {name: normal(256, 256, scale=0.1) for name in ("first", "up", "gate")}
+    weights |= {"down": normal(256, 2048, scale=0.1), "last": normal(2048, 256, scale=0.02)}
+    y, expected = run(body, x, weights, device, precision="fp8"), run(body, x, weights, "cpu")
+    error, size = np.linalg.norm(y - expected, axis=1), np.linalg.norm(expected, axis=1)
+    assert np.all(error <= 0.1 * size)
+    if device != "cpu" and omnifer.devices()["devices"][1]["compute_capability"] in ("8.9", "9.0"):
+        assert error[0] > 0.01 * size[0]
 
 
 def test_a_model_that_is_quantised_to_float8(device):

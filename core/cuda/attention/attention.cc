@@ -91,9 +91,16 @@ void write_fields(GpuFunction& function, const Attention& attention) {
   function.flag("kLimitsAhead", attention.ahead != Attention::kUnbounded);
   function.line("constexpr i64 kBehind = ", attention.behind, "ll, kAhead = ", attention.ahead, "ll;");
   function.line("DEVICE i64 first_place(P p) { return ", function.node_size(0).text, "; }");
+  function.line("DEVICE int paged_keys(P p) { return ", function.node_size(1).text, "; }");
+  function.flag("kLongPages", has_long_pages(function.node()));
 }
 
 }  // namespace
+
+bool has_long_pages(const Node& node) {
+  const Dim& size = node.inputs[1].dim(2);
+  return node.primitive->as<Attention>().has(Extra::kPages) && size != 0 && is_multiple(size, 128);
+}
 
 void write_attention(GpuFunction& function, int store_width) {
   const auto& attention = function.node().primitive->as<Attention>();

@@ -28,6 +28,9 @@ std::unique_ptr<AttentionMethod> make_plain_attention(GpuKernel& kernel, const T
 // The widest heads that tensor cores take.
 constexpr int64_t kWidestHead = 512;
 
+// Whether its keys lie in pages that hold whole tiles of up to 128.
+bool has_long_pages(const Node& node);
+
 // Defines what kernels/attention.cuh needs, for stores of that many elements.
 void write_attention(GpuFunction& function, int store_width);
 // And what kernels/attention_exact.cuh does.

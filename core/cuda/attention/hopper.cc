@@ -191,8 +191,9 @@ std::unique_ptr<AttentionMethod> make_hopper_attention(GpuKernel& kernel, const 
     return width.is_constant() && width != 0 && width.constant() % 8 == 0 && width.constant() <= kWidestHead &&
            suits_tensor_maps(input);
   };
-  const bool applies = target.is_hopper() && is_half(node.inputs[0].dtype()) && !attention.has(Extra::kPages) &&
-                       attention.scale > 0 && node.inputs[0].dim(2).upper() >= kFewestQueries &&
+  const bool applies = target.is_hopper() && is_half(node.inputs[0].dtype()) &&
+                       (!attention.has(Extra::kPages) || has_long_pages(node)) && attention.scale > 0 &&
+                       node.inputs[0].dim(2).upper() >= kFewestQueries &&
                        std::all_of(node.inputs.begin(), node.inputs.begin() + 3, suits);
   return applies ? std::make_unique<HopperAttention>(kernel, target) : nullptr;
 }

@@ -51,11 +51,17 @@ Number GpuFunction::number(const Slot& slot) {
   return {slot.value, cat("p.words[", position, ']')};
 }
 
+void GpuFunction::go_on_to(const Node& next) {
+  first_input_ += static_cast<int>(node_->inputs.size());
+  first_output_ += static_cast<int>(node_->outputs.size());
+  node_ = &next;
+}
+
 Layout GpuFunction::layout(int operand) {
   // Node::value changes nothing; it is not const only because a Value may be used to.
   const Value value = operand >= 0 ? node_->inputs[operand] : const_cast<Node*>(node_)->value(-1 - operand);
   Layout layout = layout_of(value);
-  layout.operand = operand;
+  layout.operand = operand += operand >= 0 ? first_input_ : -first_output_;
   layout.data = number({Slot::Field::kData, operand, 0, 0}).text;
   for (int axis = 0; axis < value.rank(); ++axis) {
     layout.axes[axis].size = number({Slot::Field::kSize, operand, axis, value.shape[axis]});

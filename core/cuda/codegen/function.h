@@ -38,6 +38,9 @@ class GpuFunction {
   void flag(std::string_view name, bool value) { line("constexpr bool ", name, " = ", value ? "true;" : "false;"); }
   void alias(std::string_view name, std::string_view type) { line("using ", name, " = ", type, ';'); }
 
+  // For a function that carries out several nodes, whose operands follow one another in its call: what is written next
+  // is for this one.
+  void go_on_to(const Node& next);
   const Node& node() const { return *node_; }
   Layout layout(int operand);
   Number node_size(int number);  // of the primitive's `symbolic_fields`
@@ -80,6 +83,8 @@ class GpuFunction {
   Number number(const Slot& slot);
 
   const Node* node_;
+  int first_input_ = 0;  // of that node, in the call
+  int first_output_ = 0;
   std::string file_;
   Sizes sizes_;
   Declared arguments_;

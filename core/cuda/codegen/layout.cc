@@ -90,6 +90,4 @@ DType bits_type(DType dtype) {
   return size == 1 ? DType::kUint8 : size == 2 ? DType::kUint16 : size == 4 ? DType::kUint32 : DType::kUint64;
 }
 
-bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
-
 }  // namespace omnifer::cuda

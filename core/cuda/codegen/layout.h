@@ -12,7 +12,7 @@ namespace omnifer::cuda {
 constexpr int kOutput = -1;
 constexpr int kSecondOutput = -2;
 constexpr int kThirdOutput = -3;
-constexpr int kNoOperand = -4;  // memory of the kernel's own, which is always aligned
+constexpr int kNoOperand = -1000;  // memory of the kernel's own, which is always aligned
 
 // A size or a stride, and an expression in CUDA C++ that gives it.
 struct Number {
@@ -60,6 +60,5 @@ const char* element_name(DType dtype);
 const char* value_name(DType dtype);
 // The unsigned type of the same size, for kernels that only move bytes.
 DType bits_type(DType dtype);
-bool is_half(DType dtype);
 
 }  // namespace omnifer::cuda

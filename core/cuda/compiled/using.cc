@@ -40,10 +40,10 @@ class CompiledGpu : public GpuDevice {
         name_(std::move(name)),
         command_(std::move(command)) {
     context.offer(section_);
-    // Outputs outlive their session, and may be copied with it.
-    const auto copy = make_copy_function();
+    // Outputs outlive their session, and may be copied with one of these.
+    const CommonFunctions common;
     try {
-      context.load(std::array<const GpuFunction*, 1>{copy.get()});
+      context.load(common.all());
     } catch (const Error& error) {
       if (error.code() != Code::kDevice) throw;
       throw Unfit(cat("is refused by the driver (", error.what(), ')'));
@@ -73,6 +73,11 @@ class CompiledGpu : public GpuDevice {
     }
     if (choices_ != nullptr) kernel->share_choices(choices_);
     return kernel;
+  }
+
+  bool can_run(const Join& join) const override {
+    return std::ranges::all_of(join.functions(),
+                               [&](const auto& function) { return section_->has(function->identity()); });
   }
 
   void require_compiler(const Node& node) {

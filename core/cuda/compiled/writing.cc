@@ -9,6 +9,7 @@
 #include "cuda/compiled/gpus.h"
 #include "cuda/device.h"
 #include "cuda/gpu_device.h"
+#include "cuda/joins/joins.h"
 #include "cuda/loader/files.h"
 #include "cuda/loader/survey.h"
 
@@ -18,7 +19,10 @@ namespace {
 // A GPU that runs nothing, and notes every function that the kernels of its nodes have.
 class AbsentGpu : public GpuTraits {
  public:
-  explicit AbsentGpu(Section section) : section_(std::move(section)) { note(*make_copy_function()); }
+  explicit AbsentGpu(Section section) : section_(std::move(section)) {
+    const CommonFunctions common;
+    for (const GpuFunction* function : common.all()) note(*function);
+  }
 
   Place place() const override { return gpu_place(0); }
   std::unique_ptr<Stream> open_stream(const KernelOptions& /*options*/) override { refuse(); }
@@ -29,11 +33,11 @@ class AbsentGpu : public GpuTraits {
     Target target = section_.target;
     for (const int64_t count : section_.multiprocessors) {
       target.multiprocessors = static_cast<int>(count);
-      for (const Node* node : nodes) {
-        const KernelCensus census;
-        const std::unique_ptr<GpuKernel> kernel = make_kernel(*node, target, options);
-        for (const GpuFunction* function : census.functions()) note(*function);
-      }
+      const KernelCensus census;
+      std::vector<std::unique_ptr<GpuKernel>> kernels;
+      for (const Node* node : nodes) kernels.push_back(make_kernel(*node, target, options));
+      find_joins(kernels);
+      for (const GpuFunction* function : census.functions()) note(*function);
     }
     return {};
   }

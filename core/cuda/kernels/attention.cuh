@@ -11,7 +11,7 @@ constexpr int kFarthest = 1 << 30;
 
 DEVICE i64 within(i64 number, i64 low, i64 high) { return min(max(number, low), high); }
 
-DEVICE int key_count(P p) { return keys(p).size[2] * (kPaged ? pages(p).size[1] : 1); }
+DEVICE int key_count(P p) { return kPaged ? paged_keys(p) : keys(p).size[2]; }
 
 // The last axis of a view, at one position of the three before it.
 template <class V>
@@ -19,13 +19,18 @@ DEVICE auto* line(const V& view, i64 sequence, u32 head, i64 position) {
   return view.data + sequence * view.stride[0] + head * view.stride[1] + position * view.stride[2];
 }
 
+DEVICE u32 page_size(P p) { return max(int(keys(p).size[2]), 1); }
+DEVICE int row_in_page(P p, int key) { return kPaged ? key % page_size(p) : key; }
+// The table's entry for the key, or else its last.
+DEVICE const i64* page_entry(P p, u32 sequence, int key) {
+  const auto table = pages(p);
+  return table.data + sequence * table.stride[0] + min(key / page_size(p), u32(table.size[1]) - 1) * table.stride[1];
+}
+
 // Of the keys or of the values.
 template <class V>
 DEVICE auto* key_line(P p, const V& view, u32 sequence, u32 group, int key) {
-  if (!kPaged) return line(view, sequence, group, key);
-  const auto table = pages(p);
-  const u32 page_size = max(int(view.size[2]), 1);
-  return line(view, table.data[sequence * table.stride[0] + key / page_size * table.stride[1]], group, key % page_size);
+  return line(view, kPaged ? *page_entry(p, sequence, key) : sequence, group, row_in_page(p, key));
 }
 
 DEVICE Real outer_bias_at(P p, u32 sequence, u32 head, int key) {

@@ -48,7 +48,7 @@ struct Job {
         first_query(tile * kQueries),
         last_query(min(first_query + kQueries, int(queries(p).size[2])) - 1),
         sight(p, sequence),
-        begin(sight.first(first_query) / 8 * 8),
+        begin(sight.first(first_query) & -(kPaged ? kKeys : 8)),
         end(sight.end(last_query)) {
     if (kOuterBiased && (may_look_outside(p, first_query) | may_look_outside(p, last_query))) {
       begin = 0;
@@ -97,9 +97,10 @@ DEVICE void produce(P p) {
   Ring key_ring{kStages};
   Ring value_ring{kStages};
   for_each_job(p, [&](const Job& job) {
+    const auto page_of = [&](int key) { return kPaged ? u32(*page_entry(p, job.sequence, key)) : job.sequence; };
     const auto fetch_keys = [&](int first) {
-      fetch_lines<kDepthPanels, kKeys>(p.keys_map, key_supply(), key_ring, key_address(key_ring.stage), 0, first,
-                                       job.group, job.sequence);
+      fetch_lines<kDepthPanels, kKeys>(p.keys_map, key_supply(), key_ring, key_address(key_ring.stage), 0,
+                                       row_in_page(p, first), job.group, page_of(first));
     };
     fetch_keys(job.begin);
     fetch_lines<kDepthPanels, kQueries>(p.queries_map, query_supply(), query_ring, query_address(query_ring.stage), 0,
@@ -108,7 +109,7 @@ DEVICE void produce(P p) {
       const bool is_last = first + kKeys >= job.end;
       if (!is_last) fetch_keys(first + kKeys);
       fetch_lines<kValuePanels, kKeys>(p.values_map, value_supply(), value_ring, value_address(value_ring.stage),
-                                       job.first_column, first, job.group, job.sequence);
+                                       job.first_column, row_in_page(p, first), job.group, page_of(first));
       if (is_last) break;
     }
   });

@@ -101,9 +101,16 @@ struct Block {
 
   DEVICE void load_stage(P p, int number, int first, int end) const {
     if (first < end) {
-      const auto key_at = [&](int key) { return key_line(p, keys(p), sequence, group, key); };
+      // A stage lies in two long pages at most, which are looked up before the first copy.
+      const u32 low = kLongPages ? *page_entry(p, sequence, first) : 0;
+      const u32 high = kLongPages ? *page_entry(p, sequence, first + kKeys - 1) : 0;
+      const auto page_of = [&](int key) {
+        if (kLongPages) return key / page_size(p) == first / page_size(p) ? low : high;
+        return kPaged ? u32(*page_entry(p, sequence, key)) : sequence;
+      };
+      const auto key_at = [&](int key) { return line(keys(p), page_of(key), group, row_in_page(p, key)); };
       const auto value_at = [&](int key) {
-        return key_line(p, values(p), sequence, group, key) + first_column * values(p).stride[3];
+        return line(values(p), page_of(key), group, row_in_page(p, key)) + first_column * values(p).stride[3];
       };
       load_lines<kKeys, kKeyPitch, kKeysWhole, true>(stage(number), key_at, keys(p).stride[3], queries(p).size[3],
                                                      first, end);
@@ -261,9 +268,28 @@ DEVICE void take_part(P p, const Block& block, int& begin, int& end) {
   begin += block.key_part * stages / u32(p.key_parts) * kKeys;
 }
 
+// A few queries are soon done with their keys, so those start on their way to the L2 cache while earlier kernels run.
+// The table of pages may not be written yet: it is read past the L1 cache, and a wrong page does no harm.
+DEVICE void prefetch_keys(P p, const Block& block) {
+  constexpr int kMostKeys = 256;
+  constexpr int kInLine = 128 / sizeof(Element);
+  int begin = 0;
+  int end = key_count(p);
+  if (p.key_parts > 1) take_part(p, block, begin, end);
+#pragma unroll 1
+  for (int key = begin + threadIdx.x; key < min(end, begin + kMostKeys); key += kThreads) {
+    u32 page = block.sequence;
+    if (kPaged) page = min(u32(*static_cast<const volatile i64*>(page_entry(p, page, key))), u32(keys(p).size[0]) - 1);
+    const int row = row_in_page(p, key);
+    for (int i = 0; i < keys(p).size[3]; i += kInLine) prefetch(line(keys(p), page, block.group, row) + i);
+    for (int i = 0; i < values(p).size[3]; i += kInLine) prefetch(line(values(p), page, block.group, row) + i);
+  }
+}
+
 KERNEL(kThreads) omnifer_attention_tiled(PARAMS) {
   let_next_start();
   const Block block(p);
+  if (kSplit > 1 && kKeysWhole && kValuesWhole && !kLimitsBehind && queries(p).size[2] <= 16) prefetch_keys(p, block);
   await_previous();
   const Sight sight(p, block.sequence);
   block.load_queries(p);

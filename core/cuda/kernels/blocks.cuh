@@ -4,6 +4,7 @@
 // within one block, and the lane has the t-th run of every step. Its 16 bytes of a tile's chunk hold kChunkSteps steps,
 // as pairs of neighbours in the order step, half, pair. The two of a pair lie 16 bits apart in a word.
 #pragma once
+#include "blocks_arguments.cuh"
 
 constexpr u32 kField = (1 << kBits) - 1;
 constexpr int kChunkSteps = 64 / (kRun * kBits);
@@ -32,9 +33,9 @@ struct Fields {
     const Scaling* scalings;
 
     Source() = default;
-    DEVICE Source(P p, u32 tile)
-        : words(address<u32>(p.weight.fields) + u64(tile) * u32(p.weight.chunks) * 128 + threadIdx.x % 32 * 4),
-          scalings(address<Scaling>(p.weight.scales) + u64(tile) * u32(p.weight.blocks) * 8 + threadIdx.x % 32 / 4) {}
+    DEVICE Source(const WeightInBlocks& weight, u32 tile)
+        : words(address<u32>(weight.fields) + u64(tile) * u32(weight.chunks) * 128 + threadIdx.x % 32 * 4),
+          scalings(address<Scaling>(weight.scales) + u64(tile) * u32(weight.blocks) * 8 + threadIdx.x % 32 / 4) {}
 
     DEVICE const u32* words_at(int chunk) const { return words + i64(chunk) * 128; }
     DEVICE const Scaling* scaling_at(int step) const {

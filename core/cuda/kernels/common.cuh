@@ -141,9 +141,8 @@ DEVICE Run load(const V& view, Index row, i64 column) {
   return Run::load(element(view, row, column), view.stride[V::kRank - 1]);
 }
 
-// Narrows the values and writes them to aligned memory.
 template <class T, class From, int kCount>
-DEVICE void store(T* to, const From (&values)[kCount]) {
+DEVICE Pack<T, kCount> narrowed(const From (&values)[kCount]) {
   Pack<T, kCount> pack = {};
   if constexpr ((kSame<T, f16> || kSame<T, bf16>) && kCount > 1) {
     UNROLL for (int i = 0; i < kCount; i += 2) pack.word[i / 2] = narrow_pair<T>(values[i], values[i + 1]);
@@ -152,5 +151,11 @@ DEVICE void store(T* to, const From (&values)[kCount]) {
   } else {
     UNROLL for (int i = 0; i < kCount; ++i) pack.set(i, narrow<T>(values[i]));
   }
-  pack.save(to);
+  return pack;
+}
+
+// Narrows the values and writes them to aligned memory.
+template <class T, class From, int kCount>
+DEVICE void store(T* to, const From (&values)[kCount]) {
+  narrowed<T>(values).save(to);
 }

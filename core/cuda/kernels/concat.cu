@@ -1,4 +1,4 @@
-// Joins a few inputs, one for each y of the grid.
+// Joins some inputs, one for each y of the grid.
 
 KERNEL(256) omnifer_concat(PARAMS) {
   let_next_start();

@@ -7,7 +7,7 @@ namespace omnifer::cuda {
 struct ConcatArguments {
   static constexpr Declared kDeclared = {"concat_arguments.cuh", "ConcatArguments"};
 
-  static constexpr int kMostParts = 6;
+  static constexpr int kMostParts = 32;
 
   // A row is all that follows the axes before the joined one.
   i64 outer;       // the number of rows

@@ -5,8 +5,9 @@
 // A tile is kBlocks blocks of 64 pixels, each a square of 8 by 8 or (kIsLine) a piece of a line. The grid's y is the
 // group. A patch has kSliceBytes of channels, from one sheet of a volume. The weights come in stages of kStageTaps
 // taps, packed as they are to lie in shared memory, and stay there from tile to tile if all fit. One thread fills both
-// rings, and one warpgroup multiplies.
+// rings, and one warpgroup multiplies. If kGathers, that thread's warp fetches the patches pixel by pixel.
 #include "epilogue.cuh"
+#include "indices.cuh"
 
 constexpr int kTaps = kTapsX * kTapsY;
 constexpr int kSlice = kSliceBytes / kElementBytes;
@@ -44,13 +45,56 @@ struct Tile {
   }
 };
 
+// In elements of the source, or -1 outside the picture.
+DEVICE int offset_along(const Pixels& pixels, int number, int place) {
+  const PixelAxis& axis = pixels.axes[number];
+  if (u32(place) >= u32(axis.size)) return -1;
+  i64 index = place;
+  if (axis.table != nullptr) {
+    index = 0;
+    const i64 given = address<i64>(axis.table)[place * axis.table_stride];
+    if (!add_index(pixels.fault, pixels.origin, given, axis.extent, 1, index)) return -1;
+  }
+  return u32(index) / u32(axis.repeat) * int(axis.stride);
+}
+
+// A warp lays the patch down as the tensor memory accelerator would. Lane y knows where line y lies.
+DEVICE void gather_patch(P p, const Tile& tile, int z, int channel, u32 to, u32 barrier) {
+  constexpr int kChunks = kSliceBytes / 16;  // of a pixel
+  const Pixels& pixels = p.neighbours.pixels;
+  const int lane = threadIdx.x % 32;
+  const int own_line = offset_along(pixels, 1, tile.y - int(p.before[1]) + lane);
+  const int sheet = offset_along(pixels, 2, z);
+  channel += lane % kChunks * (16 / kElementBytes);
+  const i64 start = tile.sheet / u32(p.sizes[2]) * pixels.item_stride + blockIdx.y * p.channels + channel + sheet;
+#pragma unroll 3
+  for (int first = 0; first < kPatchWidth; first += 32 / kChunks) {
+    const int x = first + lane / kChunks;
+    const int column = offset_along(pixels, 0, tile.x - int(p.before[0]) + x);
+    const bool is_there = (sheet | column) >= 0 && channel < int(p.channels);
+#pragma unroll 2
+    for (int y = 0; y < kPatchHeight; ++y) {
+      const int line = __shfl_sync(~0u, own_line, y);
+      const bool is_inside = is_there && line >= 0;
+      const u32 at = (y * kPatchWidth + x) * kSliceBytes + lane % kChunks * 16;
+      const char* from = address<char>(pixels.source) + (is_inside ? (start + column + line) * kElementBytes : 0);
+      if (x < kPatchWidth) copy_async(to + (at ^ at / 128 % kChunks * 16), from, is_inside);
+    }
+  }
+  barrier_await_copies(barrier);
+  __syncwarp();
+  if (lane == 0) barrier_arrive(barrier);
+}
+
 DEVICE void produce(P p) {
   const char* weights = address<char>(p.weights) + u64(blockIdx.y) * stages_in_tile(p) * kWeightBytes;
   Ring patch_ring{u32(p.patch_stages)};
   Ring weight_ring{u32(p.weight_stages)};
   const auto fetch_weights = [&](u32 number) {
-    const u32 barrier = weight_supply().claim(weight_ring, kWeightBytes);
-    copy_bytes(weight_address(p, weight_ring.stage), weights + u64(number) * kWeightBytes, barrier, kWeightBytes);
+    if (!kGathers || threadIdx.x == 128) {
+      const u32 barrier = weight_supply().claim(weight_ring, kWeightBytes);
+      copy_bytes(weight_address(p, weight_ring.stage), weights + u64(number) * kWeightBytes, barrier, kWeightBytes);
+    }
     weight_ring.advance();
   };
   u32 fetched = 0;  // of this tile's weights
@@ -62,17 +106,27 @@ DEVICE void produce(P p) {
     u32 needed = 0;
     for (int sheet = 0; sheet < int(p.sheets); ++sheet) {
       for (int channel = 0; channel < int(p.channels); channel += kSlice) {
-        const u32 barrier = patch_supply().claim(patch_ring, kPatchBytes);
-        UNROLL for (int x = 0; x < kPatchWidth; x += kBoxWidth) {
-          copy_box(patch_address(patch_ring.stage) + x * kSliceBytes, p.left_map, barrier,
-                   blockIdx.y * int(p.channels) + channel, tile.x + x - int(p.before[0]), tile.y - int(p.before[1]),
-                   first_z + sheet * int(p.sheet_dilation), tile.sheet / u32(p.sizes[2]));
+        const int z = first_z + sheet * int(p.sheet_dilation);
+        if constexpr (kGathers) {
+          barrier_wait(patch_supply().empty(patch_ring.stage), patch_ring.parity ^ 1);
+          gather_patch(p, tile, z, channel, patch_address(patch_ring.stage), patch_supply().full(patch_ring.stage));
+        } else {
+          const u32 barrier = patch_supply().claim(patch_ring, kPatchBytes);
+          UNROLL for (int x = 0; x < kPatchWidth; x += kBoxWidth) {
+            copy_box(patch_address(patch_ring.stage) + x * kSliceBytes, p.left_map, barrier,
+                     blockIdx.y * int(p.channels) + channel, tile.x + x - int(p.before[0]), tile.y - int(p.before[1]),
+                     z, tile.sheet / u32(p.sizes[2]));
+          }
         }
         patch_ring.advance();
         for (needed += kTaps / kStageTaps; fetched < needed; ++fetched) fetch_weights(fetched);
       }
     }
     if (!weights_stay(p)) fetched = 0;
+  }
+  if constexpr (kGathers) {
+    commit_copies();
+    await_copies<0>();
   }
 }
 
@@ -85,6 +139,7 @@ DEVICE void multiply_tile(P p, Ring& patch_ring, Ring& weight_ring, Sums& sums) 
   for (u32 patch = 0; patch < patches_in_tile(p); ++patch, patch_ring.advance()) {
     const u64 a = matrix_descriptor<kSliceBytes>(patch_address(patch_ring.stage), kIsLine ? 8 : kPatchWidth);
     patch_supply().await(patch_ring);
+    if constexpr (kGathers) show_to_tensor_cores();
 #pragma unroll 1
     for (u32 first_tap = 0; first_tap < kTaps; first_tap += kStageTaps, weight_ring.advance()) {
       const u64 b = packed_descriptor(weight_address(p, weight_ring.stage));
@@ -121,6 +176,7 @@ DEVICE void multiply_tile(P p, Ring& patch_ring, Ring& weight_ring, Sums& sums) 
 struct Places {
   P p;
   Tile tile;
+  u32 number;
 
   DEVICE u32 x(int unit, int half) const {
     const u32 in_block = threadIdx.x % 32 / 4 + (kIsLine ? threadIdx.x / 32 * 16 + 8 * half : 0);
@@ -139,22 +195,25 @@ struct Places {
     return blockIdx.y * u32(p.n) + unit % (kColumns / 32) * 32 + threadIdx.x % 4 * 8;
   }
   DEVICE u32 end() const { return (blockIdx.y + 1) * u32(p.n); }
+  DEVICE const Tallies& tallies() const { return p.neighbours.tallies; }
+  DEVICE u32 slab() const { return number; }
+  DEVICE bool has_slab() const { return true; }
 };
 
 KERNEL(160, 2) omnifer_conv_patches(PARAMS) {
   let_next_start();
-  if (threadIdx.x == 128) prefetch_map(p.left_map);
+  if (!kGathers && threadIdx.x == 128) prefetch_map(p.left_map);
   if (threadIdx.x < 64) patch_supply().init(threadIdx.x, 4);
   __syncthreads();
   if (__shfl_sync(~0u, threadIdx.x / 128, 0) == 1) {
-    if (threadIdx.x == 128) produce(p);
+    if (kGathers || threadIdx.x == 128) produce(p);
     return;
   }
   Ring patch_ring{u32(p.patch_stages)};
   Ring weight_ring{u32(p.weight_stages)};
   await_previous();
   for (u32 number = blockIdx.x; number < u32(p.tiles); number += gridDim.x) {
-    Epilogue<kUnits, kAheadBytes, Places> epilogue(p, {p, Tile(p, number)});
+    Epilogue<kUnits, kBlocks, kAheadBytes, Places> epilogue(p, {p, Tile(p, number), number});
     Sums sums;
     multiply_tile(p, patch_ring, weight_ring, sums);
     epilogue.finish(p, p.pitch, [&](int unit, int half, Sum(&eight)[8]) {

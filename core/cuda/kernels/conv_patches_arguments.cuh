@@ -20,6 +20,7 @@ struct PatchesArguments {
   i64 tiles;
   i64 patch_stages;
   i64 weight_stages;
+  Neighbours neighbours;
 };
 
 }  // namespace omnifer::cuda

@@ -8,9 +8,15 @@
 DEVICE void barrier_init(u32 barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
+// What was written to shared memory in the ordinary way, for them and for the tensor memory accelerator.
+DEVICE void show_to_tensor_cores() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 DEVICE void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  show_to_tensor_cores();
+}
+// Has the phase wait for this thread's `copy_async`s too.
+DEVICE void barrier_await_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 DEVICE void barrier_arrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
@@ -106,6 +112,14 @@ DEVICE void copy_bytes(u32 to, const void* from, u32 barrier, u32 bytes, u64 pol
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %3, [%2], %4;"
       :
       : "r"(to), "l"(from), "r"(barrier), "r"(bytes), "l"(policy)
+      : "memory");
+}
+DEVICE void copy_box(u32 to, const TensorMap& map, u32 barrier, const int (&at)[3], u64 policy) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%3, %4, %5}], [%2], %6;"
+      :
+      : "r"(to), "l"(&map), "r"(barrier), "r"(at[0]), "r"(at[1]), "r"(at[2]), "l"(policy)
       : "memory");
 }
 DEVICE void copy_box(u32 to, const TensorMap& map, u32 barrier, int a, int b) {

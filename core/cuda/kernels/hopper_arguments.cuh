@@ -1,6 +1,6 @@
 // The arguments of product_hopper.cu.
 #pragma once
-#include "arguments.cuh"
+#include "neighbours_arguments.cuh"
 
 namespace omnifer::cuda {
 
@@ -39,7 +39,7 @@ struct HopperArguments {
   i64 band_tiles;  // all in a band
   i64 ahead;       // the slices beyond the ring's whose weights are sent for at the start
   HopperWindows windows;
-  i64 unused[2];  // in place of padding, up to the maps' alignment
+  Tallies tallies;
 };
 
 }  // namespace omnifer::cuda

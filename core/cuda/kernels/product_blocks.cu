@@ -37,7 +37,7 @@ KERNEL(32 * kWarps, kTiles > 2 ? 2 : 16 / kWarps) omnifer_product_blocks(PARAMS)
   const u32 rows = min(u32(p.m) - first_row, kRows);
 
   Fields::Source sources[kTiles];
-  UNROLL for (int tile = 0; tile < kTiles; ++tile) sources[tile] = {p, first_tile + tile};
+  UNROLL for (int tile = 0; tile < kTiles; ++tile) sources[tile] = {p.weight, first_tile + tile};
   Fields fields[kHeld][kTiles] = {};
   const auto load_fields = [&](int held, int chunk) {
     if (chunk >= chunks) return;

@@ -19,7 +19,6 @@ constexpr int kRows = 64 * kBlocks * kSharers;
 constexpr int kDepth = kSliceBytes / kElementBytes;
 constexpr int kPanelBytes = 64 * 128;
 constexpr int kFetchedColumns = kRightTurned ? (kColumns + 63) / 64 * 64 : kColumns;
-constexpr int kStageBytes = (kRows + kFetchedColumns) * kSliceBytes;
 constexpr int kUnits = kBlocks * kColumns / 32;  // of a thread: two rows by eight columns
 constexpr int kAxes = kSpatial > 0 ? kSpatial : 1;
 
@@ -27,8 +26,11 @@ constexpr int kAxes = kSpatial > 0 ? kSpatial : 1;
 DEVICE Supply supply() { return {0}; }
 DEVICE u32 turn(u32 group) { return supply().full(32 + group); }
 DEVICE u32 received() { return supply().full(34); }
-DEVICE u32 stage_offset(u32 stage) { return 1024 + stage * kStageBytes; }
-DEVICE u32 stage_address(u32 stage) { return shared_address(shared_memory) + stage_offset(stage); }
+// Of few rows only 32 are fetched. The products of the others take the weights for them, and are never stored.
+DEVICE u32 fetched_rows(P p) { return kRows == 64 && kSpatial == 0 && !kLeftTurned && p.m <= 32 ? 32 : kRows; }
+DEVICE u32 stage_bytes(P p) { return (fetched_rows(p) + kFetchedColumns) * kSliceBytes; }
+DEVICE u32 stage_offset(P p, u32 stage) { return 1024 + stage * stage_bytes(p); }
+DEVICE u32 stage_address(P p, u32 stage) { return shared_address(shared_memory) + stage_offset(p, stage); }
 
 struct Corner {
   u32 row;
@@ -113,13 +115,13 @@ struct Rows {
     if constexpr (kCount > 0) {
       u16 shift[kCount];
       UNROLL for (int axis = 0; axis < kCount; ++axis) shift[axis] = depth.tap[axis] * int(p.windows.dilations[axis]);
-      copy_windows(stage_address(stage), p.left_map, supply().full(stage), depth.channel, at, item, shift);
+      copy_windows(stage_address(p, stage), p.left_map, supply().full(stage), depth.channel, at, item, shift);
     } else if constexpr (kLeftTurned) {
       UNROLL for (int row = 0; row < kRows; row += 64) {
-        copy_box(stage_address(stage) + row * 128, p.left_map, supply().full(stage), item + row, depth.channel);
+        copy_box(stage_address(p, stage) + row * 128, p.left_map, supply().full(stage), item + row, depth.channel);
       }
     } else {
-      copy_box(stage_address(stage), p.left_map, supply().full(stage), depth.channel, item);
+      copy_box(stage_address(p, stage), p.left_map, supply().full(stage), depth.channel, item);
     }
   }
 };
@@ -128,8 +130,8 @@ DEVICE void produce(P p, const Share& share) {
   Ring ring{u32(p.stages)};
   Corner corner = share.corner_of(p, share.first_tile);
   const auto start_stage = [&](const Depth& depth) {
-    const u32 barrier = supply().claim(ring, kStageBytes);
-    const u32 to = stage_address(ring.stage) + kRows * kSliceBytes;
+    const u32 barrier = supply().claim(ring, stage_bytes(p));
+    const u32 to = stage_address(p, ring.stage) + fetched_rows(p) * kSliceBytes;
     if constexpr (!kShuffled) {
       constexpr int kPart = kRightTurned ? 64 : 32;
       for (int part = (blockIdx.x & share.paired) * kPart; part < kColumns; part += kPart << share.paired) {
@@ -181,18 +183,18 @@ DEVICE void produce(P p, const Share& share) {
 
 using Sums = Sum[kBlocks][kColumns / 2];
 
-DEVICE void multiply_tile(const Share& share, Ring& ring, u32 group, Sums& sums) {
+DEVICE void multiply_tile(P p, const Share& share, Ring& ring, u32 group, Sums& sums) {
   const u32 own_rows = kTakeTurns ? 0 : group * kBlocks * 64;
   u32 last = 0;
   // Unrolled, the sums would be moved between registers, for which the assembler lets each product finish first.
 #pragma unroll 1
   for (u32 slice = 0; slice < share.slices; ++slice, ring.advance()) {
     const auto describe = [&](bool is_turned, u32 line) {
-      const u32 address = stage_address(ring.stage) + line * kSliceBytes;
+      const u32 address = stage_address(p, ring.stage) + line * kSliceBytes;
       return is_turned ? transposed_descriptor(address, kPanelBytes) : matrix_descriptor<kSliceBytes>(address);
     };
     const u64 a = describe(kLeftTurned, own_rows);
-    const u64 b = describe(kRightTurned, kRows);
+    const u64 b = describe(kRightTurned, fetched_rows(p));
     supply().await(ring);
     begin_products();
     // Descriptors count in 16 bytes, and a product is 32 deep, or 16 lines of a turned factor.
@@ -224,7 +226,7 @@ struct Piece {
     const u32 number = (threadIdx.x / 32 * kUnits + unit) * 2 + half;
     const u32 round = number * u32(p.split_inverse) >> 16;
     owner = number - round * share.split;
-    offset = stage_offset(p.stages) + round * share.split * 1024 + threadIdx.x % 32 * 16;
+    offset = stage_offset(p, p.stages) + round * share.split * 1024 + threadIdx.x % 32 * 16;
   }
 };
 
@@ -274,6 +276,7 @@ DEVICE void make_neighbours(Sum (&eight)[8]) {
 
 // As Epilogue asks.
 struct Places {
+  P p;
   u32 first_row;
   u32 first_column;
   u32 m;
@@ -284,6 +287,9 @@ struct Places {
   DEVICE u32 row(int unit, int half) const { return min(place(unit, half), m - 1); }
   DEVICE u32 column(int unit) const { return first_column + unit % (kColumns / 32) * 32; }
   DEVICE u32 end() const { return n; }
+  DEVICE const Tallies& tallies() const { return p.tallies; }
+  DEVICE u32 slab() const { return first_row / (64 * kBlocks); }
+  DEVICE bool has_slab() const { return first_row < m; }
 };
 
 DEVICE void consume(P p, const Share& share, u32 group) {
@@ -297,11 +303,11 @@ DEVICE void consume(P p, const Share& share, u32 group) {
     const Corner corner = share.corner_of(p, tile);
     const u32 first_row =
         corner.row + (kTakeTurns ? 0 : group * kBlocks * 64) + threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
-    Epilogue<kUnits, kAheadBytes, Places> epilogue(
-        p, {first_row, corner.column + threadIdx.x % 4 * 8, u32(p.m), u32(p.n)});
+    Epilogue<kUnits, kBlocks, kAheadBytes, Places> epilogue(
+        p, {p, first_row, corner.column + threadIdx.x % 4 * 8, u32(p.m), u32(p.n)});
     Sums sums;
     if constexpr (kTakeTurns) barrier_wait(turn(group), turn_parity);
-    multiply_tile(share, ring, group, sums);
+    multiply_tile(p, share, ring, group, sums);
     if constexpr (kTakeTurns) {
       ring.skip(share.slices);
       turn_parity ^= 1;

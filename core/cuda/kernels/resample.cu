@@ -23,11 +23,12 @@ struct Terms {
       any = true;
     } else {
       const Taps& taps = axes[kAxis];
-      constexpr int kUnrolled = kAxis + 2 >= kAxes ? 4 : 1;
+      constexpr int kUnrolled = kHeld || kAxis + 2 >= kAxes ? 4 : 1;
 #pragma unroll kUnrolled
-      for (i64 tap = 0; tap < taps.count; ++tap) {
-        const i32 index = taps.index[tap * taps.index_step];
-        const Number factor = taps.weight[tap * taps.weight_step];
+      for (i64 tap = 0; tap < (kHeld ? 4 : taps.count); ++tap) {
+        if (kHeld && tap >= taps.count) continue;
+        const i32 index = taps.index<kHeld>(tap);
+        const Number factor = taps.weight<kHeld>(tap);
         if (u32(index) >= u32(taps.size)) continue;
         add<kAxis + 1>(axes, from + index * taps.stride, weight * factor, is_zero | (factor == 0));
       }

@@ -1,6 +1,7 @@
-// The k most extreme of each row, as the least of its (key, position) pairs. A launch does one of two things. It sorts
-// tiles of 2 * blockDim.x entries in shared memory with a bitonic network, or it doubles the sorted runs, by having
-// every entry find its rank in the neighbouring run. Either way only the first k of each run are passed on.
+// The k most extreme of each row, as the least of its (key, position) pairs. A launch does one of three things. It
+// sorts tiles of 2 * blockDim.x entries in shared memory with a bitonic network, or it doubles the sorted runs, by
+// having every entry find its rank in the neighbouring run. Either way only the first k of each run are passed on. Or,
+// for a few short rows, a warp counts the entries that come before its own.
 
 struct alignas(16) Entry {
   u64 key;
@@ -97,9 +98,22 @@ DEVICE void merge(P p) {
   place(p, row, at / p.spacing, (at - own) + (low - other), entry);
 }
 
+DEVICE void rank(P p) {
+  const u32 row = global_thread() / 32 / u32(p.length);
+  if (row >= p.rows) return;
+  const Entry own = entry_at(p, row, u32(global_thread() / 32) % u32(p.length));
+  int before = 0;
+#pragma unroll 16
+  for (int at = threadIdx.x % 32; at < int(p.length); at += 32) before += entry_at(p, row, at) < own;
+  before = fold_lanes<Add>(before, 32);
+  if (threadIdx.x % 32 == 0) place(p, row, 0, before, own);
+}
+
 KERNEL(kLargestTile / 2) omnifer_select(PARAMS) {
   begin();
-  if (p.merged == 0) {
+  if (p.ranks != 0) {
+    rank(p);
+  } else if (p.merged == 0) {
     sort_tile(p);
   } else {
     merge(p);

@@ -15,6 +15,7 @@ struct SelectArguments {
   void* to;          // null in the last launch, which writes the outputs
   i64 to_length;
   i64 spacing;  // of the runs that the launch writes
+  i64 ranks;    // whether it is the last, and counts
 };
 
 }  // namespace omnifer::cuda

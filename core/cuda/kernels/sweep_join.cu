@@ -1,5 +1,5 @@
 // Makes statistic number kNumber from what sweep.cu folded; of Moments, the mean and then the variance. `lanes` threads
-// join the parts and the columns of a row.
+// join the parts and the columns of a row. With TALLIED_SCALE they join a product's tallies instead, `parts` for a row.
 
 using Folded = Either<kSame<Op, Pool>, Moments<Number>, Number>;
 
@@ -27,6 +27,21 @@ KERNEL(kThreads) omnifer_sweep_join(PARAMS) {
   const u64 rows = p.columns / p.run;  // of a block
   const u64 row = global_thread() / lanes;
   const bool present = row < p.blocks * rows;
+#ifdef TALLIED_SCALE
+  await_previous();
+  double sum = 0;
+  double squares = 0;
+#pragma unroll 8
+  for (u32 i = lane; present && i < u32(p.parts); i += lanes) {
+    const auto pair = Pack<float, 2>::load(address<float>(p.partial) + 2 * (row * p.parts + i));
+    sum += pair[0];
+    squares += pair[1];
+  }
+  sum = fold_lanes<Add>(sum, lanes) * TALLIED_SCALE;
+  squares = fold_lanes<Add>(squares, lanes) * TALLIED_SCALE * TALLIED_SCALE;
+  const double mean = sum / double(p.lines * p.run);
+  const Folded value = {0, Number(mean), Number(fn::most(squares - sum * mean, 0.0))};
+#else
   const Folded* partial = address<Folded>(p.partial) + row / rows * p.parts * p.columns + row % rows * p.run;
   await_previous();
   Folded value = Op::none<Folded>();
@@ -35,5 +50,6 @@ KERNEL(kThreads) omnifer_sweep_join(PARAMS) {
     value = Op::join(value, partial[i / u64(p.run) * p.columns + i % u64(p.run)]);
   }
   value = fold_lanes<Op>(value, lanes);
+#endif
   if (present) finish_row(p, row, lane, value);
 }

@@ -32,8 +32,9 @@ std::pair<Layout, int> kept_and_reduced(const Node& node, Layout input) {
 // Whether kernels/reduce_columns.cu serves it.
 bool reduces_columns(const Node& node) {
   const DType dtype = node.inputs[0].dtype();
-  if (finds_position(node.primitive->as<Reduce>().reduction) || !(is_half(dtype) || dtype == DType::kFloat32))
-    return false;
+  const Reduction reduction = node.primitive->as<Reduce>().reduction;
+  const bool is_wide = size_of(dtype) >= 4 && (is_float(dtype) || (is_integer(dtype) && reduction != Reduction::kMean));
+  if (finds_position(reduction) || !(is_half(dtype) || is_wide)) return false;
   auto [input, outer] = kept_and_reduced(node, layout_of(node.inputs[0]));
   std::swap(input.axes[outer - 1], input.axes.back());
   return is_multiple(input.axes.back().size.value, 16 / size_of(dtype)) && has_aligned_runs(input, 16 / size_of(dtype));
@@ -79,7 +80,7 @@ class ColumnsKernel : public GpuKernel {
                               .length = length,
                               .lanes = lanes,
                               .parts = parts,
-                              .partial = parts > 1 ? launcher.scratch(outputs * parts * 4) : nullptr};
+                              .partial = parts > 1 ? launcher.scratch(outputs * parts * 8) : nullptr};
     launcher.launch(function_, call, {blocks, kThreads, parts}, arguments);
     if (parts == 1) return;
     arguments.joining = 1;
@@ -124,7 +125,9 @@ class ReduceKernel : public GpuKernel {
     int64_t lanes = power_of_two_for(length / std::max(4, width_), kThreads);
     if (across_) lanes = std::min<int64_t>(lanes, kThreads / power_of_two_for(outputs, 32));
     while (lanes > (across_ ? 1 : 32) && outputs * lanes > 2 * full) lanes /= 2;
-    const int64_t parts = std::clamp<int64_t>(length / (64 * lanes), 1, ceil_div(full, outputs * lanes + kThreads));
+    // Once there is a second launch, short parts cost nothing more.
+    const int64_t parts =
+        length < 128 * lanes ? 1 : std::min(length / (16 * lanes), ceil_div(full, outputs * lanes + kThreads));
     std::byte* partial = parts > 1 ? launcher.scratch(outputs * parts * kPartialBytes) : nullptr;
     const int64_t blocks = ceil_div(outputs, kThreads / lanes);
     ReduceArguments arguments{.outputs = outputs, .length = length, .lanes = lanes, .parts = parts, .partial = partial};

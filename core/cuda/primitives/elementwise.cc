@@ -73,7 +73,7 @@ bool reads_down(const Node& node, const Expr& expr, int width) {
 
 }  // namespace
 
-MapPass::MapPass(GpuKernel& kernel, const Expr& expr, DType sums)
+MapPass::MapPass(Functions& kernel, const Expr& expr, DType sums)
     : function(kernel.add_function<MapArguments>("map")),
       width_(elementwise_width(kernel.node(), expr)),
       repeats_(expr.size() > 16 ? 1 : std::max(1, 4 / width_)) {

@@ -1,9 +1,10 @@
 // The kernels that move elements: Concat, Gather and Scatter.
+#include "cuda/primitives/moves.h"
+
 #include <algorithm>
 
 #include "cuda/kernels/concat_arguments.cuh"
 #include "cuda/kernels/indexed_arguments.cuh"
-#include "cuda/primitives/primitives.h"
 
 namespace omnifer::cuda {
 namespace {
@@ -87,12 +88,12 @@ class ConcatKernel : public GpuKernel {
 };
 
 // Defines locate(p, row, column, offset), in which the inputs from `first` on address `axes`.
-void write_locate(GpuFunction& function, int first, const std::vector<Axis>& axes) {
+void write_locate(GpuFunction& function, int first, const std::vector<Axis>& axes, std::string_view origin) {
   function.include("indices.cuh");
   std::string terms = "true";
   for (int i = 0; i < std::ssize(axes); ++i) {
     function.view(cat("index", i), merged_rows(function.layout(first + i)));
-    terms += cat(" &&\n      add_index(p.fault, p.origin, read(element(index", i, "(p), row, column)), ",
+    terms += cat(" &&\n      add_index(p.fault, ", origin, ", read(element(index", i, "(p), row, column)), ",
                  axes[i].size.text, ", ", axes[i].stride.text, ", offset)");
   }
   function.line("DEVICE bool locate(P p, u64 row, i64 column, i64& offset) {\n  return ", terms, ";\n}");
@@ -119,7 +120,7 @@ class GatherKernel : public GpuKernel {
     function_.alias("Run", function_.run_type(reached, width_));
     function_.view("data", data);
     function_.output(as_bits(merged_rows(function_.layout(kOutput))), width_);
-    write_locate(function_, 1, indexed);
+    write_locate(function_, 1, indexed, "p.origin");
   }
 
  private:
@@ -133,6 +134,19 @@ class GatherKernel : public GpuKernel {
   int width_ = 1;
 };
 
+// The output as the updates see it: first the axes that the indices address, and then those of the updates.
+Layout reached_by(const Scatter& scatter, const Layout& output, const Layout& updates) {
+  Layout reached = output;
+  reached.axes = updates.axes;
+  for (size_t axis = 0; axis < scatter.update_axes.size(); ++axis) {
+    const int64_t along = scatter.update_axes[axis];
+    reached.axes[axis].stride = along < 0 ? Number::of(0) : output.axes[along].stride;
+  }
+  for (const int64_t axis : scatter.indexed_axes)
+    reached.axes.insert(reached.axes.end() - updates.rank(), output.axes[axis]);
+  return reached;
+}
+
 class ScatterKernel : public GpuKernel {
  public:
   explicit ScatterKernel(const Node& node)
@@ -140,33 +154,15 @@ class ScatterKernel : public GpuKernel {
         copy_(*this, {{Fn::kLoad, compute_type(node.inputs[0].dtype())}}),
         function_(add_function<IndexedArguments>("scatter")) {
     const auto& scatter = node.primitive->as<Scatter>();
-    const Layout output = function_.layout(kOutput);
-    const Layout updates = function_.layout(1);
-    Layout target = output;
-    target.axes = updates.axes;
-    for (size_t axis = 0; axis < scatter.update_axes.size(); ++axis) {
-      const int64_t along = scatter.update_axes[axis];
-      target.axes[axis].stride = along < 0 ? Number::of(0) : output.axes[along].stride;
-    }
-    std::vector<Axis> indexed;
-    for (const int64_t axis : scatter.indexed_axes) indexed.push_back(output.axes[axis]);
     constexpr const char* kOperations[] = {"Add", "Add", "Multiply", "Least", "Most"};  // in Combine's order
     function_.include("fold.cuh");
     function_.alias("Op", kOperations[static_cast<int>(scatter.combine)]);
     function_.flag("kAssign", scatter.combine == Combine::kAssign);
-    const auto same_along_row = [](const Value& index) { return !index.strides.empty() && index.strides.back() == 0; };
-    if (scatter.combine == Combine::kAssign && updates.dtype == output.dtype &&
-        std::all_of(node.inputs.begin() + 2, node.inputs.end(), same_along_row)) {
-      Layout reached = target;
-      reached.axes.insert(reached.axes.begin(), indexed.begin(), indexed.end());
-      const int width = widest_run(updates.axes.back().size.value, 16 / size_of(output.dtype));
-      if (width > 1 && function_.use_aligned_runs(reached, width) && function_.use_aligned_runs(updates, width))
-        width_ = width;
-    }
+    const int width =
+        widest_run(node.inputs[1].rank() > 0 ? node.inputs[1].dim(-1) : 1, 16 / size_of(node.outputs[0].dtype));
+    if (assigns_runs(node, width)) width_ = width;
     function_.constant("kWidth", width_);
-    function_.view("updates", merged_rows(updates));
-    function_.view("target", merged_rows(target));
-    write_locate(function_, 2, indexed);
+    write_scatter(function_, width_, "p.origin");
   }
 
  private:
@@ -183,6 +179,31 @@ class ScatterKernel : public GpuKernel {
 };
 
 }  // namespace
+
+bool assigns_runs(const Node& scatter, int width) {
+  const auto& fields = scatter.primitive->as<Scatter>();
+  const Layout updates = layout_of(scatter.inputs[1]);
+  // Node::value changes nothing.
+  const Layout reached = reached_by(fields, layout_of(const_cast<Node&>(scatter).value()), updates);
+  const auto same_along_row = [](const Value& index) { return !index.strides.empty() && index.strides.back() == 0; };
+  return fields.combine == Combine::kAssign && updates.dtype == reached.dtype &&
+         std::all_of(scatter.inputs.begin() + 2, scatter.inputs.end(), same_along_row) &&
+         is_multiple(updates.axes.back().size.value, width) && has_aligned_runs(reached, width) &&
+         has_aligned_runs(updates, width);
+}
+
+void write_scatter(GpuFunction& function, int width, std::string_view origin) {
+  const Layout updates = function.layout(1);
+  Layout target = reached_by(function.node().primitive->as<Scatter>(), function.layout(kOutput), updates);
+  const std::vector<Axis> indexed(target.axes.begin(), target.axes.end() - updates.rank());
+  target.axes.erase(target.axes.begin(), target.axes.end() - updates.rank());
+  for (const int operand : {updates.operand, target.operand}) {
+    if (width > 1) function.require_alignment(operand, width * size_of(target.dtype));
+  }
+  function.view("updates", merged_rows(updates));
+  function.view("target", merged_rows(target));
+  write_locate(function, 2, indexed, origin);
+}
 
 std::unique_ptr<GpuKernel> make_concat(const Node& node) { return std::make_unique<ConcatKernel>(node); }
 std::unique_ptr<GpuKernel> make_gather(const Node& node) { return std::make_unique<GatherKernel>(node); }

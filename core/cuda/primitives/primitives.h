@@ -43,7 +43,7 @@ std::unique_ptr<GpuKernel> make_depthwise(const Node& node);
 class MapPass {
  public:
   // An accumulator is read from a dense buffer of the type `sums`.
-  MapPass(GpuKernel& kernel, const Expr& expr, DType sums = DType::kUndefined);
+  MapPass(Functions& kernel, const Expr& expr, DType sums = DType::kUndefined);
   void launch(const Call& call, Launcher& launcher, const std::byte* sums = nullptr) const;
 
   TypedFunction<MapArguments>& function;

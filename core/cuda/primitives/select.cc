@@ -14,6 +14,7 @@ class SelectKernel : public GpuKernel {
  public:
   explicit SelectKernel(const Node& node)
       : GpuKernel(node, "select"), function_(add_function<SelectArguments>("select")) {
+    function_.include("fold.cuh");
     function_.constant("kLargestTile", kLargestTile);
     function_.flag("kLargest", node.primitive->as<Select>().largest);
     function_.view("in", merged_rows(function_.layout(0)));
@@ -24,6 +25,8 @@ class SelectKernel : public GpuKernel {
  private:
   static constexpr int kLargestTile = 1024;
   static constexpr int kEntryBytes = 16;
+  static constexpr int64_t kLongestRanked = 4096;
+  static constexpr int64_t kMostComparisons = 40'000;  // for each multiprocessor
 
   void launch(const Call& call, Launcher& launcher) const override {
     const int64_t keep = call.outputs[0].shape.back();
@@ -34,6 +37,12 @@ class SelectKernel : public GpuKernel {
     void* buffers[2] = {};
     for (int turn = 0;; turn = 1 - turn) {
       const int64_t length = arguments.length;
+      if (arguments.merged == 0 && length <= kLongestRanked &&
+          rows * length * length <= kMostComparisons * launcher.target().multiprocessors) {
+        arguments.to = nullptr;
+        arguments.ranks = 1;
+        return launcher.launch(function_, call, Grid::for_threads(rows * length * 32, launcher.target()), arguments);
+      }
       const int64_t tile = std::max(2, power_of_two_for(length, kLargestTile));
       const int64_t run = arguments.merged > 0 ? 2 * arguments.merged : tile;
       const int64_t runs = ceil_div(length, run);

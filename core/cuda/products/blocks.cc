@@ -7,7 +7,7 @@
 
 namespace omnifer::cuda {
 
-PackedBlocks::PackedBlocks(GpuKernel& kernel, const BlockWeight& weight)
+PackedBlocks::PackedBlocks(Functions& kernel, const BlockWeight& weight)
     : kernel_(kernel),
       weight_(weight),
       element_(weight.expanded),
@@ -39,6 +39,10 @@ void PackedBlocks::write_format(GpuFunction& function) const {
   function.constant("kZero", has_zeros_ ? lift_ : static_cast<int>(weight_.zero) + lift_);
   function.flag("kHasZeros", has_zeros_);
   function.flag("kIsRagged", depth_ % chunk_depth() != 0);
+}
+
+bool PackedBlocks::has_format_of(const PackedBlocks& other) const {
+  return expander_->identity() == other.expander_->identity();
 }
 
 int64_t PackedBlocks::bytes_of(int64_t count) const {

@@ -10,12 +10,13 @@ namespace omnifer::cuda {
 class PackedBlocks {
  public:
   // The kernel's second input is `weight`.
-  PackedBlocks(GpuKernel& kernel, const BlockWeight& weight);
+  PackedBlocks(Functions& kernel, const BlockWeight& weight);
 
   void pack(Weights& weights);
 
   // Defines what blocks.cuh needs.
   void write_format(GpuFunction& function) const;
+  bool has_format_of(const PackedBlocks& other) const;
   WeightInBlocks arguments() const;
 
   // Writes so many columns as the lines that Product describes. `first` is a multiple of 32.
@@ -41,7 +42,7 @@ class PackedBlocks {
   void pack_fields(uint32_t* words) const;
   void pack_scales(const Tensor& to) const;
 
-  GpuKernel& kernel_;
+  Functions& kernel_;
   const BlockWeight& weight_;
   DType element_;
   int64_t columns_;

@@ -79,10 +79,10 @@ class Tilings {
   int64_t slots_of(const Candidate& candidate) const {
     return target_.multiprocessors * (kTiles[candidate.variant].groups == 1 ? 2 : 1) / pair_of(candidate);
   }
-  int64_t shared_bytes(const Candidate& candidate) const {
+  int64_t shared_bytes(const Candidate& candidate, const Extents& extents) const {
     const Tile& tile = kTiles[candidate.variant];
     const int split = split_of(candidate);
-    return kBarrierBytes + candidate.stages * stage_bytes(tile) +
+    return kBarrierBytes + candidate.stages * stage_bytes(tile, extents) +
            (split == 1 ? 0 : round_up(tile.columns / 4, split) * 1024);
   }
 
@@ -103,6 +103,20 @@ class Tilings {
     return all;
   }
 
+  int fetched_rows(const Tile& tile, const Extents& extents) const {
+    return tile.rows == 64 && !product_.has_windows && !lie.is_left_turned && extents.m <= 32 ? 32 : tile.rows;
+  }
+  int64_t stage_bytes(const Tile& tile, const Extents& extents) const {
+    return (fetched_rows(tile, extents) + round_up(tile.columns, lie.is_right_turned ? 64 : 1)) * slice_bytes;
+  }
+
+  // Whether reading the weights is all the work, as in decoding a batch.
+  bool is_streamed(const Extents& extents) const {
+    const int64_t bytes = extents.n * extents.k * size_of(product_.dtype);
+    return product_.pitch > 0 && !product_.has_windows && extents.m <= 64 &&
+           bytes >= kStreamedBytes * target_.multiprocessors;
+  }
+
   Lie lie;
   int slice_bytes;
 
@@ -110,17 +124,14 @@ class Tilings {
   int64_t channels(int64_t depth) const {
     return product_.has_windows ? product_.node.inputs[1].shape.back().constant() : depth;
   }
-  int64_t stage_bytes(const Tile& tile) const {
-    return (tile.rows + round_up(tile.columns, lie.is_right_turned ? 64 : 1)) * slice_bytes;
-  }
 
   void add_offers(Candidate candidate, const Extents& extents, std::vector<Offer>& all) const {
     const Tile& tile = kTiles[candidate.variant];
     const int64_t tiles = tiles_of(candidate, extents);
     const int64_t wanted =
         std::max<int64_t>(2, ceil_div(slices_of(extents), split_of(candidate)) * ceil_div(tiles, slots_of(candidate)));
-    const auto stages_in = [&, fixed = shared_bytes(candidate)](int64_t bytes) {
-      return static_cast<int>(std::min<int64_t>({(bytes - fixed) / stage_bytes(tile), wanted, kMostStages}));
+    const auto stages_in = [&, fixed = shared_bytes(candidate, extents)](int64_t bytes) {
+      return static_cast<int>(std::min<int64_t>({(bytes - fixed) / stage_bytes(tile, extents), wanted, kMostStages}));
     };
     const auto offer = [&](int stages) {
       candidate.stages = stages;
@@ -133,23 +144,16 @@ class Tilings {
     if (tile.groups > 1 || (many > few && tiles * candidate.split <= target_.multiprocessors)) offer(many);
   }
 
-  // Whether reading the weights is all the work, as in decoding a batch.
-  bool is_streamed(const Extents& extents) const {
-    const int64_t bytes = extents.n * extents.k * size_of(product_.dtype);
-    return product_.pitch > 0 && !product_.has_windows && extents.m <= 64 &&
-           bytes >= kStreamedBytes * target_.multiprocessors;
-  }
-
   // Then the best is a deep ring on as many multiprocessors as can have one. Large clusters leave some idle.
   double streaming_cost(const Candidate& candidate, const Extents& extents) const {
     const double load = static_cast<double>(tiles_of(candidate, extents) * candidate.split) / target_.multiprocessors;
-    const bool is_shallow = shared_bytes(candidate) <= kHalfOfShared;
-    const bool is_poor = kTiles[candidate.variant].groups > 1 || candidate.split > 3;
-    const double width = kTiles[candidate.variant].columns;
-    return (1 + std::ceil(load) / load) * (1 + 4 / width) * (is_shallow ? 1.3 : 1) * (is_poor ? 1.5 : 1);
+    const bool is_shallow = shared_bytes(candidate, extents) <= kHalfOfShared;
+    const Tile& tile = kTiles[candidate.variant];
+    const bool is_poor = tile.rows != 64 || tile.columns != 64 || candidate.split > 4;
+    return (1 + std::ceil(load) / load) * (is_shallow ? 1.3 : 1) * (is_poor ? 1.5 : 1);
   }
 
-  // An estimate. Its numbers were fitted so that the least one picks what was fastest on Hopper, among 500 products of
+  // An estimate. Its numbers were fitted so that the least one picks what was fastest on Hopper, among 900 products of
   // the benchmarks' networks.
   double cycles_of(const Candidate& candidate, const Extents& extents) const {
     const Tile& tile = kTiles[candidate.variant];
@@ -168,16 +172,19 @@ class Tilings {
                  std::cbrt(std::pow(products, 3) + std::pow(fetches, 3)) * (1 + 0.83 * std::min(load, 1.0)));
     // Two groups that share a tile finish it twice as fast, but nothing hides that.
     const bool shares = tile.groups == 2 && !tile.take_turns;
-    const double epilogues = area / split * (shares ? 0.07 * rounds : 0.11 + 0.022 * (rounds - 1));
+    const double epilogues =
+        area / split * (shares ? 0.07 * rounds : (tile.groups == 1 ? 0.27 : 0.11) + 0.022 * (rounds - 1));
     const double formula = area * rounds * std::max<int64_t>(std::ssize(product_.node.primitive->expr) - 16, 0) *
                            (tile.take_turns ? 0.002 : 0.007);
-    const double refills = 310 * std::clamp(steps / candidate.stages - 1, 0.0, 4.0);
+    const double refills = 800 * std::clamp(steps / candidate.stages - 1, 0.0, 4.0);
     const double cluster = split > 1 ? 850 + 65 * split + 0.68 * area * load : candidate.split > 1 ? 340 : 0;
     // A block that fills a multiprocessor cannot start beside the kernel before it, and large clusters leave some idle.
-    const bool is_alone = shared_bytes(candidate) > kHalfOfShared;
+    const bool is_alone = shared_bytes(candidate, extents) > kHalfOfShared;
     const double start = is_alone && load > 0.5 ? 4500 : 2200;
     const double crowding = split > 2 ? 1600 * steps * std::max(0.0, load * (is_alone ? 1 : 0.5) - 0.85) : 0;
-    return start + rounds * steps * step + epilogues + formula + refills + cluster + crowding +
+    // Two blocks on a multiprocessor hide each other's waits, so a last round that is not full costs less.
+    const double turns = tile.groups == 1 && load > 1 ? std::lerp(rounds, load, 0.67) : rounds;
+    return start + turns * steps * step + epilogues + formula + refills + cluster + crowding +
            (tile.groups == 1 ? 170 * (rounds - 1) : 0);
   }
 
@@ -199,7 +206,20 @@ class HopperMethod : public Method {
     return fits_tensor_map(product_, call, extents, tilings_.lie) ? tilings_.offers(extents) : std::vector<Offer>();
   }
 
-  bool launch(const Candidate& candidate, const Call& call, const Extents& extents, Launcher& launcher) const override {
+  bool launch(const Candidate& candidate, const Call& call, const Extents&, Launcher& launcher) const override {
+    launch_for({}, candidate, call, launcher);
+    return true;
+  }
+
+  int64_t slabs_in(int64_t rows, const Candidate& candidate, const Call&) const override {
+    const Tile& tile = kTiles[candidate.variant];
+    const int64_t height = tile.take_turns ? tile.rows : tile.rows / tile.groups;
+    return Tilings::split_of(candidate) == 1 && rows % height == 0 ? rows / height : 0;
+  }
+
+  void launch_for(const Neighbours& neighbours, const Candidate& candidate, const Call& call,
+                  Launcher& launcher) const override {
+    const Extents extents = product_.extents(call);
     const Tile& tile = kTiles[candidate.variant];
     const int64_t tiles = Tilings::tiles_of(candidate, extents);
     const int64_t side_by_side = std::min(tiles, tilings_.slots_of(candidate));
@@ -212,7 +232,7 @@ class HopperMethod : public Method {
     const int64_t band =
         is_cached ? 1 : std::min(tiles / across, kBandRows / (tile.rows * Tilings::pair_of(candidate)));
     const HopperArguments arguments{
-        .left_map = left_map(product_, call, extents, depth, tile.rows, tilings_.lie),
+        .left_map = left_map(product_, call, extents, depth, tilings_.fetched_rows(tile, extents), tilings_.lie),
         .weights_map =
             weights_map(product_, call, extents, depth, is_paired ? tile.paired_columns() : tile.columns, tilings_.lie),
         .m = extents.m,
@@ -229,13 +249,13 @@ class HopperMethod : public Method {
         .band = band,
         .band_tiles = band * across,
         .ahead = kAheadBytes / (std::min(across, side_by_side) * split * tile.columns * tilings_.slice_bytes),
-        .windows = windows_of(call)};
+        .windows = windows_of(call),
+        .tallies = neighbours.tallies};
     const Grid grid{.blocks = side_by_side * candidate.split,
                     .threads = tile.groups == 1 ? 160 : 384,
-                    .shared_bytes = tilings_.shared_bytes(candidate),
+                    .shared_bytes = tilings_.shared_bytes(candidate, extents),
                     .cluster = candidate.split};
     launcher.launch(*functions_[candidate.variant], call, grid, arguments);
-    return true;
   }
 
  private:
@@ -256,7 +276,6 @@ class HopperMethod : public Method {
 
   const TypedFunction<HopperArguments>& write(const Tile& tile) const {
     auto& function = product_.kernel.add_function<HopperArguments>("product_hopper", GpuFunction::Sizes::kFree);
-    const FormulaOptions epilogue = product_.epilogue_options();
     function.include("hopper.cuh");
     function.shared_bytes = product_.target.shared_bytes;  // its stages take what there is
     function.constant("kElementBytes", size_of(product_.dtype));
@@ -272,13 +291,11 @@ class HopperMethod : public Method {
     function.flag("kLeftTurned", tilings_.lie.is_left_turned);
     function.flag("kRightTurned", tilings_.lie.is_right_turned);
     function.flag("kShuffled", tilings_.lie.is_shuffled);
-    function.alias("Sum", product_.has_bytes() ? "i32" : "float");
     write_group_product(function, "multiply_group",
                         {product_.dtype, product_.node.inputs[1].dtype(), tile.columns, false,
                          tilings_.lie.is_left_turned, tilings_.lie.is_right_turned});
     for (int input = 0; input < (product_.pitch > 0 ? 1 : 2); ++input) function.require_alignment(input, 16);
-    function.output(merged_rows(function.layout(kOutput)), epilogue.width);
-    write_formula(function, product_.node.primitive->expr, epilogue);
+    write_epilogue(function, product_, product_.epilogue_options());
     return function;
   }
 

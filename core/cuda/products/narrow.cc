@@ -68,11 +68,9 @@ class NarrowMethod : public Method {
     function_.constant("kPatchWidth", bands.patch_width);
     function_.constant("kPatchHeight", bands.patch_height);
     function_.flag("kWholeUnits", filter.channels % in_unit == 0 && function_.use_aligned_runs(left, in_unit));
-    function_.alias("Sum", product.has_bytes() ? "i32" : "float");
     function_.alias("Weight", element_name(product.node.inputs[1].dtype()));
     function_.view("left", left);
-    function_.output(merged_rows(function_.layout(kOutput)), epilogue.width);
-    write_formula(function_, product.node.primitive->expr, epilogue);
+    write_epilogue(function_, product, epilogue);
   }
 
   const char* name() const override { return "narrow"; }

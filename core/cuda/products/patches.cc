@@ -60,8 +60,21 @@ class PatchesMethod : public Method {
     return all;
   }
 
-  // A candidate's `stages` says whether a block takes all of a multiprocessor's shared memory.
   bool launch(const Candidate& candidate, const Call& call, const Extents&, Launcher& launcher) const override {
+    launch_for({}, candidate, call, launcher);
+    return true;
+  }
+
+  int64_t slabs_in(int64_t rows, const Candidate& candidate, const Call& call) const override {
+    PatchesArguments geometry{};
+    read_geometry(call, geometry.sizes, geometry.before);
+    const bool are_pictures = rows == geometry.sizes[kX] * geometry.sizes[kY] * geometry.sizes[kZ];
+    return are_pictures ? tiles_of(tiles_[candidate.variant], call, geometry) / call.outputs[0].shape[0] : 0;
+  }
+
+  // A candidate's `stages` says whether a block takes all of a multiprocessor's shared memory.
+  void launch_for(const Neighbours& neighbours, const Candidate& candidate, const Call& call,
+                  Launcher& launcher) const override {
     const Tile& tile = tiles_[candidate.variant];
     const Rings rings = rings_of(tile, candidate.stages != 0);
     PatchesArguments arguments{
@@ -74,7 +87,8 @@ class PatchesMethod : public Method {
         .sheet_stride = filter_.strides[kZ],
         .sheet_dilation = filter_.dilations[kZ],
         .patch_stages = rings.patches,
-        .weight_stages = rings.weights};
+        .weight_stages = rings.weights,
+        .neighbours = neighbours};
     read_geometry(call, arguments.sizes, arguments.before);
     arguments.tiles = tiles_of(tile, call, arguments);
     const int64_t slots = std::max<int64_t>(1, 2 * product_.target.multiprocessors / filter_.groups);
@@ -83,7 +97,6 @@ class PatchesMethod : public Method {
                     .blocks_y = filter_.groups,
                     .shared_bytes = kBarrierBytes + rings.patches * tile.patch_bytes + rings.weights * stage_bytes()};
     launcher.launch(*tile.function, call, grid, arguments);
-    return true;
   }
 
  private:
@@ -154,7 +167,6 @@ class PatchesMethod : public Method {
       return;
 
     auto& function = product_.kernel.add_function<PatchesArguments>("conv_patches", GpuFunction::Sizes::kFree);
-    const FormulaOptions epilogue = product_.epilogue_options();
     function.include("hopper.cuh");
     function.shared_bytes = product_.target.shared_bytes;
     filter_.write(function, 2);
@@ -169,12 +181,11 @@ class PatchesMethod : public Method {
     function.constant("kBoxWidth", tile.box);
     function.constant("kAheadBytes", blocks * columns_ > 128 ? 64 : 128);
     function.flag("kIsLine", filter_.is_line);
-    function.alias("Sum", product_.has_bytes() ? "i32" : "float");
+    function.flag("kGathers", product_.gathers_pixels);
     write_group_product(function, "multiply_group",
                         {product_.dtype, product_.node.inputs[1].dtype(), static_cast<int>(columns_)});
     function.require_alignment(0, 16);
-    function.output(merged_rows(function.layout(kOutput)), epilogue.width);
-    write_formula(function, product_.node.primitive->expr, epilogue);
+    write_epilogue(function, product_, product_.epilogue_options());
     tile.function = &function;
     tiles_.push_back(tile);
   }
@@ -222,6 +233,8 @@ std::unique_ptr<Method> make_patches_method(const Product& product) {
   if (filter->groups > 1 && (bytes % 32 != 0 || filter->columns < 16 || filter->groups > UINT16_MAX)) return nullptr;
   if (bytes < 32 || filter->columns > kMostColumns || filter->strides[kX] != 1 || filter->strides[kY] != 1)
     return nullptr;
+  // A lane finds each of a patch's lines.
+  if (product.gathers_pixels && (bytes % 16 != 0 || filter->span(kY, filter->is_line ? 1 : 16) > 32)) return nullptr;
   auto method = std::make_unique<PatchesMethod>(product, *filter);
   return method->has_tiles() ? std::move(method) : nullptr;
 }

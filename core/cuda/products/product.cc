@@ -109,6 +109,18 @@ class ProductKernel : public GpuKernel {
     return all;
   }
 
+  const Product& product() const { return product_; }
+
+  std::pair<std::string_view, Candidate> choice(const Call& call) const {
+    std::optional<Candidate> chosen = winner(call);
+    const Extents extents = product_.extents(call);
+    for (size_t method = 0; !chosen && method < methods_.size(); ++method) {
+      const std::vector<Offer> offers = offers_of(method, call, extents);
+      if (!offers.empty() && !offers[0].yields) chosen = offers[0].candidate;
+    }
+    return {chosen ? methods_[chosen->method]->name() : "", chosen.value_or(Candidate())};
+  }
+
  private:
   // Methods are added best first. Only those that ordinary calls reach are compiled ahead.
   bool add(std::unique_ptr<Method> (*make)(const Product&)) {
@@ -191,7 +203,7 @@ class ProductKernel : public GpuKernel {
 
 }  // namespace
 
-Product::Product(GpuKernel& of_kernel, const Setting& setting)
+Product::Product(Functions& of_kernel, const Setting& setting)
     : kernel(of_kernel), node(kernel.node()), target(setting.target), dtype(node.inputs[0].dtype()) {
   const Value& left = node.inputs[0];
   const Value& right = node.inputs[1];
@@ -244,6 +256,22 @@ FormulaOptions Product::epilogue_options() const {
   return {.width = widest_run(columns, 8),
           .quick = tf32 || is_half(node.outputs[0].dtype) ||
                    (dtype == DType::kFloat8E4M3FN && size_of(node.outputs[0].dtype) == 1)};
+}
+
+void write_epilogue(GpuFunction& function, const Product& product, const FormulaOptions& options) {
+  function.alias("Sum", product.has_bytes() ? "i32" : "float");
+  function.constant("kTallied", product.tallied_columns);
+  function.output(merged_rows(function.layout(kOutput)), options.width);
+  write_formula(function, product.node.primitive->expr, options);
+}
+
+const Product* product_of(const GpuKernel& kernel) {
+  const auto* own = dynamic_cast<const ProductKernel*>(&kernel);
+  return own != nullptr ? &own->product() : nullptr;
+}
+
+std::pair<std::string_view, Candidate> choice_of(const GpuKernel& kernel, const Call& call) {
+  return static_cast<const ProductKernel&>(kernel).choice(call);
 }
 
 std::unique_ptr<GpuKernel> make_product(const Node& node, const Setting& setting) {

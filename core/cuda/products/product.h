@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "cuda/kernels/neighbours_arguments.cuh"
 #include "cuda/products/blocks.h"
 
 namespace omnifer::cuda {
@@ -17,20 +18,20 @@ struct Extents {
 
 // What all methods of one node share.
 struct Product {
-  Product(GpuKernel& of_kernel, const Setting& setting);
+  Product(Functions& of_kernel, const Setting& setting);
 
   Extents extents(const Call& call) const;
   // The packed weights, or else the call's.
   const std::byte* right_data(const Call& call) const { return weights ? weights.get() : call.inputs[1].data; }
   // Elements in 16 bytes.
   int chunk() const { return 16 / size_of(dtype); }
-  bool has_bytes() const { return dtype == DType::kUint8 || dtype == DType::kInt8; }
+  bool has_bytes() const { return is_byte(dtype); }
   // False if an axis of fixed size rules out so few rows.
   bool may_have_rows(int64_t most) const;
   // For the epilogue of a tensor-core kernel.
   FormulaOptions epilogue_options() const;
 
-  GpuKernel& kernel;
+  Functions& kernel;
   const Node& node;
   Target target;
   DType dtype;                 // of the left factor
@@ -51,6 +52,10 @@ struct Product {
   Memory weights;
   // A weight in blocks is kept in this form alone. For most methods, each call expands it to such lines.
   std::optional<PackedBlocks> blocks;
+
+  // What its methods do for the steps beside it, in a join.
+  bool gathers_pixels = false;  // the patches method reads the left factor as kernels/neighbours_arguments.cuh says
+  int tallied_columns = 0;      // it and the hopper method tally the result, in runs of so many columns
 };
 
 // A candidate with its estimated time, which is comparable only within its method.
@@ -78,6 +83,12 @@ class Method {
   // False, with nothing launched, if it cannot after all.
   virtual bool launch(const Candidate& candidate, const Call& call, const Extents& extents,
                       Launcher& launcher) const = 0;
+
+  // These two are for a product in a join. A slab is the rows that a warpgroup finishes together. This gives the slabs
+  // of an item that has so many rows, or 0 if the candidate cannot tally them.
+  virtual int64_t slabs_in(int64_t /*rows*/, const Candidate& /*candidate*/, const Call& /*call*/) const { return 0; }
+  virtual void launch_for(const Neighbours& /*neighbours*/, const Candidate& /*candidate*/, const Call& /*call*/,
+                          Launcher& /*launcher*/) const {}
 };
 
 // Each adds its functions to the kernel, and is null where it does not apply.
@@ -92,6 +103,14 @@ std::unique_ptr<Method> make_warps_method(const Product& product);
 std::unique_ptr<Method> make_plain_method(const Product& product);
 std::unique_ptr<Method> make_cublas_method(const Product& product);
 std::unique_ptr<Method> make_cudnn_method(const Product& product);
+
+// Null if the kernel is no product's, or a depthwise convolution's.
+const Product* product_of(const GpuKernel& kernel);
+// The name of the method by which a product's kernel will carry out the call, and its candidate.
+std::pair<std::string_view, Candidate> choice_of(const GpuKernel& kernel, const Call& call);
+
+// Defines what kernels/epilogue.cuh needs, and the output.
+void write_epilogue(GpuFunction& function, const Product& product, const FormulaOptions& options);
 
 // The hopper method's least estimate; infinite where it does not apply.
 double cycles_by_windows(const Product& product, const Extents& extents);

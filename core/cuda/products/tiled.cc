@@ -209,6 +209,7 @@ class WarpsMethod : public Method {
     function.include("tensor_cores.cuh");
     function.shared_bytes = int64_t{128} * tile.stages() * (tile.rows + tile.columns);
     function.alias("Sum", product_.has_bytes() ? "i32" : "float");
+    function.constant("kTallied", 0);
     function.flag("kInParts", product_.in_parts);
     function.constant("kRows", tile.rows);
     function.constant("kColumns", tile.columns);

@@ -1,7 +1,8 @@
 // One GPU's runtime.
 #include "cuda/runtime/context.h"
 
-#include <map>
+#include <set>
+#include <utility>
 
 #include "base/immortal.h"
 #include "cuda/device.h"
@@ -91,45 +92,64 @@ void Context::offer(const std::shared_ptr<const Section>& section) {
   offers_.push_back(section);
 }
 
+CUfunction Context::keep_function(const std::string& identity, const std::string& cubin, const std::string& name) {
+  const Current current(handle);
+  if (!functions_.contains(identity)) functions_.emplace(identity, load_function(cubin, name));
+  return functions_.at(identity);
+}
+
 CUfunction Context::find_function(const std::string& identity, const std::string& name) {
   if (const auto found = functions_.find(identity); found != functions_.end()) return found->second;
   for (const auto& offer : offers_) {
     const std::shared_ptr<const Section> section = offer.lock();
     if (section == nullptr || !section->has(identity)) continue;
-    const Current current(handle);
-    return functions_.emplace(identity, load_function(section->code_of(identity), name)).first->second;
+    return keep_function(identity, section->code_of(identity), name);
   }
   return nullptr;
 }
 
-void Context::load(std::span<const GpuFunction* const> functions, bool compiles) {
-  std::map<std::string, std::vector<const GpuFunction*>> missing;
+std::vector<const GpuFunction*> Context::load_ready(std::span<const GpuFunction* const> functions) {
+  std::vector<const GpuFunction*> rest;
+  std::set<std::string> absent;
   for (const GpuFunction* function : functions) {
     if (function->handle != nullptr) continue;
-    std::string identity = function->identity();
+    const std::string identity = function->identity();
     const std::scoped_lock lock(mutex_);
-    if (CUfunction found = find_function(identity, function->function_name())) {
-      function->handle = found;
+    function->handle = find_function(identity, function->function_name());
+    if (function->handle != nullptr) continue;
+    const auto cubin =
+        absent.contains(identity) ? std::nullopt : cached_code(function->source(), target.architecture());
+    if (cubin) {
+      function->handle = keep_function(identity, *cubin, function->function_name());
     } else {
-      missing[std::move(identity)].push_back(function);
+      absent.insert(identity);
+      rest.push_back(function);
     }
   }
+  return rest;
+}
+
+void Context::postpone(std::span<const GpuFunction* const> functions) {
+  const std::scoped_lock lock(mutex_);
+  for (const GpuFunction* function : functions)
+    postponed_.try_emplace(function->identity(), function->function_name(), function->source());
+}
+
+void Context::load(std::span<const GpuFunction* const> functions) {
+  const std::vector<const GpuFunction*> missing = load_ready(functions);
   if (missing.empty()) return;
+  std::unique_lock lock(mutex_);
+  auto wanted = std::exchange(postponed_, {});
+  lock.unlock();
+  for (const GpuFunction* function : missing)
+    wanted.try_emplace(function->identity(), function->function_name(), function->source());
   std::vector<KernelSource> sources;
-  for (const auto& [identity, users] : missing) sources.push_back(users[0]->source());
-  std::vector<std::string> cubins;
-  for (size_t i = 0; !compiles && i < sources.size(); ++i)
-    cubins.push_back(cached_code(sources[i], target.architecture()).value_or(""));
-  if (compiles) cubins = compile_all(sources, target.architecture());
-  const Current current(handle);
+  for (const auto& [identity, each] : wanted) sources.push_back(each.source);
+  const std::vector<std::string> cubins = compile_all(sources, target.architecture());
+  lock.lock();
   auto next = cubins.begin();
-  for (const auto& [identity, users] : missing) {
-    const std::string& cubin = *next++;
-    if (cubin.empty()) continue;
-    const std::scoped_lock lock(mutex_);
-    if (!functions_.contains(identity)) functions_.emplace(identity, load_function(cubin, users[0]->function_name()));
-    for (const GpuFunction* function : users) function->handle = functions_.at(identity);
-  }
+  for (const auto& [identity, each] : wanted) keep_function(identity, *next++, each.name);
+  for (const GpuFunction* function : missing) function->handle = functions_.at(function->identity());
 }
 
 }  // namespace omnifer::cuda

@@ -1,6 +1,7 @@
 // One GPU's runtime, which all sessions of the process share: its primary context, its memory and its functions.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <span>
 #include <unordered_map>
@@ -25,9 +26,11 @@ class Context {
   // Makes its code a source for `load`, for as long as someone holds it.
   void offer(const std::shared_ptr<const Section>& section);
   // Gives each function its handle. Equal ones share one, and those that nobody offers are compiled in parallel.
-  void load(std::span<const GpuFunction* const> functions) { load(functions, true); }
-  // The same for those that need no compiling.
-  void load_ready(std::span<const GpuFunction* const> functions) { load(functions, false); }
+  void load(std::span<const GpuFunction* const> functions);
+  // The same for those that need no compiling. Returns the others.
+  std::vector<const GpuFunction*> load_ready(std::span<const GpuFunction* const> functions);
+  // They are compiled beside the next that must be.
+  void postpone(std::span<const GpuFunction* const> functions);
 
   const Gpu gpu;
   const Place place;
@@ -38,14 +41,20 @@ class Context {
   CUstream intake = nullptr;
 
  private:
-  void load(std::span<const GpuFunction* const> functions, bool compiles);
+  struct Uncompiled {
+    std::string name;
+    KernelSource source;
+  };
+
   CUfunction load_function(const std::string& cubin, const std::string& name) const;
-  // With `mutex_` locked. Null if the function has yet to be compiled.
+  // These two with `mutex_` locked. Null if the function has yet to be compiled.
   CUfunction find_function(const std::string& identity, const std::string& name);
+  CUfunction keep_function(const std::string& identity, const std::string& cubin, const std::string& name);
 
   std::mutex mutex_;
   std::vector<std::weak_ptr<const Section>> offers_;
   std::unordered_map<std::string, CUfunction> functions_;  // by the function's identity
+  std::map<std::string, Uncompiled> postponed_;            // likewise
 };
 
 }  // namespace omnifer::cuda

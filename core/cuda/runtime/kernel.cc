@@ -44,23 +44,49 @@ KernelCensus::~KernelCensus() { census = nullptr; }
 
 std::vector<const GpuFunction*> KernelCensus::functions() const {
   std::vector<const GpuFunction*> all;
-  for (const GpuKernel* kernel : kernels_) {
+  for (const Functions* kernel : kernels_) {
     for (const auto& function : kernel->functions()) all.push_back(function.get());
   }
   return all;
 }
 
-GpuKernel::GpuKernel(const Node& node, std::string name) : node_(node), name_(std::move(name)) {
+Functions::Functions(const Node& node) : node_(node) {
   if (census != nullptr) census->kernels_.push_back(this);
 }
 
-GpuKernel::~GpuKernel() {
+Functions::~Functions() {
   if (census != nullptr) std::erase(census->kernels_, this);
+}
+
+std::vector<const GpuFunction*> Functions::usual_functions() const {
+  std::vector<const GpuFunction*> usual;
+  for (const auto& function : functions_) {
+    if (!function->on_demand) usual.push_back(function.get());
+  }
+  return usual;
+}
+
+Call Join::joint_call(std::span<const Step> steps) {
+  Call call;
+  for (const Step& step : steps) {
+    call.inputs.insert(call.inputs.end(), step.call.inputs.begin(), step.call.inputs.end());
+    call.outputs.insert(call.outputs.end(), step.call.outputs.begin(), step.call.outputs.end());
+  }
+  return call;
+}
+
+bool Functions::is_aligned(const Call& call) const {
+  for (const auto& function : functions()) {
+    for (const auto& [number, bytes] : function->alignments()) {
+      if (word_of(operand_of(call, number).data) % bytes != 0) return false;
+    }
+  }
+  return true;
 }
 
 void GpuKernel::share_choices(std::shared_ptr<Choices> choices) {
   std::string identities;
-  for (const auto& function : functions_) identities += function->identity();
+  for (const auto& function : functions()) identities += function->identity();
   signature_ = hash_text(identities);
   choices_ = std::move(choices);
 }
@@ -81,30 +107,25 @@ void GpuKernel::remember(const Call& call, const Candidate& candidate) const {
   remembered_[sizes_of(call)] = candidate;
 }
 
+std::optional<Candidate> GpuKernel::winner(const Call& call) const {
+  if (const std::scoped_lock lock(mutex_); !remembered_.empty()) {
+    if (const auto found = remembered_.find(sizes_of(call)); found != remembered_.end()) return found->second;
+  }
+  return shared_choice(call);
+}
+
 bool GpuKernel::launch_chosen(const Call& call, Launcher& launcher, const Candidate* candidate) const {
   if (candidate != nullptr) return launch_as(*candidate, call, launcher);
-  std::optional<Candidate> winner;
-  if (const std::scoped_lock lock(mutex_); !remembered_.empty()) {
-    if (const auto found = remembered_.find(sizes_of(call)); found != remembered_.end()) winner = found->second;
-  }
-  if (!winner) winner = shared_choice(call);
-  if (!winner || !launch_as(*winner, call, launcher)) launch(call, launcher);
+  const std::optional<Candidate> known = winner(call);
+  if (!known || !launch_as(*known, call, launcher)) launch(call, launcher);
   return true;
 }
 
 void GpuKernel::avoid_libraries(const LibraryFailure& failure) const {
   static std::atomic<bool> warned{false};
   avoids_libraries_ = true;
-  log_message(warned.exchange(true) ? LogLevel::kInfo : LogLevel::kWarning, node_.origin, ": ", failure.what(),
+  log_message(warned.exchange(true) ? LogLevel::kInfo : LogLevel::kWarning, node().origin, ": ", failure.what(),
               ". Omnifer's own kernels take over, which may be slower. For the cure, run: omnifer doctor");
-}
-
-std::vector<const GpuFunction*> GpuKernel::usual_functions() const {
-  std::vector<const GpuFunction*> usual;
-  for (const auto& function : functions_) {
-    if (!function->on_demand) usual.push_back(function.get());
-  }
-  return usual;
 }
 
 Launches GpuKernel::plan(const Call& call, Workplace& place, const Candidate* candidate) const {
@@ -123,6 +144,12 @@ Launches GpuKernel::draft(const Call& call, Workplace& place, const Candidate* c
   }
 }
 
+std::optional<Launches> GpuKernel::draft_joined(std::span<const Step> steps, Workplace& place) const {
+  Launches launches;
+  Launcher launcher(place, launches, weights_);
+  return joined->launch(steps, launcher) ? std::optional(std::move(launches)) : std::nullopt;
+}
+
 Launches GpuKernel::plan_as_is(const Call& call, Workplace& place, const Candidate* candidate) const {
   Launches launches;
   Launcher launcher(place, launches, weights_);
@@ -133,7 +160,7 @@ Launches GpuKernel::plan_as_is(const Call& call, Workplace& place, const Candida
 
 bool GpuKernel::add_launches(const Call& call, Launcher& launcher, const Candidate* candidate) const {
   std::optional<Call> staged;
-  for (const auto& function : functions_) {
+  for (const auto& function : functions()) {
     for (const auto& [number, bytes] : function->alignments()) {
       const Operand& operand = operand_of(staged ? *staged : call, number);
       if (word_of(operand.data) % bytes == 0 || operand.count() == 0) continue;

@@ -7,6 +7,7 @@
 
 #include "base/immortal.h"
 #include "base/log.h"
+#include "cuda/runtime/tensor_map.h"
 #include "runtime/weights.h"
 
 namespace omnifer::cuda {
@@ -14,20 +15,18 @@ namespace {
 
 static_assert(CopyArguments::kMostAxes == 2 * kMaxRank + 1);
 
-struct CopyPrograms {
+struct ContextFunctions {
   std::mutex mutex;
-  std::map<const Context*, std::unique_ptr<TypedFunction<CopyArguments>>> by_context;
+  std::map<const Context*, CommonFunctions> by_context;
 };
 
-const TypedFunction<CopyArguments>& copy_function(const Context& context) {
-  CopyPrograms& functions = immortal<CopyPrograms>();
-  const std::scoped_lock lock(functions.mutex);
-  auto& function = functions.by_context[&context];
-  if (function == nullptr) function = make_copy_function();
-  return *function;
-}
-
 }  // namespace
+
+const CommonFunctions& common_functions(const Context& context) {
+  ContextFunctions& functions = immortal<ContextFunctions>();
+  const std::scoped_lock lock(functions.mutex);
+  return functions.by_context[&context];
+}
 
 Grid Grid::for_threads(int64_t count, const Target& target, int most_threads) {
   int threads = most_threads;
@@ -112,10 +111,6 @@ void Launcher::call_library(std::function<void(CUstream)> library) {
   launches_.list.push_back({.library = std::move(library)});
 }
 
-std::unique_ptr<TypedFunction<CopyArguments>> make_copy_function() {
-  return std::make_unique<TypedFunction<CopyArguments>>(nullptr, "copy");
-}
-
 void Launcher::copy(const Operand& from, std::byte* to) {
   // In bytes at first, with an element's own bytes as the last axis.
   Ints sizes;
@@ -144,7 +139,12 @@ void Launcher::copy(const Operand& from, std::byte* to) {
   CopyArguments arguments{.from = from.data, .to = to, .unit = unit, .count = count, .rank = std::ssize(sizes)};
   std::ranges::copy(sizes, arguments.sizes);
   std::ranges::copy(strides, arguments.strides);
-  launch(copy_function(context()), {}, Grid::for_threads(count, target()), arguments);
+  launch(common_functions(context()).copy, {}, Grid::for_threads(count, target()), arguments);
+}
+
+int64_t Launcher::share_of_shared() const {
+  constexpr int64_t kOverHalf = kHalfOfShared + 1024;
+  return place_.shared_before == kOverHalf ? kHalfOfShared - 1024 : kOverHalf;
 }
 
 std::byte* Launcher::scratch(int64_t bytes) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "cuda/kernels/circuit_arguments.cuh"
 #include "cuda/kernels/copy_arguments.cuh"
 #include "cuda/runtime/backlog.h"
 #include "cuda/runtime/context.h"
@@ -60,6 +61,7 @@ struct Workplace {
   std::vector<std::string> origins;  // a Fault's origin counts these from 1
   std::unordered_map<std::string, int64_t> origin_numbers;
   Backlog backlog;
+  int64_t shared_before = 0;  // of the last launch with shared memory, before the step that is being planned
 };
 
 // The context is current while one is used.
@@ -87,6 +89,11 @@ class Launcher {
   // Writes any view of device memory to `to` in row-major order.
   void copy(const Operand& from, std::byte* to);
 
+  // The shared memory for a kernel that has one block on each multiprocessor, and fills it with weights while the
+  // kernel before it runs. Such kernels take just over and just under half in turn. So two of them fit side by side,
+  // but never two blocks of one, which would leave another multiprocessor idle.
+  int64_t share_of_shared() const;
+
   // Memory for this step alone, aligned to 256 bytes.
   std::byte* scratch(int64_t bytes);
   Fault* fault_address() const { return place_.queue.fault_on_gpu; }
@@ -101,7 +108,13 @@ class Launcher {
   int64_t scratch_used_ = 0;
 };
 
-// The function behind Launcher::copy.
-std::unique_ptr<TypedFunction<CopyArguments>> make_copy_function();
+// The functions that belong to no node.
+struct CommonFunctions {
+  std::array<const GpuFunction*, 2> all() const { return {&copy, &circuit}; }
+
+  TypedFunction<CopyArguments> copy{nullptr, "copy"};
+  TypedFunction<CircuitArguments> circuit{nullptr, "circuit"};
+};
+const CommonFunctions& common_functions(const Context& context);
 
 }  // namespace omnifer::cuda

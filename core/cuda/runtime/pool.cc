@@ -203,6 +203,17 @@ void MemoryPool::release_passed() {
   any_held_ = !held_.empty();
 }
 
+Memory MemoryPool::allocate_pinned(int64_t bytes) {
+  const Current current(context_);
+  void* host = nullptr;
+  check(driver().cuMemHostAlloc(&host, bytes, kPortableAndMapped), "allocating pinned memory");
+  return {static_cast<std::byte*>(host), [context = context_](std::byte* data) {
+            if (in_forked_child()) return;
+            const Current releasing(context);
+            driver().cuMemFreeHost(data);
+          }};
+}
+
 void MemoryPool::trim() {
   hold_unmarked();
   release_passed();

@@ -41,6 +41,8 @@ class MemoryPool {
   Memory allocate(Queue& queue, int64_t bytes);
   // For work on any queue at once.
   Memory allocate(int64_t bytes);
+  // On the host, where kernels reach it at the same address.
+  Memory allocate_pinned(int64_t bytes);
   // Each lets go of `memory` once the work that is now queued is done: that of one stream, or of all in the context.
   void release_after(CUstream stream, Memory memory);
   void release_after_all(Memory memory);

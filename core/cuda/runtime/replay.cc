@@ -33,8 +33,10 @@ void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
     pieces_.clear();
     // Each is several times as long as the one before, since the host needs less time for a step than the GPU.
     const size_t count = steps.size();
-    for (const size_t end : {count / 12, count / 3, count}) {
+    for (const size_t least : {count / 12, count / 3, count}) {
       const size_t first = pieces_.empty() ? 0 : pieces_.back().end;
+      size_t end = first;
+      while (end < least) end += 1 + steps[end].kernel->followers();
       if (end > first) pieces_.push_back({first, end});
     }
     planned_.resize(steps.size());
@@ -43,7 +45,10 @@ void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
     has_all_ = false;
   }
   if (!has_all_) watch_sizes(steps);
-  const bool all = !std::exchange(is_planned_, false);
+  // A timed run tells each step's own time.
+  const bool joins = mode != RunMode::kTimed;
+  const bool all = !std::exchange(is_planned_, false) || joins != joins_;
+  joins_ = joins;
   if (mode == RunMode::kWarmUp) return warm_up(steps, interrupt);
   const bool in_pieces =
       !all && mode == RunMode::kNormal && std::ranges::count(steps, true, &Step::changed) >= kManyChanges;
@@ -55,6 +60,10 @@ void GpuReplay::run(std::span<Step> steps, RunMode mode, Interrupt& interrupt) {
     mode == RunMode::kTimed ? time_each(steps, interrupt) : start(part, steps, interrupt);
   }
   is_planned_ = true;
+}
+
+void GpuReplay::repeat(std::span<const Step> steps, const Circuit& circuit, int64_t trips, Interrupt& interrupt) {
+  laps_.run(list_of(steps, planned_), std::reduce(seconds_.begin(), seconds_.end()), circuit, trips, place_, interrupt);
 }
 
 void GpuReplay::watch_sizes(std::span<const Step> steps) {
@@ -69,20 +78,52 @@ void GpuReplay::watch_sizes(std::span<const Step> steps) {
 
 void GpuReplay::load_all(std::span<const Step> steps) {
   std::vector<const GpuFunction*> all;
-  for (const Step& step : steps) std::ranges::copy(kernel_of(step).usual_functions(), std::back_inserter(all));
+  for (const Step& step : steps) {
+    const GpuKernel& kernel = kernel_of(step);
+    std::ranges::copy(kernel.usual_functions(), std::back_inserter(all));
+    if (kernel.joined != nullptr) std::ranges::copy(kernel.joined->usual_functions(), std::back_inserter(all));
+  }
   place_.context.load(all);
   has_all_ = true;
 }
 
 void GpuReplay::plan_changed(Part& part, std::span<Step> steps, bool all) {
-  for (size_t i = part.first; i < part.end; ++i) {
-    const Step& step = steps[i];
-    if (!all && !step.changed) continue;
-    outdate(i);
-    seconds_[i] = worst_seconds(step);
-    for_step(step, [&] { planned_[i] = step.empty ? Launches() : kernel_of(step).draft(step.call, place_); });
+  for (size_t first = part.first, end = 0; first < part.end; first = end) {
+    const std::span group = steps.subspan(first, 1 + steps[first].kernel->followers());
+    end = first + group.size();
+    if (!all && std::ranges::none_of(group, &Step::changed)) continue;
+    outdate(first);
+    for (size_t i = first; i < end; ++i) seconds_[i] = worst_seconds(steps[i]);
+    if (plan_joined(steps, first)) continue;
+    for (size_t i = first; i < end; ++i) {
+      const Step& step = steps[i];
+      look_back(i);
+      for_step(step, [&] { planned_[i] = step.empty ? Launches() : kernel_of(step).draft(step.call, place_); });
+    }
   }
   load_awaited(std::span(planned_).subspan(part.first, part.end - part.first), place_.context);
+}
+
+bool GpuReplay::plan_joined(std::span<const Step> steps, size_t first) {
+  const GpuKernel& kernel = kernel_of(steps[first]);
+  if (!joins_ || kernel.joined == nullptr) return false;
+  std::optional<Launches> joined;
+  look_back(first);
+  for_step(steps[first], [&] { joined = kernel.draft_joined(steps.subspan(first, kernel.joined->length()), place_); });
+  if (!joined) return false;
+  planned_[first] = *std::move(joined);
+  for (size_t i = 1; i < kernel.joined->length(); ++i) planned_[first + i] = {};
+  return true;
+}
+
+void GpuReplay::look_back(size_t step) {
+  constexpr size_t kFarthest = 4;
+  place_.shared_before = 0;
+  for (size_t i = step - std::min(step, kFarthest); i < step; ++i) {
+    for (const Launch& launch : planned_[i].list) {
+      if (launch.grid.shared_bytes > 0) place_.shared_before = launch.grid.shared_bytes;
+    }
+  }
 }
 
 void GpuReplay::outdate(size_t step) {
@@ -158,6 +199,7 @@ void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
     seconds_[i] = worst_seconds(step);
     if (step.empty) continue;
     for_step(step, [&] {
+      look_back(i);
       tuner.tune_alone(i);
       planned_[i] = kernel_of(step).plan(step.call, place_);
       start_step(step, i);
@@ -165,6 +207,8 @@ void GpuReplay::warm_up(std::span<Step> steps, Interrupt& interrupt) {
     });
   }
   tuner.tune_together(planned_, interrupt);
+  for (size_t i = 0; i < steps.size(); ++i) plan_joined(steps, i);
+  load_awaited(planned_, place_.context);
   settle(whole_, steps, true);
   is_planned_ = true;
 }

@@ -70,6 +70,12 @@ class GpuStream : public Stream {
     static_cast<GpuReplay&>(*replay).run(steps, mode, interrupt);
   }
 
+  void repeat(std::span<Step> steps, std::unique_ptr<Replay>& replay, const Circuit& circuit, int64_t trips,
+              Interrupt& interrupt) override {
+    const Current current = begin_work();
+    static_cast<GpuReplay&>(*replay).repeat(steps, circuit, trips, interrupt);
+  }
+
   void finish() override {
     const Current current(place_.context.handle);
     wait();

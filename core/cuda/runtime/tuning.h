@@ -6,8 +6,6 @@
 
 namespace omnifer::cuda {
 
-inline const GpuKernel& kernel_of(const Step& step) { return static_cast<const GpuKernel&>(*step.kernel); }
-
 // Has kernels remember their fastest candidates, which are timed unless a compiled file or the disk cache knows
 // them. Short kernels overlap their neighbours and start with cold caches, so the best few of those are timed again
 // within the whole list.

@@ -1,6 +1,7 @@
 // The attention operators of com.microsoft, and its rotary embedding.
 #include "ops/contrib/attention.h"
 
+#include "graph/pages.h"
 #include "ops/arguments.h"
 #include "ops/arrays.h"
 #include "ops/contrib/caches.h"
@@ -187,8 +188,10 @@ Value packed_heads(Op& op) {
   return move_axis(split_groups(op.input(0), 2, count, "the hidden size"), 2, 1);
 }
 
+}  // namespace
+
 // Each sequence of the batch has a length of its own, so its new tokens follow its own old ones.
-Values group_query_attention(Op& op) {
+Values group_query_attention(Op& op, const Value& table) {
   Graph& graph = op.graph();
   AttentionInputs inputs = grouped_heads(op);
   if (op.has_input(14) != op.has_input(15)) invalid("q_norm_weight and k_norm_weight must be given together");
@@ -236,10 +239,15 @@ Values group_query_attention(Op& op) {
   // The output, and what attention reads.
   const auto renew = [&](int past, const char* kind, int scale, const Value& fresh) {
     const CacheCoding coding = CacheCoding::of(op, past, kind, scale, fresh);
-    const Value cache = appends ? updated_cache(op, past, coding.encode(fresh), own_places, rows)
-                                : expect_rank(op.input(past), 4, "the past");
-    return std::pair(windowed ? windowed->kept(cache, windowed->evicted(lengths) - start) : cache,
-                     coding.decode(slice(cache, 2, 0, rows)));
+    UpdatedCache cache;
+    if (appends) {
+      cache = updated_cache(op, past, table, coding.encode(fresh), own_places, rows);
+    } else {
+      cache.whole = expect_rank(op.input(past), 4, "the past");
+      cache.filled = table ? read_pages(cache.whole, table, rows) : slice(cache.whole, 2, 0, rows);
+    }
+    return std::pair(windowed ? windowed->kept(cache.whole, windowed->evicted(lengths) - start) : cache.whole,
+                     coding.decode(cache.filled));
   };
   const auto [present_key, keys] = renew(3, "k_quant_type", 12, k);
   const auto [present_value, values] = renew(4, "v_quant_type", 13, inputs.v);
@@ -267,8 +275,6 @@ Values group_query_attention(Op& op) {
   return outputs;
 }
 
-}  // namespace
-
 double scale_of(const Op& op, const Value& q) {
   const double scale = op.get_float("scale", 0);
   return scale == 0 ? usual_scale(q) : scale;
@@ -284,14 +290,23 @@ Value rotate_at(Op& op, const Value& x, const Value& places, int tables, bool in
                    1);
 }
 
-Value updated_cache(Op& op, int index, const Value& rows, const Value& places, const Dim& total) {
-  if (!op.has_input(index)) return pad(rows, 2, 0, total - rows.dim(2), 0);
+UpdatedCache updated_cache(Op& op, int index, const Value& table, const Value& rows, const Value& places,
+                           const Dim& total) {
+  if (!op.has_input(index)) {
+    const Value padded = pad(rows, 2, 0, total - rows.dim(2), 0);
+    return {padded, padded};
+  }
   const Value past = expect_rank(op.input(index), 4, "the past");
+  if (table) {
+    const Value pool = write_pages(past, table, rows, places);
+    return {pool, read_pages(pool, table, total)};
+  }
   expect_shape(past, {rows.dim(0), rows.dim(1), past.dim(2), rows.dim(3)}, "the past");
   Shape room = past.shape;
   room[2] = at_least(op.graph(), total, past.dim(2)) - past.dim(2);
-  const Value cache = concat({past, full(op.graph(), past.dtype(), room, 0)}, 2);
-  return scatter(Combine::kAssign, cache, rows, {unsqueeze(unsqueeze(places, 1), 3)}, {2}, {0, 1, -1, 3});
+  const Value longer = concat({past, full(op.graph(), past.dtype(), room, 0)}, 2);
+  const Value cache = scatter(Combine::kAssign, longer, rows, {unsqueeze(unsqueeze(places, 1), 3)}, {2}, {0, 1, -1, 3});
+  return {cache, slice(cache, 2, 0, total)};
 }
 
 AttentionInputs grouped_heads(Op& op) {
@@ -309,7 +324,7 @@ AttentionInputs grouped_heads(Op& op) {
 Table contrib_attention_operators() {
   return {
       {"Attention", attention},
-      {"GroupQueryAttention", group_query_attention},
+      {"GroupQueryAttention", +[](Op& op) { return group_query_attention(op, {}); }},
       {"MultiHeadAttention", multi_head_attention},
       {"QAttention", quantized_attention},
       {"RotaryEmbedding", rotary_embedding},

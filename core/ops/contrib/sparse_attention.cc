@@ -1,4 +1,5 @@
 // SparseAttention, as Phi-3-small has it.
+#include "graph/pages.h"
 #include "ops/arguments.h"
 #include "ops/arrays.h"
 #include "ops/contrib/attention.h"
@@ -27,7 +28,7 @@ Value block_bias(Op& op, const Value& blocks) {
 }
 
 // Causal attention in which each head sees only some blocks of the keys. The heads take the layouts in turn.
-Values sparse_attention(Op& op) {
+Values sparse_attention(Op& op, const Value& table) {
   Graph& graph = op.graph();
   AttentionInputs inputs = grouped_heads(op);
   const Dim queries = graph.same_size(inputs.q.dim(2), inputs.k.dim(2), "the queries and the new keys");
@@ -44,10 +45,10 @@ Values sparse_attention(Op& op) {
   } else {
     for (const int input : {9, 10}) op.ignore_input(input);  // the tables are the rotation's
   }
-  const Value present_key = updated_cache(op, 3, inputs.k, places, total);
-  const Value present_value = updated_cache(op, 4, inputs.v, places, total);
-  inputs.k = slice(present_key, 2, 0, total);
-  inputs.v = slice(present_value, 2, 0, total);
+  const UpdatedCache keys = updated_cache(op, 3, table, inputs.k, places, total);
+  const UpdatedCache values = updated_cache(op, 4, table, inputs.v, places, total);
+  inputs.k = keys.filled;
+  inputs.v = values.filled;
   inputs.places = squeeze(first, 1);
 
   const auto block_size = static_cast<double>(get_count(op, "sparse_block_size"));
@@ -59,11 +60,19 @@ Values sparse_attention(Op& op) {
   attention.scale = scale_of(op, inputs.q);
   attention.ahead = 0;
   attention.order = heads_side_by_side();
-  return {without_heads(attend_mixed(attention, inputs)), present_key, present_value};
+  return {without_heads(attend_mixed(attention, inputs)), keys.whole, values.whole};
 }
 
 }  // namespace
 
-Table sparse_attention_operators() { return {{"SparseAttention", sparse_attention}}; }
+Table paged_forms() {
+  static constexpr auto kTableOf = [](Op& op) { return table_for(op.input(kTableInput), op.input(0).dim(0)); };
+  return {{"GroupQueryAttention", +[](Op& op) { return group_query_attention(op, kTableOf(op)); }},
+          {"SparseAttention", +[](Op& op) { return sparse_attention(op, kTableOf(op)); }}};
+}
+
+Table sparse_attention_operators() {
+  return {{"SparseAttention", +[](Op& op) { return sparse_attention(op, {}); }}};
+}
 
 }  // namespace omnifer::ops

@@ -157,10 +157,27 @@ void pages(Scene& scene, DType dtype) {
   AttentionInputs inputs{.q = scene.input(dtype, {2, 4, queries, 32}, uniform(-6, 6)),
                          .k = scene.input(dtype, {9, 2, page_size, 32}),
                          .v = transpose(scene.input(dtype, {9, page_size, 2, 16}), {0, 2, 1, 3}),
-                         .pages = scene.input(kInt32, {2, 6}, indices_into(9))};
+                         .pages = scene.input(kInt32, {2, 6}, indices_into(9)),
+                         .paged_keys = 6 * page_size};
   add_attention(scaled(32), inputs);
   inputs.places = inputs.lengths = scene.input(kInt64, {2}, cycle({91, 37}));
   add_attention(causal(32, -queries), inputs);
+}
+
+// As a generator has them, with a last page that is part full.
+void long_pages(Scene& scene, DType dtype) {
+  const Dim queries = scene.size({1, 150, 3, 1});
+  const Dim keys = scene.size({700, 333, 128, 129});
+  const AttentionInputs inputs{.q = scene.input(dtype, {2, 8, queries, 64}, uniform(-4, 4)),
+                               .k = scene.input(dtype, {7, 2, 128, 64}),
+                               .v = scene.input(dtype, {7, 2, 128, 64}),
+                               .places = scene.input(kInt64, {2}, cycle({0, -70})),
+                               .pages = scene.input(kInt64, {2, 6}, indices_into(7)),
+                               .paged_keys = keys};
+  Attention attention = causal(64, keys - queries);
+  add_attention(attention, inputs);
+  attention.behind = 77;
+  add_attention(attention, inputs);
 }
 
 // Each bad key and value is hidden from some of the queries, or from all.
@@ -241,6 +258,7 @@ void add_attention_cases(Cases& cases) {
   for_types(cases, "attention_ragged", {kFloat32, kFloat16, kFloat64}, ragged);
   for_types(cases, "attention_caps_and_sinks", {kFloat32, kBfloat16, kFloat64}, caps_and_sinks);
   for_types(cases, "attention_outer_keys", {kFloat32, kFloat16, kFloat64}, outer_keys);
+  for_types(cases, "attention_long_pages", {kFloat32, kFloat16}, long_pages);
   for_types(cases, "attention_pages", {kFloat32, kFloat16, kFloat64}, pages);
   for_types(cases, "attention_hidden_garbage", common_floats(), hidden_garbage);
   for_types(cases, "attention_hidden_garbage", {kFloat64}, hidden_garbage);

@@ -122,18 +122,6 @@ void three_by_three_bytes(Scene& scene, DType left) {
   }
 }
 
-Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros, DType expanded = kFloat32) {
-  const auto part = [&](DType type, const Ints& shape, const Fill& fill) {
-    return constant_view(scene.weight(type, shape, fill));
-  };
-  BlockWeight weight{part(dtype, blocks, ordinary()),
-                     part(has_zeros ? kFloat16 : kFloat32, {blocks[0], blocks[1]}, uniform(-0.02, 0.02))};
-  if (has_zeros) weight.zeros = part(dtype, {blocks[0], blocks[1]}, ordinary());
-  weight.zero = is_signed(dtype) ? 0 : 1 << (bits_of(dtype) - 1);
-  weight.expanded = expanded;
-  return transpose(scene.graph.constant(weight.constant()), {1, 0});
-}
-
 void block_weights(Scene& scene, DType dtype) {
   const Dim rows = scene.size({1, 3, 8});
   const Value a = scene.input(kFloat32, {rows, 608});

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/platform.h"
 #include "cuda/embedded.h"
+#include "cuda/joins/joins.h"
 #include "cuda/primitives/primitives.h"
 #include "kernels/table.h"
 
@@ -27,9 +28,12 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
     kind += cat(' ', node.inputs[0].dtype(), source.text.find("TensorCores = true") != std::string::npos);
   }
   // Each of these flags chooses a part of a file that no other form compiles.
-  for (const char* flag : {"kFolds = true", "Op = Pool", "e4m3", "kColumns = 64;", "kSpatial = 3", "kIsLine = true",
-                           "kBiasVaries = true", "kWalks = true", "kInParts = true", "kOuterBiased = true",
-                           "kPaged = true", "#define PASS 1", "#define PASS 2", "IN_BLOCKS 1", "kShuffled = false"}) {
+  for (const char* flag :
+       {"kFolds = true",  "Op = Pool",          "e4m3",           "kColumns = 64;",  "kSpatial = 3",
+        "kIsLine = true", "kBiasVaries = true", "kWalks = true",  "kInParts = true", "kOuterBiased = true",
+        "kPaged = true",  "#define PASS 1",     "#define PASS 2", "IN_BLOCKS 1",     "kShuffled = false",
+        "HAS_ROWS 1",     "kGathers = true",    "kTallied = 1",   "TALLIED_SCALE",   "kLongPages = true",
+        "kHeld = true"}) {
     if (source.text.find(flag) != std::string::npos) kind += flag;
   }
   return kind;
@@ -39,18 +43,25 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
 Sources sources_for(int capability, bool all) {
   const cuda::Target target{capability, 132, capability == 90 ? 232448 : 101376, true, true};
   Sources sources;
-  sources.emplace("copy", cuda::make_copy_function()->source());
+  const cuda::CommonFunctions common;
+  for (const cuda::GpuFunction* function : common.all()) sources.emplace(function->function_name(), function->source());
   for (const Case& test_case : all_cases()) {
     if (test_case.needs_tensor_cores && !target.has_tensor_cores()) continue;
     Scene scene;
     test_case.build(scene);
-    for (const Node* node : scene.kernel_nodes()) {
-      for (const bool tf32 : {true, false}) {
-        const std::unique_ptr<cuda::GpuKernel> kernel = cuda::make_kernel(*node, {target, tf32});
-        for (const auto& function : kernel->functions()) {
-          const cuda::KernelSource source = function->source();
-          sources.emplace(all ? source.text : kind_of(source, *node), source);
-        }
+    const auto note = [&](const cuda::Functions& owner) {
+      for (const auto& function : owner.functions()) {
+        const cuda::KernelSource source = function->source();
+        sources.emplace(all ? source.text : kind_of(source, owner.node()), source);
+      }
+    };
+    for (const bool tf32 : {true, false}) {
+      std::vector<std::unique_ptr<cuda::GpuKernel>> kernels;
+      for (const Node* node : scene.kernel_nodes())
+        note(*kernels.emplace_back(cuda::make_kernel(*node, {target, tf32})));
+      cuda::find_joins(kernels);
+      for (const auto& kernel : kernels) {
+        if (kernel->joined != nullptr) note(*kernel->joined);
       }
     }
   }

@@ -83,16 +83,6 @@ void rows_with_an_index(Scene& scene) {
   f.finish(seen.select(x, x.literal(-HUGE_VAL))(Fn::kSoftmax));
 }
 
-// Normalises x along those axes, and scales it by an operand of that shape.
-void add_norm_along(Scene& scene, const Value& x, const Ints& axes, const Shape& scales) {
-  Formula f(scene.graph, x.shape);
-  const Reg centred = f.load(x) - f.load(x)(Fn::kRowMean);
-  const Reg normal = centred * centred.literal(1)(Fn::kDiv, ((centred * centred)(Fn::kRowMean) + 1e-5)(Fn::kSqrt));
-  const auto map = std::make_shared<RowMap>();
-  map->axes = axes;
-  f.finish(map, normal * f.load(scene.input(x.dtype(), scales)), x.dtype());
-}
-
 void norms_along_any_axes(Scene& scene, DType dtype) {
   const Dim pixels = scene.size({300, 1, 7, 0, 2100});
   const Value groups = scene.input(dtype, {scene.size({2, 3, 1, 2, 1}), pixels, 4, 10});

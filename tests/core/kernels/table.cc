@@ -1,6 +1,9 @@
 // Registers a test for each target and case, and checks that the cases leave nothing out.
 #include "kernels/table.h"
 
+#include "graph/block_weight.h"
+#include "graph/fold.h"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -27,11 +30,34 @@ Cases all_cases() {
   add_training_cases(cases);
   add_blocking_cases(cases);
   add_narrow_cases(cases);
+  add_join_cases(cases);
   return cases;
 }
 
 void for_types(Cases& cases, const std::string& name, const std::vector<DType>& types, void (*build)(Scene&, DType)) {
   for (const DType dtype : types) cases.push_back({cat(name, '_', dtype), [=](Scene& scene) { build(scene, dtype); }});
+}
+
+Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros, DType expanded) {
+  const auto part = [&](DType type, const Ints& shape, const Fill& fill) {
+    return constant_view(scene.weight(type, shape, fill));
+  };
+  BlockWeight weight{part(dtype, blocks, ordinary()),
+                     part(has_zeros ? DType::kFloat16 : DType::kFloat32, {blocks[0], blocks[1]}, uniform(-0.02, 0.02))};
+  if (has_zeros) weight.zeros = part(dtype, {blocks[0], blocks[1]}, ordinary());
+  weight.zero = is_signed(dtype) ? 0 : 1 << (bits_of(dtype) - 1);
+  weight.expanded = expanded;
+  return transpose(scene.graph.constant(weight.constant()), {1, 0});
+}
+
+Value add_norm_along(Scene& scene, const Value& x, const Ints& axes, const Shape& scales) {
+  Formula f(scene.graph, x.shape);
+  const Reg loaded = f.load(x);
+  const Reg centred = loaded - loaded(Fn::kRowMean);
+  const Reg normal = centred * centred.literal(1)(Fn::kDiv, ((centred * centred)(Fn::kRowMean) + 1e-5)(Fn::kSqrt));
+  const auto map = std::make_shared<RowMap>();
+  map->axes = axes;
+  return f.finish(map, normal * f.load(scene.input(x.dtype(), scales)), x.dtype());
 }
 
 namespace {

@@ -39,9 +39,15 @@ void add_training_cases(Cases& cases);
 void add_tile_cases(Cases& cases);
 void add_blocking_cases(Cases& cases);
 void add_narrow_cases(Cases& cases);
+void add_join_cases(Cases& cases);
 
 // Adds <name>_<type> for each type.
 void for_types(Cases& cases, const std::string& name, const std::vector<DType>& types, void (*build)(Scene&, DType));
+
+// A right factor of [columns, blocks, their size] values.
+Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros, DType expanded = DType::kFloat32);
+// Normalises x along those axes, and scales it by an operand of that shape.
+Value add_norm_along(Scene& scene, const Value& x, const Ints& axes, const Shape& scales);
 
 // Epilogues that products and convolutions share. Their constants have the product's type.
 Epilogue bias_relu(Scene& scene, DType dtype, int64_t channels);

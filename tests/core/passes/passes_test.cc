@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 
+#include "graph/pages.h"
 #include "reference/reference.h"
 #include "support/scene.h"
 
@@ -141,6 +142,16 @@ std::function<Values(Scene&)> attention(const std::function<Values(Value, Value)
   };
 }
 
+// Attention to 7 keys in pages of 3, which `change` may alter on their way.
+std::function<Values(Scene&)> paged_attention(const std::function<Value(Value)>& change) {
+  return [change](Scene& s) {
+    const Value table = s.input(kInt64, {2, 3}, cycle({4, 0, 2, 4, 1, 3}));
+    const auto cached = [&] { return change(read_pages(s.input(kFloat32, {5, 2, 3, 8}), table, 7)); };
+    const Value weights = softmax(matmul(s.input(kFloat32, {2, 2, 4, 8}), move_axis(cached(), 2, 3)), -1);
+    return Values{matmul(weights, cached())};
+  };
+}
+
 Value conv3x3(Scene& s, const Value& x) {
   return conv(x, s.weight(kFloat32, {4, 4, 3, 3}), {{{1, 1}, {1, 1}}, {1, 1}, {1, 1}, sub_shape(x.shape, 2, 4)}, 1);
 }
@@ -238,6 +249,9 @@ const std::vector<Row> kRows = {
      [](Scene& s) { return Values{matmul(tokens(s), cast(s.weight(kInt8, {16, 128}), kFloat32) * 0.01)}; },
      "map matmul"},
     {"attention_with_an_added_mask", kMasked, "matmul map attention matmul"},
+    {"attention_reads_pages_where_they_lie", paged_attention([](Value rows) { return rows; }), "gather attention"},
+    {"but_not_from_the_middle_of_one", paged_attention([](Value rows) { return slice(rows, 2, 1, 6); }),
+     "gather gather attention"},
     {"attention_with_a_selecting_mask",
      attention([](Value scores, Value mask) { return Values{softmax(where(mask, scores, -3.4e38), -1)}; }),
      "matmul map attention matmul"},

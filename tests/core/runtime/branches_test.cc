@@ -18,23 +18,34 @@ struct Steps {
       nodes[i].primitive = std::make_shared<Primitive>(Kind::kMap);
       for (const int source : sources(i)) nodes[i].inputs.emplace_back().node = &nodes[source];
       kernels.push_back(&nodes[i]);
+      leaders.push_back(i);
     }
   }
 
+  std::vector<Branching> branches() const { return find_branches(kernels, leaders); }
+
   std::vector<Node> nodes;
   std::vector<const Node*> kernels;
+  std::vector<int> leaders;
 };
 
 TEST(Branches, AChainHasNone) {
-  EXPECT_TRUE(
-      find_branches(Steps([](int i) { return i == 0 ? std::vector<int>() : std::vector{i - 1}; }).kernels).empty());
+  EXPECT_TRUE(Steps([](int i) { return i == 0 ? std::vector<int>() : std::vector{i - 1}; }).branches().empty());
 }
 
 TEST(Branches, TwoChainsDoNotWaitForEachOther) {
   const Steps steps([](int i) { return i < 2 ? std::vector<int>() : std::vector{i - 2}; });
-  const std::vector<Branching> branches = find_branches(steps.kernels);
+  const std::vector<Branching> branches = steps.branches();
   ASSERT_EQ(branches.size(), kCount);
   for (int i = 2; i < kBranchReach; ++i) EXPECT_EQ(branches[i].follows, 0b10);
+}
+
+TEST(Branches, AStepWaitsForWhatItsFollowersRead) {
+  Steps steps([](int i) { return i < 2 ? std::vector<int>() : std::vector{i - 2}; });
+  steps.leaders[5] = 4;
+  const std::vector<Branching> branches = steps.branches();
+  EXPECT_EQ(branches.at(4).follows, 0b11);
+  EXPECT_EQ(branches.at(5).follows, 0b1);
 }
 
 TEST(Branches, AStepFollowsWhatItReadsAndWhatNoLongerRunsBesideIt) {
@@ -45,7 +56,7 @@ TEST(Branches, AStepFollowsWhatItReadsAndWhatNoLongerRunsBesideIt) {
       for (int& source : sources) source = i - 1 - static_cast<int>(random() % std::min(i, farthest));
       return sources;
     });
-    const std::vector<Branching> branches = find_branches(steps.kernels);
+    const std::vector<Branching> branches = steps.branches();
     ASSERT_EQ(branches.size(), kCount);
     std::vector<std::bitset<kCount>> before(kCount);
     for (int i = 0; i < kCount; ++i) {

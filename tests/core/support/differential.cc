@@ -166,6 +166,10 @@ class Trial {
       output.data = expected.back().data();
     }
     reference::run(*step.node->primitive, call);
+    if (std::ranges::count(scene_.may_go_unstored, step.node) > 0) {
+      buffers_.at({step.node, 0}).seen = expected[0].memory;
+      return;
+    }
     for (int i = 0; i < std::ssize(call.outputs); ++i) {
       const std::string text = difference(*step.node->primitive, call, i, buffers_.at({step.node, i}).seen, liberties_);
       if (text.empty()) continue;

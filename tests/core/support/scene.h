@@ -36,6 +36,8 @@ class Scene {
 
   Graph graph;
   std::vector<Fault> faults;
+  // Nodes whose one reader may read their inputs in their place. Only that reader is judged.
+  std::vector<const Node*> may_go_unstored;
   // How much the case's own arithmetic magnifies rounding errors, as subtracting a mean of 100 does.
   double conditioning = 1;
 
