@@ -57,13 +57,13 @@ class Cache {
   virtual bool reads_pieces() const = 0;
   // Whether their next tokens may be read together, and so with any other's that may be with one of them.
   virtual bool batches(const Context& a, const Context& b) const = 0;
-  // Reads `count` more tokens of each, which is 1 if there are several. Gives each one's logits for the token after.
-  virtual std::vector<Tensor> read(std::span<Context* const> contexts, int64_t count, Interrupt& interrupt) = 0;
+  // Reads `count` more tokens of each, which is 1 if there are several. Gives each one's scores for the token after,
+  // which last until the next call.
+  virtual std::vector<Scores> read(std::span<Context* const> contexts, int64_t count, Interrupt& interrupt) = 0;
 };
 
-// A row for each sequence in tensors that the model writes in place. The arguments outlive the cache.
-std::unique_ptr<Cache> make_fixed_cache(const Decoder& decoder, const Facts& facts, const Setup& setup,
-                                        int64_t most_rows);
+// Pages that the model writes in place. The arguments outlive the cache.
+std::unique_ptr<Cache> make_paged_cache(const Decoder& decoder, const Facts& facts, const Setup& setup);
 
 // For any other model: each sequence keeps the outputs of its last run. `later` and `encoder` may be null.
 std::unique_ptr<Cache> make_growing_cache(const Decoder& first, const Decoder* later, const Encoder* encoder,

@@ -43,9 +43,9 @@ std::vector<std::shared_ptr<const onnx::Model>> open_networks(const Layout& layo
   Surgery surgery;
   Batching batching{};
   std::vector models = {
-      onnx::Model::open(layout.decoder, for_decoder(amendments, is_whole(layout, facts), surgery, batching))};
+      onnx::Model::open(layout.decoder, for_decoder(amendments, facts, is_whole(layout, facts), surgery, batching))};
   if (!layout.later_decoder.empty())
-    models.push_back(onnx::Model::open(layout.later_decoder, for_decoder(amendments, false, surgery, batching)));
+    models.push_back(onnx::Model::open(layout.later_decoder, for_decoder(amendments, facts, false, surgery, batching)));
   if (facts.has_encoder && !layout.encoder.empty()) models.push_back(onnx::Model::open(layout.encoder, amendments));
   return models;
 }
@@ -71,7 +71,7 @@ Generator::Generator(const std::string& path, Setup setup)
   if (decoder_->vocabulary()) facts_.vocabulary = decoder_->vocabulary();
 
   auto cache = decoder_->surgery().in_place
-                   ? make_fixed_cache(*decoder_, facts_, setup_, most_running)
+                   ? make_paged_cache(*decoder_, facts_, setup_)
                    : make_growing_cache(*decoder_, later_decoder_.get(), encoder_.get(), setup_);
   scheduler_ = std::make_unique<Scheduler>(std::move(cache), most_running, [this] {
     decoder_->session().trim();

@@ -55,7 +55,7 @@ class GrowingCache : public Cache {
            (later_.masks_source() || source_length(a) == source_length(b));
   }
 
-  std::vector<Tensor> read(std::span<Context* const> contexts, int64_t count, Interrupt& interrupt) override {
+  std::vector<Scores> read(std::span<Context* const> contexts, int64_t count, Interrupt& interrupt) override {
     const bool goes_on = contexts[0]->cached > 0 && !later_.states().empty();
     const Decoder& decoder = goes_on ? later_ : first_;
     const std::shared_ptr<const Stack> before = goes_on ? gather(contexts) : begin(*contexts[0], interrupt);
@@ -75,7 +75,7 @@ class GrowingCache : public Cache {
           kept != before->states.end() ? kept->second : Tensor::zeros(state.dtype, state.empty_shape);
     }
     const std::vector<Datum> outputs = decoder.session().run(request, interrupt);
-    const Tensor logits = decoder.logits(outputs, length_of(contexts));
+    std::vector<Scores> scores = decoder.scores(outputs, length_of(contexts));
 
     // A model without a cache reads all again, and keeps only its encoder's output.
     const auto after = std::make_shared<Stack>(*before);
@@ -89,14 +89,11 @@ class GrowingCache : public Cache {
       if (!after->states.contains(state.name))
         fail(Code::kUnsupported, "the decoder needs ", quote(state.name), ", which its first step does not give");
     }
-    std::vector<Tensor> each;
-    for (int64_t i = 0; i < length_of(contexts); ++i)
-      each.push_back(logits.view({logits.shape[1]}, {1}, i * logits.shape[1]));
     for (int64_t i = 0; i < length_of(contexts); ++i) {
       rows_.at(contexts[i]) = {after, i};
       contexts[i]->cached += count;
     }
-    return each;
+    return scores;
   }
 
  private:

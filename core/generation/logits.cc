@@ -56,22 +56,48 @@ bool find_peaks(const std::byte* scores, int64_t count, std::span<float> peaks) 
   return is_sound;
 }
 
+void expect_sound(bool is_sound) {
+  if (!is_sound) fail(Code::kInvalidModel, "the model's logits hold NaN or infinity. If it is in float16, try float32");
+}
+
 }  // namespace
 
 Logits::Logits(Tensor scores) : count_(scores.count()), peaks_(ceil_div(count_, kStretch)) {
   const bool is_narrow = scores.dtype == DType::kFloat16;
   if (!is_narrow && scores.dtype != DType::kFloat32)
     scores = Tensor::of_doubles(DType::kFloat32, scores.shape, scores.to_doubles());
-  if (!(is_narrow ? find_peaks<int16_t> : find_peaks<int32_t>)(scores.data(), count_, peaks_))
-    fail(Code::kInvalidModel, "the model's logits hold NaN or infinity. If it is in float16, try float32");
+  expect_sound((is_narrow ? find_peaks<int16_t> : find_peaks<int32_t>)(scores.data(), count_, peaks_));
   is_wide_.resize(peaks_.size(), !is_narrow);
   if (is_narrow) wide_ = Tensor::allocate(DType::kFloat32, {count_});
   (is_narrow ? narrow_ : wide_) = std::move(scores);
 }
 
+Logits::Logits(int64_t count, std::span<const int64_t> stretches, Tensor scores)
+    : count_(count),
+      places_(ceil_div(count, kStretch), -1),
+      wide_(std::move(scores)),
+      is_wide_(places_.size(), true),
+      peaks_(places_.size(), -INFINITY) {
+  std::vector<float> peaks(stretches.size());
+  expect_sound(find_peaks<int32_t>(wide_.data(), wide_.count(), peaks));
+  for (size_t place = 0; place < stretches.size(); ++place) {
+    if (stretches[place] >= std::ssize(places_)) continue;
+    places_[stretches[place]] = static_cast<int16_t>(place);
+    peaks_[stretches[place]] = peaks[place];
+  }
+  if (places_.size() > stretches.size()) ceiling_ = peaks.back();
+}
+
+float* Logits::start_of(int64_t number) {
+  const int64_t place = places_.empty() ? number : places_[number];
+  return place < 0 ? nullptr : wide_.data<float>() + place * kStretch;
+}
+
 std::span<const float> Logits::stretch(int64_t number) {
+  static const std::vector<float> lacking(kStretch, -INFINITY);
+  if (start_of(number) == nullptr) return lacking;
   const int64_t first = number * kStretch;
-  const std::span part(wide_.data<float>() + first, std::min(kStretch, count_ - first));
+  const std::span part(start_of(number), std::min(kStretch, count_ - first));
   if (!is_wide_[number]) {
     std::transform(narrow_.data<uint16_t>() + first, narrow_.data<uint16_t>() + first + part.size(), part.begin(),
                    from_float16);
@@ -86,9 +112,10 @@ std::span<const float> Logits::all() {
 }
 
 void Logits::set(int64_t token, float logit) {
+  if (start_of(token / kStretch) == nullptr) return;
   float& peak = peaks_[token / kStretch];
   if (at(token) == peak || logit > peak) peak = NAN;
-  wide_.data<float>()[token] = logit;
+  start_of(token / kStretch)[token % kStretch] = logit;
 }
 
 void Logits::keep_only(const std::function<bool(int64_t)>& is_allowed) {

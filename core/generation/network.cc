@@ -18,6 +18,7 @@ enum class Decoder::Role : uint8_t {
   kLogitCount,
   kEncoded,
   kSourceMask,
+  kPageTable,
   kRowLengths,
   kLongestRow,
   kLongRows,
@@ -40,13 +41,18 @@ std::string own_name(const Port& port) {
 size_t rank_of(const Port& port, size_t otherwise) { return port.shape ? port.shape->size() : otherwise; }
 
 Tensor integers(const Port& port, Ints shape, const Ints& values) {
-  return Tensor::of_ints(port.dtype == DType::kUndefined ? DType::kInt64 : port.dtype, std::move(shape), values);
+  if (port.dtype != DType::kUndefined && port.dtype != DType::kInt64)
+    return Tensor::of_ints(port.dtype, std::move(shape), values);
+  Tensor tensor = Tensor::allocate(DType::kInt64, std::move(shape));
+  std::ranges::copy(values, tensor.data<int64_t>());
+  return tensor;
 }
 
 // A size that the model leaves free is the batch's, the length, or one that the configuration has.
 Ints empty_shape(const Port& port, const Facts& facts) {
   Ints shape;
   for (const Port::Size& size : port.shape.value_or(std::vector<Port::Size>())) shape.push_back(size.fixed);
+  if (port.name.starts_with(kFixed)) shape[2] = -1;
   if (!shape.empty() && shape[0] < 0) shape[0] = 1;
   if (shape.size() == 4 && shape[2] < 0) {
     if (shape[1] < 0) shape[1] = facts.cache_heads.value_or(-1);
@@ -85,17 +91,19 @@ Tensor positions_of(const Port& port, const Ints& lengths, int64_t count) {
 
 }  // namespace
 
-onnx::Amendments for_decoder(onnx::Amendments amendments, bool whole, Surgery& surgery, Batching& batching) {
-  amendments.rewrite = [whole, &surgery, &batching](onnx::ParsedGraph& graph) {
+onnx::Amendments for_decoder(onnx::Amendments amendments, const Facts& facts, bool whole, Surgery& surgery,
+                             Batching& batching) {
+  amendments.rewrite = [facts, whole, &surgery, &batching](onnx::ParsedGraph& graph) {
     keep_whole_windows(graph);
-    if (whole) surgery = write_cache_in_place(graph);
+    if (whole) surgery = write_cache_in_place(graph, facts);
     if (!surgery.in_place) batching = judge_batching(graph);
     keep_last_logits(graph);
+    find_best_logits(graph);
   };
   return amendments;
 }
 
-Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup, bool whole) {
+Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup, bool whole) : device_(setup.device) {
   static constexpr std::pair<std::string_view, Role> kRoles[] = {
       {"input_ids", Role::kTokens},
       {"decoder_input_ids", Role::kTokens},
@@ -108,11 +116,12 @@ Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup
       {"num_logits_to_keep", Role::kLogitCount},
       {"encoder_hidden_states", Role::kEncoded},
       {"encoder_attention_mask", Role::kSourceMask},
+      {kPages, Role::kPageTable},
       {kLengths, Role::kRowLengths},
       {kLongest, Role::kLongestRow},
       {kLong, Role::kLongRows},
   };
-  session_ = open_session(path, setup, for_decoder(setup.amendments, whole, surgery_, batching_));
+  session_ = open_session(path, setup, for_decoder(setup.amendments, facts, whole, surgery_, batching_));
   stream_ = setup.device.open_stream(setup.session.kernels);
 
   for (const Port& port : session_->outputs()) output_names_.push_back(own_name(port));
@@ -141,6 +150,17 @@ Decoder::Decoder(const std::string& path, const Facts& facts, const Setup& setup
   }
   if (std::ranges::count(roles_, Role::kTokens) == 0)
     fail(Code::kUnsupported, quote(path), " is no language model: it has no input \"input_ids\"");
+  mailboxes_.resize(roles_.size() + 2);
+}
+
+Tensor Decoder::Mailbox::tensor(Device& device, DType dtype, Ints shape) {
+  constexpr int64_t kLeastBytes = 4096;
+  if (const int64_t needed = checked_mul(count_of(shape), size_of(dtype)); needed > bytes) {
+    const int64_t ample = std::max(2 * needed, kLeastBytes);
+    memory = device.allocate_shared(ample);
+    bytes = ample;
+  }
+  return Tensor::over(dtype, std::move(shape), memory, device.place());
 }
 
 bool Decoder::has_branches() const { return std::ranges::count(roles_, Role::kHasCache) > 0; }
@@ -166,6 +186,7 @@ Request Decoder::request_for(const Batch& batch) const {
       case Role::kLogitCount: return integers(port, Ints(rank_of(port, 0), 1), {1});
       case Role::kEncoded: return batch.encoded;
       case Role::kSourceMask: return mask_of(port, batch.source_lengths, 0);
+      case Role::kPageTable: return integers(port, {rows, std::ssize(batch.pages) / rows}, batch.pages);
       case Role::kRowLengths: return integers(port, {rows}, batch.lengths);
       case Role::kLongestRow: return integers(port, {longest, 0}, {});
       case Role::kLongRows: return integers(port, {batch.is_long ? 1 : 0, 0}, {});
@@ -174,19 +195,45 @@ Request Decoder::request_for(const Batch& batch) const {
   };
   Request request{.output_place = session_->place()};
   request.inputs.reserve(roles_.size());
-  for (size_t i = 0; i < roles_.size(); ++i) request.inputs.push_back(make(roles_[i], session_->model().inputs[i]));
+  for (size_t i = 0; i < roles_.size(); ++i) {
+    Tensor& input = request.inputs.emplace_back(make(roles_[i], session_->model().inputs[i])).tensor;
+    // The host itself may have to read the others.
+    const bool is_for_kernels = std::ranges::count(std::array{Role::kTokens, Role::kMask, Role::kPositions,
+                                                              Role::kPageTable, Role::kRowLengths},
+                                                   roles_[i]) > 0;
+    if (!is_for_kernels || !surgery_.in_place || device_.place() == kHost) continue;
+    const Tensor posted = mailboxes_[i].tensor(device_, input.dtype, input.shape);
+    std::copy_n(input.data(), input.bytes(), posted.data());
+    input = posted;
+  }
+  request.destinations.resize(output_names_.size());
+  request.destinations.end()[-2] = mailboxes_.end()[-2].tensor(device_, DType::kInt64, {rows, kBestStretches});
+  request.destinations.back() =
+      mailboxes_.back().tensor(device_, DType::kFloat32, {rows, kBestStretches, Logits::kStretch});
   return request;
 }
 
-Tensor Decoder::logits(const std::vector<Datum>& outputs, int64_t rows) const {
-  Tensor given = outputs[logits_].tensor;
-  if (given.rank() < 2 || given.count() == 0 || given.count() != rows * given.shape.back() || !is_float(given.dtype))
-    fail(Code::kUnsupported, "the model's logits are ", given, ", and not one list of floats for each sequence");
-  given = given.reshaped({rows, given.shape.back()});
-  if (given.place == kHost) return given;
-  Tensor fetched = Tensor::allocate(given.dtype, given.shape);
-  stream_->copy(given, fetched);
-  return fetched;
+std::vector<Scores> Decoder::scores(const std::vector<Datum>& outputs, int64_t rows) const {
+  const Tensor& all = outputs[logits_].tensor;
+  const int64_t* stretches = outputs.end()[-2].tensor.data<int64_t>();
+  Tensor best = outputs.back().tensor;
+  best.place = kHost;
+  constexpr int64_t kBest = kBestStretches * Logits::kStretch;
+  std::vector<Scores> each;
+  for (int64_t row = 0; row < rows; ++row) {
+    each.push_back({all.view({all.shape.back()}, {1}, row * all.shape.back()),
+                    {stretches + row * kBestStretches, kBestStretches},
+                    best.view({kBest}, {1}, row * kBest),
+                    stream_.get()});
+  }
+  return each;
+}
+
+Logits Scores::fetch_all() const {
+  if (all.place == kHost) return Logits(all);
+  const Tensor fetched = Tensor::allocate(all.dtype, all.shape);
+  stream->copy(all, fetched);
+  return Logits(fetched);
 }
 
 Encoder::Encoder(const std::string& path, const Setup& setup) : session_(open_session(path, setup, setup.amendments)) {

@@ -8,6 +8,7 @@
 
 #include "generation/batching.h"
 #include "generation/facts.h"
+#include "generation/logits.h"
 #include "generation/surgery.h"
 #include "runtime/session.h"
 
@@ -24,6 +25,7 @@ struct Setup {
 struct Batch {
   Ints tokens;   // [rows, count]
   Ints lengths;  // how many each row has before them
+  Ints pages;    // [rows, pages], if the cache is written in place
   bool pads_left = false;
   int64_t padding = 0;   // as if there were one more row, so much longer than the longest
   bool is_long = false;  // as Surgery::long_after has it
@@ -32,8 +34,20 @@ struct Batch {
   Ints source_lengths;
 };
 
+// One sequence's logits, of which only the best stretches have come to the host.
+struct Scores {
+  Logits best() const { return {all.count(), stretches, of_stretches}; }
+  Logits fetch_all() const;
+
+  Tensor all;
+  std::span<const int64_t> stretches;
+  Tensor of_stretches;
+  Stream* stream = nullptr;
+};
+
 // With the changes that a generator makes to a decoder, which fill in the last two. `whole` is as Decoder takes it.
-onnx::Amendments for_decoder(onnx::Amendments amendments, bool whole, Surgery& surgery, Batching& batching);
+onnx::Amendments for_decoder(onnx::Amendments amendments, const Facts& facts, bool whole, Surgery& surgery,
+                             Batching& batching);
 
 class Decoder {
  public:
@@ -61,14 +75,24 @@ class Decoder {
   std::optional<int64_t> vocabulary() const;
   Session& session() const { return *session_; }
 
-  // With every input but the states. The outputs stay on the device.
+  // With every input but the states, and with destinations for its own outputs. The others stay on the device. These
+  // two serve one thread at a time, and a request outdates the one before it, and its scores.
   Request request_for(const Batch& batch) const;
-  // From a run's outputs: floats [rows, vocabulary] on the host.
-  Tensor logits(const std::vector<Datum>& outputs, int64_t rows) const;
+  std::vector<Scores> scores(const std::vector<Datum>& outputs, int64_t rows) const;
 
  private:
   enum class Role : uint8_t;
 
+  // Memory that the host and the device both reach, for one input or output. A step then needs no copies.
+  struct Mailbox {
+    Tensor tensor(Device& device, DType dtype, Ints shape);
+
+    Memory memory;
+    int64_t bytes = 0;
+  };
+
+  Device& device_;
+  mutable std::vector<Mailbox> mailboxes_;  // for each input, and then for the last two outputs
   std::unique_ptr<Session> session_;
   std::unique_ptr<Stream> stream_;
   Surgery surgery_;

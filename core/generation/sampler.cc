@@ -28,7 +28,9 @@ Sampler::Sampler(const Settings& settings, uint64_t seed, const Ints& prompt) : 
   if (settings_.repetition_penalty) seen_.insert(prompt.begin(), prompt.end());
 }
 
-int64_t Sampler::choose(Logits& logits) {
+std::optional<int64_t> Sampler::choose(Logits& logits) {
+  // Such a penalty may raise any token.
+  if (settings_.repetition_penalty.value_or(1) < 1 && !logits.knows_from(-INFINITY)) return std::nullopt;
   for (const int64_t token : seen_) {
     if (!logits.holds(token) || std::isinf(logits.at(token))) continue;
     const double logit = logits.at(token);
@@ -38,6 +40,7 @@ int64_t Sampler::choose(Logits& logits) {
   const std::span peaks = logits.peaks();
   const int64_t best = std::ranges::max_element(peaks) - peaks.begin();
   const float most = peaks[best];
+  if (!logits.knows_from(most)) return std::nullopt;
   if (most == -INFINITY) fail(Code::kInvalidArgument, "no token of the model's is allowed next");
 
   int64_t token = 0;
@@ -45,7 +48,7 @@ int64_t Sampler::choose(Logits& logits) {
     const std::span stretch = logits.stretch(best);
     token = best * Logits::kStretch + (std::ranges::find(stretch, most) - stretch.begin());
   } else {
-    gather(logits);
+    if (!gather(logits)) return std::nullopt;
     for (Candidate& candidate : candidates_) {
       constexpr double kVanishing = -200;
       candidate.weight = std::exp(static_cast<float>(std::max((candidate.weight - most) / temperature, kVanishing)));
@@ -60,7 +63,7 @@ int64_t Sampler::choose(Logits& logits) {
 }
 
 // None of the top k lies below the k-th highest peak.
-void Sampler::gather(Logits& logits) {
+bool Sampler::gather(Logits& logits) {
   const int64_t top_k = settings_.top_k.value_or(0);
   const int64_t wanted = top_k > 0 ? std::min(top_k, logits.count()) : logits.count();
   const std::span peaks = logits.peaks();
@@ -70,6 +73,7 @@ void Sampler::gather(Logits& logits) {
     std::ranges::partial_sort_copy(peaks, highest, std::greater());
     floor = std::max(floor, highest.back());
   }
+  if (!logits.knows_from(floor)) return false;
   candidates_.clear();
   for (int64_t number = 0; number < std::ssize(peaks); ++number) {
     if (peaks[number] < floor) continue;
@@ -79,11 +83,12 @@ void Sampler::gather(Logits& logits) {
       ++token;
     }
   }
-  if (wanted == logits.count()) return;
+  if (wanted == logits.count()) return true;
   // The order must not depend on the C++ library, or a seed's text would.
   const auto kept = std::min<int64_t>(wanted, std::ssize(candidates_));
   std::ranges::partial_sort(candidates_, candidates_.begin() + kept, kLikelier);
   candidates_.resize(kept);
+  return true;
 }
 
 // The fewest likeliest that together reach top_p.

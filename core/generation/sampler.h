@@ -20,8 +20,9 @@ class Sampler {
   // The prompt's tokens count as repetitions too.
   Sampler(const Settings& settings, uint64_t seed, const Ints& prompt);
 
-  // It changes the logits. A token at minus infinity is never chosen.
-  int64_t choose(Logits& logits);
+  // It changes the logits. A token at minus infinity is never chosen. Null, with nothing drawn, if the choice needs
+  // stretches that they lack.
+  std::optional<int64_t> choose(Logits& logits);
 
  private:
   struct Candidate {
@@ -29,7 +30,7 @@ class Sampler {
     int32_t token;
   };
 
-  void gather(Logits& logits);
+  bool gather(Logits& logits);
   void keep_nucleus();
   int64_t draw();
 

@@ -111,9 +111,9 @@ bool Scheduler::read(const std::vector<Sequence*>& batch, int64_t count) {
   for (Sequence* sequence : batch) contexts.push_back(&sequence->context);
   Interrupt interrupt;
   interrupt.set_callback([&] { return std::ranges::all_of(batch, &Sequence::is_cancelled); });
-  std::vector<Tensor> logits;
+  std::vector<Scores> scores;
   try {
-    logits = cache_->read(contexts, count, interrupt);
+    scores = cache_->read(contexts, count, interrupt);
   } catch (...) {
     if (is_lack_of_memory() && relieve_memory(count)) return false;
     const std::exception_ptr error = std::current_exception();
@@ -135,20 +135,20 @@ bool Scheduler::read(const std::vector<Sequence*>& batch, int64_t count) {
   std::vector<bool> is_ready;
   for (const Sequence* sequence : batch) is_ready.push_back(sequence->context.unread() == 0);
   bool is_sound = true;
-  for (size_t i = 0; i < batch.size(); ++i) is_sound = accept(*batch[i], logits[i], is_ready[i]) && is_sound;
+  for (size_t i = 0; i < batch.size(); ++i) is_sound = accept(*batch[i], scores[i], is_ready[i]) && is_sound;
   return is_sound;
 }
 
-bool Scheduler::accept(Sequence& sequence, const Tensor& logits, bool is_ready) {
+bool Scheduler::accept(Sequence& sequence, const Scores& scores, bool is_ready) {
   bool is_finite = false;
   bool is_last = true;
   try {
-    Logits scores(logits);
+    Logits best = scores.best();
     is_finite = true;
     // A piece's logits only show whether it has left NaNs in the cache.
     if (!is_ready) return true;
     ++counts_.generated_tokens;  // before its reader can see the piece
-    is_last = sequence.accept(scores);
+    is_last = sequence.accept(scores, std::move(best));
     if (!is_last) cache_->review(sequence.context);
   } catch (...) {
     sequence.fail(std::current_exception());

@@ -38,7 +38,7 @@ class Scheduler {
   void admit();
   // These return false if sequences may have been set back, which ends the step.
   bool read(const std::vector<Sequence*>& batch, int64_t count);
-  bool accept(Sequence& sequence, const Tensor& logits, bool is_ready);
+  bool accept(Sequence& sequence, const Scores& scores, bool is_ready);
   bool relieve_memory(int64_t count);
   void retire(Sequence& sequence, bool spoilt = false);
 

@@ -54,17 +54,28 @@ void Sequence::forbid(Logits& logits) {
   if (!allowed.may_end()) suppress(facts_.end_tokens, logits);
 }
 
-bool Sequence::accept(Logits& logits) {
+Piece Sequence::choose(const Scores& scores, Logits& best) {
+  if (!log_probabilities_ && !grammar_) {
+    forbid(best);
+    if (const std::optional<int64_t> token = sampler_.choose(best)) return {.token = *token};
+  }
+  Logits logits = scores.fetch_all();
+  const std::span given = log_probabilities_ ? logits.all() : std::span<const float>();
+  const std::vector<float> own(given.begin(), given.end());
+  forbid(logits);
+  Piece piece{.token = sampler_.choose(logits).value_or(0)};
+  if (log_probabilities_) piece.log_probability = own[piece.token] - log_total(own);
+  return piece;
+}
+
+bool Sequence::accept(const Scores& scores, Logits best) {
   if (!openings_.empty()) {
+    Logits logits = scores.fetch_all();
     context.tokens.push_back(likeliest_of(openings_.front(), logits));
     openings_.pop_front();
     return false;
   }
-  const std::span given = log_probabilities_ ? logits.all() : std::span<const float>();
-  const std::vector<float> own(given.begin(), given.end());
-  forbid(logits);
-  Piece piece{.token = sampler_.choose(logits)};
-  if (log_probabilities_) piece.log_probability = own[piece.token] - log_total(own);
+  Piece piece = choose(scores, best);
   context.tokens.push_back(piece.token);
   ++count_;
 

@@ -31,7 +31,7 @@ class Sequence {
            const std::optional<Tokenizer>& tokenizer);
 
   // Chooses the next token, and adds it to the context. Returns whether that was the last.
-  bool accept(Logits& logits);
+  bool accept(const Scores& scores, Logits best);
   void fail(std::exception_ptr error);
 
   void cancel() { cancelled_ = true; }
@@ -43,6 +43,7 @@ class Sequence {
 
  private:
   void forbid(Logits& logits);
+  Piece choose(const Scores& scores, Logits& best);
   bool is_end(int64_t token) const { return std::ranges::count(facts_.end_tokens, token) > 0; }
 
   const Facts& facts_;

@@ -2,9 +2,13 @@
 #include "generation/surgery.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "generation/batching.h"
+#include "generation/logits.h"
 #include "generation/nodes.h"
+#include "graph/pages.h"
+#include "graph/select.h"
 #include "ops/registry.h"
 
 namespace omnifer::generation {
@@ -21,20 +25,32 @@ Value last_position(ops::Op& op) {
 }
 
 // The part of a cache that is filled. Exporters ask it for its length.
-Value filled_part(ops::Op& op) { return slice(op.input(0), 2, 0, op.input(1).dim(0)); }
+Value filled_part(ops::Op& op) { return read_pages(op.input(0), op.input(1), op.input(2).dim(0)); }
 
 // In place of Concat(past, rows): the filled part with the new rows, and the whole cache.
 Values append_rows(ops::Op& op) {
-  Graph& graph = op.graph();
-  const Value cache = op.input(0);
   const Value rows = op.input(1);
-  const Dim total = op.input(3).dim(0) + rows.dim(2);
-  const Shape shape = {cache.dim(0), cache.dim(1), rows.dim(2), cache.dim(3)};
-  for (int axis = 0; axis < 4; ++axis) graph.same_size(rows.dim(axis), shape[axis], "the cache and its new rows");
-  graph.require(is_at_most(total, cache.dim(2)), "the cache has no room for ", total, " tokens");
-  const Value places = reshape(op.input(2), {cache.dim(0), 1, 1, 1}) + unsqueeze(iota(graph, rows.dim(2)), 1);
-  const Value written = scatter(Combine::kAssign, cache, reshape(rows, shape), {places}, {2}, {0, 1, -1, 3});
-  return {slice(written, 2, 0, total), written};
+  const Value table = table_for(op.input(2), rows.dim(0));
+  const Value places = reshape(op.input(3), {table.dim(0), 1}) + iota(op.graph(), rows.dim(2));
+  const Value pool = write_pages(op.input(0), table, rows, places);
+  return {read_pages(pool, table, op.input(4).dim(0) + rows.dim(2)), pool};
+}
+
+// As GroupQueryAttention takes them, from the rows' lengths and its query.
+Value last_places(ops::Op& op) { return op.input(0) + size_scalar(op.graph(), op.input(1).dim(1) - 1); }
+
+Values best_stretches(ops::Op& op) {
+  const Value given = op.input(0);
+  if (given.rank() < 2 || !is_float(given.dtype()))
+    fail(Code::kUnsupported, "the model's logits are not one list of floats for each sequence");
+  const int64_t count = op.graph().pin(given.dim(-1));
+  const int64_t stretches = std::max(ceil_div(count, Logits::kStretch), kBestStretches);
+  const Dim rows = product(sub_shape(given.shape, 0, -1));
+  const Value padded = pad(reshape(given, {rows, count}), 1, 0, stretches * Logits::kStretch - count, -HUGE_VAL);
+  const Value all = reshape(padded, {rows, stretches, Logits::kStretch});
+  const Value numbers = select_largest(reduce(Reduction::kMax, all, {2}, false), 1, kBestStretches).positions;
+  const Value best = gather(unsqueeze(move_axis(all, 1, 2), 1), {unsqueeze(numbers, 2)});
+  return {numbers, cast(best, DType::kFloat32)};
 }
 
 Value same(ops::Op& op) { return op.input(0); }
@@ -44,6 +60,8 @@ Value has_rows(ops::Op& op) { return less(0, size_scalar(op.graph(), op.input(0)
 const ops::Definition kLastPosition("LastPosition", last_position);
 const ops::Definition kFilledPart("FilledPart", filled_part);
 const ops::Definition kAppendRows("AppendRows", append_rows);
+const ops::Definition kLastPlaces("LastPlaces", last_places);
+const ops::Definition kFindBest("BestStretches", best_stretches);
 const ops::Definition kSame("Same", same);
 const ops::Definition kHasRows("HasRows", has_rows);
 
@@ -201,30 +219,55 @@ void keep_last_logits(ParsedGraph& graph) {
   if (logits->shape) (*logits->shape)[1] = {.fixed = 1};
 }
 
-Surgery write_cache_in_place(ParsedGraph& graph) {
+void find_best_logits(ParsedGraph& graph) {
+  const auto is_logits = [](const Port& port) { return port.name == "logits" || port.name == cat(kFixed, "logits"); };
+  const auto logits = std::ranges::find_if(graph.outputs, is_logits);
+  if (logits == graph.outputs.end()) return;
+  graph.nodes.push_back(node_of(kFindBest, {logits->name}, {"fixed:stretches", "fixed:best"}));
+  for (const std::string& name : graph.nodes.back().outputs) graph.outputs.push_back({.name = name});
+}
+
+Surgery write_cache_in_place(ParsedGraph& graph, const Facts& facts) {
   const std::vector<Renewal> renewals = renewals_in(graph);
   if (renewals.empty()) return {};
   const std::optional<int64_t> long_after = take_over_long_choice(graph);
   Surgery surgery = judge(graph, renewals);
   surgery.long_after = long_after;
+  const std::string table(kPages);
   const std::string lengths(kLengths);
   const std::string longest(kLongest);
   for (const auto& [past, present, number, input] : renewals) {
     const std::string cache = cat(kFixed, past->name);
     ParsedNode& node = graph.nodes[number];
     if (input == 0) {
-      node =
-          node_of(kAppendRows, {cache, node.inputs[1], lengths, longest}, {present->name, cat(kFixed, present->name)});
+      node = node_of(kAppendRows, {cache, node.inputs[1], table, lengths, longest},
+                     {present->name, cat(kFixed, present->name)});
       present->name = node.outputs[1];
     } else {
       node.inputs[input] = cache;
+      node.inputs.resize(ops::kTableInput);
+      node.inputs.push_back(table);
+      node.definition = ops::find_paged_form(node.callee.name);
     }
-    graph.nodes.push_back(node_of(kFilledPart, {cache, longest}, {past->name}));
+    // The model would sum its mask for them.
+    if (input == 3 && is_any(node, {"GroupQueryAttention"}) && has_port(graph.inputs, "attention_mask")) {
+      node.inputs[5] = cat(cache, "/last");
+      graph.nodes.push_back(node_of(kLastPlaces, {lengths, node.inputs[0]}, {node.inputs[5]}));
+    }
+    graph.nodes.push_back(node_of(kFilledPart, {cache, table, longest}, {past->name}));
     past->name = cache;
+    (*past->shape)[0] = {.name = "pages"};
+    (*past->shape)[2] = {.fixed = kPageTokens};
+    // With free sizes, attention could not read the pages where they lie.
+    for (const auto& [axis, size] : {std::pair(1, facts.cache_heads), std::pair(3, facts.head_size)}) {
+      if (size && (*past->shape)[axis].fixed < 0) (*past->shape)[axis] = {.fixed = *size};
+    }
+    present->shape = past->shape;
   }
   const auto port = [](const std::string& name, std::vector<Port::Size> shape) {
     return Port{.name = name, .type = "tensor(int64)", .dtype = DType::kInt64, .shape = std::move(shape)};
   };
+  graph.inputs.push_back(port(table, {{}, {}}));
   graph.inputs.push_back(port(lengths, {{}}));
   graph.inputs.push_back(port(longest, {{}, {.fixed = 0}}));
   if (long_after) graph.inputs.push_back(port(std::string(kLong), {{}, {.fixed = 0}}));

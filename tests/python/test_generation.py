@@ -100,15 +100,58 @@ def test_a_model_that_was_traced_for_one_row_stops_being_batched(device, tmp_pat
     assert generator.statistics()["largest_batch"] == 1
 
 
-def test_a_long_prompt_does_not_widen_every_row_that_was_once_used(device, tmp_path, monkeypatch):
-    monkeypatch.setattr(tiny, "CONTEXT", 5000)
-    generator = open_generator(tiny.transformer(tmp_path, "genai"), device)
-    for generation in [start(generator, prompt_of(5, seed)) for seed in range(16)]:
-        generation.read()
-    before = generator.statistics()["memory_bytes"]
-    start(generator, prompt_of(4900), 1).read()
-    row = 5000 * 2 * tiny.LAYERS * tiny.GROUPS * tiny.SIZE * 4
-    assert generator.statistics()["memory_bytes"] - before < 4 * row
+def cache_tokens(folder, device, prompts):
+    """What the prompts take together beyond the first alone, in tokens of the cache."""
+
+    def memory(some):
+        generator = open_generator(folder, device)
+        for generation in [start(generator, prompt, 40) for prompt in some]:
+            assert_greedy(folder, generation)
+        return generator.statistics()["memory_bytes"]
+
+    return (memory(prompts) - memory(prompts[:1])) / (2 * tiny.LAYERS * tiny.GROUPS * tiny.SIZE * 4)
+
+
+@pytest.mark.parametrize("form", IN_PLACE)
+def test_short_sequences_do_not_take_the_room_of_a_long_one(form, device, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiny, "CONTEXT", 3000)
+    prompts = [prompt_of(2900), *(prompt_of(5, seed) for seed in range(15))]
+    assert cache_tokens(tiny.transformer(tmp_path, form, window=3000), device, prompts) < 15 * 2900 / 4
+
+
+@pytest.mark.parametrize("form", IN_PLACE)
+def test_sequences_share_the_pages_of_their_common_start(form, device, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiny, "CONTEXT", 3000)
+    prompts = [prompt_of(2800) + prompt_of(5, seed) for seed in range(16)]
+    assert cache_tokens(tiny.transformer(tmp_path, form, window=3000), device, prompts) < 15 * 2800 / 4
+
+
+def test_attention_reads_the_pages_of_a_cache_whose_heads_have_a_free_size(tmp_path, caplog):
+    """As onnxruntime-genai's builder declares them."""
+    model = onnx.load(tiny.transformer(tmp_path, "genai") / "net.onnx")
+    for port in (*model.graph.input[3:], *model.graph.output[1:]):
+        last = port.type.tensor_type.shape.dim[3]
+        size, last.dim_param = last.dim_value, "kv_cache_dim"
+    onnx.save(model, tmp_path / "net.onnx")
+    tiny.amend_json(tmp_path / "genai_config.json", model={"decoder": {"filename": "net.onnx", "head_size": size}})
+    caplog.set_level("DEBUG", "omnifer")
+    omnifer.set_log_level("debug")
+    try:
+        assert_greedy(tmp_path, start(open_generator(tmp_path, "cpu"), prompt_of(200)))
+    finally:
+        omnifer.set_log_level("warning")
+    assert caplog.text.count("paged_keys=") == caplog.text.count("= attention(") >= tiny.LAYERS
+
+
+@pytest.mark.parametrize("form", IN_PLACE)
+@pytest.mark.parametrize("shared", [127, 128, 129, 256, 299])
+def test_a_sequence_that_parts_from_another_leaves_that_ones_pages_alone(shared, form, device, tmp_path):
+    generator = open_generator(tiny.transformer(tmp_path, form), device)
+    first = start(generator, prompt_of(300), 100)
+    next(first)
+    assert_greedy(tmp_path, start(generator, [*first.prompt_tokens[:shared], tiny.START, 1], 140))
+    assert_greedy(tmp_path, first)
+    assert generator.statistics()["reused_tokens"] == shared
 
 
 def test_a_sliding_window_keeps_its_place_in_a_batch(device, tmp_path):

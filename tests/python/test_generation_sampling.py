@@ -118,3 +118,33 @@ def test_the_folder_gives_the_defaults(folder):
 def test_a_wrong_request_is_refused_at_once(folder, settings, words):
     with pytest.raises(omnifer.InvalidArgumentError, match=words):
         omnifer.Generator(folder, device="cpu").complete(**{"prompt": [1], **settings})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"repetition_penalty": 1.3},
+        {"repetition_penalty": 0.6},
+        {"temperature": 2, "top_k": 40},
+        {"temperature": 2, "top_k": 40, "repetition_penalty": 9},
+        {"temperature": 2, "top_k": 500},
+        {"temperature": 1, "top_p": 0.5},
+    ],
+)
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_the_best_stretches_give_the_tokens_that_all_logits_do(settings, decimals, device, tmp_path):
+    """Only they come to the host, unless log-probabilities are asked for. Without decimals there are many ties."""
+    logits = np.random.default_rng(0).normal(0, 2, (1, 30_001)).round(decimals).astype(np.float32)
+    text = """g (int64[b, n] input_ids) => (float[b, n, 30001] logits) {
+        zeros = Sub(input_ids, input_ids) logits = Gather(table, zeros) }"""
+    tiny.save(tmp_path / "model.onnx", text, {"table": logits})
+    tiny.write_json(tmp_path / "config.json", max_position_embeddings=999)
+    generator = omnifer.Generator(tmp_path, device=device)
+    few, every = (
+        generator.complete([1, 29_000], max_tokens=200, seed=5, log_probabilities=wanted, **settings)
+        for wanted in (False, True)
+    )
+    few.read()
+    every.read()
+    assert few.tokens == every.tokens
