@@ -1,4 +1,5 @@
 // Reading and writing a host tensor's elements one by one, whatever their type.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -98,7 +99,11 @@ void Tensor::set_string(int64_t index, std::string value) const {
 
 Tensor Tensor::of_ints(DType dtype, Ints shape, const Ints& values) {
   Tensor tensor = allocate_for(dtype, std::move(shape), values.size());
-  for (int64_t i = 0; i < std::ssize(values); ++i) tensor.set_int(i, values[i]);
+  if (dtype == DType::kInt64) {
+    std::ranges::copy(values, tensor.data<int64_t>());
+  } else {
+    for (int64_t i = 0; i < std::ssize(values); ++i) tensor.set_int(i, values[i]);
+  }
   return tensor;
 }
 

@@ -227,10 +227,7 @@ class Task {
 
   Rows rows_of(const FloatOperand& x, int64_t first, int64_t count, int64_t width) const {
     const Ints& shape = work_.call.inputs[1].shape;
-    const Operand* pages = work_.pages;
-    const int64_t page =
-        pages == nullptr ? sequence_
-                         : pages->as<int64_t>()[sequence_ * pages->strides[0] + first / shape[2] * pages->strides[1]];
+    const int64_t page = work_.attention.page_of(work_.call, sequence_, first);
     const float* group = x.data + page * x.strides[0] + head_ / (work_.heads / shape[1]) * x.strides[1];
     return {group + first % shape[2] * x.strides[2], x.strides[2], count, width};
   }

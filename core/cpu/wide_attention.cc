@@ -67,13 +67,9 @@ class WideAttentionKernel final : public CpuKernel {
   template <class Visit>
   void for_pages(const Query& query, const UnitSteps& rows, const Visit& visit) const {
     const Ints& shape = query.call.inputs[1].shape;
-    const Operand* pages = attention_.operand_of(Extra::kPages, query.call);
     const int64_t group = query.head / (query.call.inputs[0].shape[1] / shape[1]);
     for (int64_t key = query.seen.first, count = 0; key < query.seen.end; key += count) {
-      const int64_t page =
-          pages == nullptr
-              ? query.sequence
-              : pages->as<int64_t>()[query.sequence * pages->strides[0] + key / shape[2] * pages->strides[1]];
+      const int64_t page = attention_.page_of(query.call, query.sequence, key);
       count = std::min(query.seen.end - key, shape[2] - key % shape[2]);
       visit(row_at(rows, page, group, key % shape[2]), key - query.seen.first, count);
     }

@@ -41,11 +41,7 @@ std::string own_name(const Port& port) {
 size_t rank_of(const Port& port, size_t otherwise) { return port.shape ? port.shape->size() : otherwise; }
 
 Tensor integers(const Port& port, Ints shape, const Ints& values) {
-  if (port.dtype != DType::kUndefined && port.dtype != DType::kInt64)
-    return Tensor::of_ints(port.dtype, std::move(shape), values);
-  Tensor tensor = Tensor::allocate(DType::kInt64, std::move(shape));
-  std::ranges::copy(values, tensor.data<int64_t>());
-  return tensor;
+  return Tensor::of_ints(port.dtype == DType::kUndefined ? DType::kInt64 : port.dtype, std::move(shape), values);
 }
 
 // A size that the model leaves free is the batch's, the length, or one that the configuration has.

@@ -86,6 +86,12 @@ const Operand* Attention::operand_of(Extra extra, const Call& call) const {
   return has(extra) ? &call.inputs[input_of(extra)] : nullptr;
 }
 
+int64_t Attention::page_of(const Call& call, int64_t sequence, int64_t key) const {
+  const Operand* pages = operand_of(Extra::kPages, call);
+  if (pages == nullptr) return sequence;
+  return pages->as<int64_t>()[sequence * pages->strides[0] + key / call.inputs[1].shape[2] * pages->strides[1]];
+}
+
 int64_t Attention::key_count(const Call& call) const {
   return has(Extra::kPages) ? call.sizes[1] : call.inputs[1].shape[2];
 }

@@ -24,8 +24,8 @@ struct Attention : PrimitiveOf<Attention, Kind::kAttention> {
     kPlaces,   // int64 [B], which is added to `first_place`
     kLengths,  // int64 [B]. The keys from there on are hidden.
     kSinks,    // [H]. One more score in each of the head's rows, which takes weight and has no value.
-    // int64 [B, P], each in [0, N). Then k and v are N pages of S keys, [N, G, S, .], and K is `paged_keys`, at most P
-    // * S: sequence b has its key j in row j % S of the page pages[b, j / S].
+    // int64 [B, P], each in [0, N). Then k and v are N pages of S keys, [N, G, S, .], and K is `paged_keys`, at most
+    // P * S: sequence b has its key j in row j % S of the page pages[b, j / S].
     kPages,
   };
   static constexpr int kExtras = 6;
@@ -56,6 +56,8 @@ struct Attention : PrimitiveOf<Attention, Kind::kAttention> {
   // Null if it is not there.
   const Operand* operand_of(Extra extra, const Call& call) const;
   int64_t key_count(const Call& call) const;
+  // Where along the first axis of k and v a sequence's key lies. The table is read on the host.
+  int64_t page_of(const Call& call, int64_t sequence, int64_t key) const;
   // The strides of the axes B, H, Q and E in an output of that shape.
   Ints output_strides(const Ints& output_shape) const;
 

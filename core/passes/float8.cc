@@ -33,10 +33,6 @@ bool is_large_hidden_layer(const Node& node) {
 // A power of two, by which numbers up to `peak` are divided.
 double scale_for(double peak) { return std::exp2(std::ceil(std::log2(peak * kMargin / kLargest))); }
 
-Value number_in(Graph& graph, double number) {
-  return graph.constant(Tensor::of_doubles(DType::kFloat32, {}, {number}));
-}
-
 // Multiplies what `is_it` picks among the node's instructions. The factor is an input, so that layers still share code.
 template <class Test>
 void multiply(Node& node, const Value& factor, const Test& is_it) {
@@ -53,7 +49,8 @@ void multiply(Node& node, const Value& factor, const Test& is_it) {
 }
 
 void store_in_float8(Node& node, double scale) {
-  if (scale != 1) multiply(node, number_in(*node.graph, 1 / scale), [](const Instr&, bool is_last) { return is_last; });
+  if (scale != 1)
+    multiply(node, scalar(*node.graph, DType::kFloat32, 1 / scale), [](const Instr&, bool is_last) { return is_last; });
   node.outputs[0].dtype = kFloat8;
 }
 
@@ -122,7 +119,7 @@ void multiply_in_float8(Graph& graph) {
       const InsertBefore insert(graph, node);
       node->inputs[1].node = scaled_to_float8(node->inputs[1].node->value(), own->second.weights).node;
       const auto is_sum = [](const Instr& instr, bool) { return instr.fn == Fn::kAccumulator; };
-      multiply(*node, number_in(graph, own->second.left.value_or(1) * own->second.weights), is_sum);
+      multiply(*node, scalar(graph, DType::kFloat32, own->second.left.value_or(1) * own->second.weights), is_sum);
       if (!own->second.left) multiply(*node, scale_rows(*node), is_sum);
     }
 
