@@ -98,13 +98,16 @@ DEVICE void produce(P p) {
     weight_ring.advance();
   };
   u32 fetched = 0;  // of this tile's weights
+#pragma unroll 1
   for (; fetched < min(weight_ring.stages, stages_in_tile(p)); ++fetched) fetch_weights(fetched);
   await_previous();
   for (u32 number = blockIdx.x; number < u32(p.tiles); number += gridDim.x) {
     const Tile tile(p, number);
     const int first_z = int(tile.sheet % u32(p.sizes[2])) * int(p.sheet_stride) - int(p.before[2]);
     u32 needed = 0;
+#pragma unroll 1
     for (int sheet = 0; sheet < int(p.sheets); ++sheet) {
+#pragma unroll 1
       for (int channel = 0; channel < int(p.channels); channel += kSlice) {
         const int z = first_z + sheet * int(p.sheet_dilation);
         if constexpr (kGathers) {
@@ -119,6 +122,7 @@ DEVICE void produce(P p) {
           }
         }
         patch_ring.advance();
+#pragma unroll 1
         for (needed += kTaps / kStageTaps; fetched < needed; ++fetched) fetch_weights(fetched);
       }
     }

@@ -126,6 +126,8 @@ struct Rows {
   }
 };
 
+// Its loops stay rolled. A layer's kernels must fit in the instruction cache together, or each takes microseconds
+// longer.
 DEVICE void produce(P p, const Share& share) {
   Ring ring{u32(p.stages)};
   Corner corner = share.corner_of(p, share.first_tile);
@@ -134,6 +136,7 @@ DEVICE void produce(P p, const Share& share) {
     const u32 to = stage_address(p, ring.stage) + fetched_rows(p) * kSliceBytes;
     if constexpr (!kShuffled) {
       constexpr int kPart = kRightTurned ? 64 : 32;
+#pragma unroll 1
       for (int part = (blockIdx.x & share.paired) * kPart; part < kColumns; part += kPart << share.paired) {
         const int at[2] = {depth.k(), int(corner.column) + part};
         if (share.paired == 0) {
@@ -145,6 +148,7 @@ DEVICE void produce(P p, const Share& share) {
       return;
     }
     if (share.paired == 0) return copy_weights(to, p.weights_map, barrier, depth.k(), corner.column);
+#pragma unroll 1
     for (int part = blockIdx.x % 2 * kPairedColumns; part < kColumns; part += 2 * kPairedColumns) {
       copy_weights_to_pair(to + part * kSliceBytes, p.weights_map, barrier, depth.k(), corner.column + part);
     }
@@ -154,16 +158,20 @@ DEVICE void produce(P p, const Share& share) {
   Rows<kSpatial> rows(p, corner.row);
   const u32 early = min(share.slices, ring.stages);
   Depth depth = first;
+#pragma unroll 1
   for (u32 slice = 0; slice < early; ++slice, depth.advance(p), ring.advance()) start_stage(depth);
   if (kFixedWeights && corner.row == 0 && share.paired == 0) {
+#pragma unroll 1
     for (u32 slice = early; slice < min(share.slices, early + u32(p.ahead)); ++slice, depth.advance(p))
       prefetch_weight_tile(p.weights_map, depth.k(), corner.column);
   }
   depth = first;
   await_previous();
+#pragma unroll 1
   for (u32 slice = 0; slice < early; ++slice, depth.advance(p)) rows.copy(p, slice, depth);
 
   for (u32 tile = share.first_tile, slice = early;;) {
+#pragma unroll 1
     for (; slice < share.slices; ++slice, depth.advance(p), ring.advance()) {
       start_stage(depth);
       rows.copy(p, ring.stage, depth);
@@ -176,6 +184,7 @@ DEVICE void produce(P p, const Share& share) {
     slice = 0;
   }
   // The block must outlast the other one's arrivals.
+#pragma unroll 1
   for (u32 i = 0; share.paired != 0 && i < ring.stages; ++i, ring.advance()) {
     barrier_wait(supply().empty(ring.stage), ring.parity ^ 1);
   }
