@@ -83,10 +83,13 @@ class TiledAttention : public AttentionMethod {
         .column_parts = column_parts,
         .key_parts = key_parts,
         .partial = key_parts > 1 ? launcher.scratch(rows * key_parts * (width + 2) * 4) : nullptr};
+    // Small blocks crowd onto the first multiprocessors that fall free, and keep the next product from starting there.
+    const bool are_few = 4 * blocks <= target_.multiprocessors;
+    const int stages = keys <= tiling.keys && !are_few ? 1 : tiling.stages;
     const Grid grid{.blocks = blocks,
                     .threads = int64_t{32} * tiling.warps,
                     .blocks_y = column_parts * key_parts,
-                    .shared_bytes = shared_bytes(tiling, variant.widths, keys <= tiling.keys ? 1 : tiling.stages)};
+                    .shared_bytes = shared_bytes(tiling, variant.widths, stages)};
     launcher.launch(*variant.function, call, grid, arguments);
     if (key_parts > 1) launcher.launch(*join_, call, {rows, std::min<int64_t>(round_up(width, 32), 128)}, arguments);
   }

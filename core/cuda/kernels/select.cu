@@ -8,26 +8,31 @@ struct alignas(16) Entry {
   i64 position;
 
   DEVICE bool operator<(const Entry& other) const {
-    return key < other.key || (key == other.key && position < other.position);
+    return (key < other.key) | ((key == other.key) & (position < other.position));
   }
 };
 
 // An unsigned number in the order of the values, with NaN last and both zeros alike.
 template <class T>
 DEVICE u64 key_of(T x) {
-  constexpr u64 kTop = 1ull << 63;
+  using Bits = Unsigned<sizeof(T) == 8 ? 8 : 4>;
+  constexpr Bits kTop = Bits(1) << (8 * sizeof(Bits) - 1);
   if constexpr (kIsFloat<T>) {
-    const u64 bits = x == 0 ? 0 : bit_cast<u64>(double(x));
-    return x != x ? ~0ull : (bits & kTop) != 0 ? ~bits : bits | kTop;
+    const Bits bits = x == 0 ? 0 : bit_cast<Bits>(x);
+    return x != x ? ~Bits(0) : (bits & kTop) != 0 ? ~bits : bits | kTop;
   } else {
-    return kIsSigned<T> ? u64(i64(x)) ^ kTop : u64(x);
+    return kIsSigned<T> ? Bits(x) ^ kTop : Bits(x);
   }
 }
 
+DEVICE Entry input_at(P p, u64 row, i64 at) {
+  return {key_of(widen(*element(in(p), row, at))) ^ (kLargest ? ~0ull : 0), at};
+}
+DEVICE Entry passed_on_at(P p, u64 row, i64 at) { return address<Entry>(p.from)[row * p.length + at]; }
+
 DEVICE Entry entry_at(P p, u64 row, i64 at) {
   if (at >= p.length) return {~0ull, highest<i64>()};
-  if (p.from != nullptr) return address<Entry>(p.from)[row * p.length + at];
-  return {key_of(widen(*element(in(p), row, at))) ^ (kLargest ? ~0ull : 0), at};
+  return p.from != nullptr ? passed_on_at(p, row, at) : input_at(p, row, at);
 }
 
 DEVICE void place(P p, u64 row, i64 run, i64 rank, Entry entry) {
@@ -98,21 +103,28 @@ DEVICE void merge(P p) {
   place(p, row, at / p.spacing, (at - own) + (low - other), entry);
 }
 
+template <auto kEntryAt>
 DEVICE void rank(P p) {
-  const u32 row = global_thread() / 32 / u32(p.length);
+  constexpr int kUnderWay = 8;  // loads, with no branch between them
+  const int length = p.length;
+  const u32 row = u32(global_thread() / 32) / length;
   if (row >= p.rows) return;
-  const Entry own = entry_at(p, row, u32(global_thread() / 32) % u32(p.length));
+  const Entry own = kEntryAt(p, row, u32(global_thread() / 32) % length);
   int before = 0;
-#pragma unroll 16
-  for (int at = threadIdx.x % 32; at < int(p.length); at += 32) before += entry_at(p, row, at) < own;
+#pragma unroll 1
+  for (int first = threadIdx.x % 32; first < length; first += 32 * kUnderWay) {
+    Entry others[kUnderWay];
+    UNROLL for (int i = 0; i < kUnderWay; ++i) others[i] = kEntryAt(p, row, min(first + 32 * i, length - 1));
+    UNROLL for (int i = 0; i < kUnderWay; ++i) before += (first + 32 * i < length) & (others[i] < own);
+  }
   before = fold_lanes<Add>(before, 32);
   if (threadIdx.x % 32 == 0) place(p, row, 0, before, own);
 }
 
-KERNEL(kLargestTile / 2) omnifer_select(PARAMS) {
+KERNEL(kLargestTile / 2, 2) omnifer_select(PARAMS) {
   begin();
   if (p.ranks != 0) {
-    rank(p);
+    p.from != nullptr ? rank<passed_on_at>(p) : rank<input_at>(p);
   } else if (p.merged == 0) {
     sort_tile(p);
   } else {

@@ -61,7 +61,7 @@ struct Workplace {
   std::vector<std::string> origins;  // a Fault's origin counts these from 1
   std::unordered_map<std::string, int64_t> origin_numbers;
   Backlog backlog;
-  int64_t shared_before = 0;  // of the last launch with shared memory, before the step that is being planned
+  int64_t shared_before = 0;  // of the last launch before the step that is being planned
 };
 
 // The context is current while one is used.
@@ -91,7 +91,8 @@ class Launcher {
 
   // The shared memory for a kernel that has one block on each multiprocessor, and fills it with weights while the
   // kernel before it runs. Such kernels take just over and just under half in turn. So two of them fit side by side,
-  // but never two blocks of one, which would leave another multiprocessor idle.
+  // but never two blocks of one, which would leave another multiprocessor idle. After a small kernel it is over half:
+  // there is no room beside that one's blocks, and a block that had to wait would join one of its own.
   int64_t share_of_shared() const;
 
   // Memory for this step alone, aligned to 256 bytes.

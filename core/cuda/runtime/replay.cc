@@ -120,9 +120,7 @@ void GpuReplay::look_back(size_t step) {
   constexpr size_t kFarthest = 4;
   place_.shared_before = 0;
   for (size_t i = step - std::min(step, kFarthest); i < step; ++i) {
-    for (const Launch& launch : planned_[i].list) {
-      if (launch.grid.shared_bytes > 0) place_.shared_before = launch.grid.shared_bytes;
-    }
+    if (!planned_[i].list.empty()) place_.shared_before = planned_[i].list.back().grid.shared_bytes;
   }
 }
 
