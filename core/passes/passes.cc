@@ -74,6 +74,7 @@ std::vector<NearMiss> optimize(Graph& graph, const Options& options) {
       run("convolve_before_upsampling", convolve_before_upsampling, graph);
       run("convolve_planes", convolve_planes, graph);
       run("join_neighbouring_parts", join_neighbouring_parts, graph);
+      run("choose_among_columns", choose_among_columns, graph);
     }
     run("keep_small_expansions", keep_small_expansions, graph);
     tidy(graph);

@@ -189,6 +189,31 @@ void join_neighbouring_parts(Graph& graph) {
   }
 }
 
+// A concat writes single columns an element at a time. A map that chooses among them writes whole rows.
+void choose_among_columns(Graph& graph) {
+  constexpr int64_t kMostColumns = 4;
+  for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
+    if (node->kind() != Kind::kConcat || !is_float(node->outputs[0].dtype)) continue;
+    const Value whole = node->value();
+    const int64_t count = std::ssize(node->inputs);
+    const auto is_column = [&](const Value& part) { return part.dim(-1) == 1 && part.dtype() == whole.dtype(); };
+    if (whole.rank() < 2 || count > kMostColumns || whole.dim(-1) != count || size_of(whole.dtype()) < 2) continue;
+    if (!std::ranges::all_of(node->inputs, is_column)) continue;
+    const InsertBefore insert(graph, node);
+    Formula chosen;
+    int result = chosen.load(broadcast_to(node->inputs[0], whole.shape));
+    for (int64_t column = 1; column < count; ++column) {
+      const Tensor flags = Tensor::zeros(DType::kBool, {count});
+      flags.data()[column] = std::byte{1};
+      const int flag = chosen.load(broadcast_to(graph.constant(flags), whole.shape));
+      const int part = chosen.load(broadcast_to(node->inputs[column], whole.shape));
+      result = emit(chosen.expr, {Fn::kSelect, compute_type(whole.dtype()), flag, part, result});
+    }
+    node->primitive = map_of(prune(chosen.expr, result));
+    node->inputs = std::move(chosen.operands);
+  }
+}
+
 // Windows of few channels that do not overlap, as a vision transformer's, become the channels of one pixel each.
 void multiply_patches(Graph& graph) {
   constexpr int64_t kMostChannels = 8;

@@ -30,6 +30,7 @@ void multiply_patches(Graph& graph);
 void convolve_before_upsampling(Graph& graph);
 void convolve_planes(Graph& graph);
 void join_neighbouring_parts(Graph& graph);
+void choose_among_columns(Graph& graph);
 void keep_small_expansions(Graph& graph);
 void narrow_products(Graph& graph, DType narrow);
 void multiply_in_float8(Graph& graph);

@@ -36,6 +36,15 @@ struct Terms {
   }
 };
 
+template <int kCount>
+DEVICE void store_run(Out* to, const Number (&values)[kCount]) {
+  if constexpr (kCount == 3) {
+    UNROLL for (int i = 0; i < kCount; ++i) to[i] = narrow<Out>(values[i]);
+  } else {
+    store(to, values);
+  }
+}
+
 KERNEL(256) omnifer_resample(PARAMS) {
   begin();
   const auto from = data(p);
@@ -49,5 +58,5 @@ KERNEL(256) omnifer_resample(PARAMS) {
   Terms terms(from.stride[kLast]);
   terms.add<0>(axes, element(from, row, column), Number(1), false);
   UNROLL for (int i = 0; i < kWidth; ++i) terms.values[i] = kLargest && !terms.any ? Number(0) : terms.values[i];
-  store(out(p).data + at, terms.values);
+  store_run(out(p).data + at, terms.values);
 }

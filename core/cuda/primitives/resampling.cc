@@ -96,7 +96,8 @@ int write_resample(GpuFunction& function, std::span<const std::string> makers) {
   const Node& node = function.node();
   const auto rank = std::ssize(node.outputs[0].shape);
   const auto same_along_row = [&](const Value& table) { return table.strides[rank - 1] == 0; };
-  const int width = std::all_of(node.inputs.begin() + 1, node.inputs.end(), same_along_row) ? run_width(node) : 1;
+  const int shared = node.outputs[0].shape.back() == 3 ? 3 : run_width(node);  // a colour's channels too
+  const int width = std::all_of(node.inputs.begin() + 1, node.inputs.end(), same_along_row) ? shared : 1;
 
   Layout data = function.layout(0);
   const std::vector<Axis> sampled(data.axes.begin() + rank, data.axes.end());
@@ -111,9 +112,10 @@ int write_resample(GpuFunction& function, std::span<const std::string> makers) {
   function.constant("kAxes", std::ssize(sampled));
   function.alias("Number", value_name(data.dtype));
   function.alias("Taps", "TapsOf<Number>");
-  function.alias("Run", function.run_type(reached, width));
+  function.alias("Run",
+                 width == 3 ? cat("Apart<", element_name(data.dtype), ", 3>") : function.run_type(reached, width));
   function.view("data", data);
-  function.output(function.layout(kOutput), width);
+  function.output(function.layout(kOutput), width == 3 ? 1 : width);
   write_find_taps(function, sampled, makers);
   return width;
 }

@@ -474,6 +474,15 @@ const std::vector<Row> kRows = {
      },
      "matmul:float8_e4m3fn",
      {.float8 = true}},
+    {"a_few_columns_are_joined_by_a_map",
+     [](Scene& s) {
+       const Dim rows = s.size({5, 1});
+       const Value x = s.input(kFloat32, {rows, 1});
+       const Value y = s.input(kFloat32, {rows, 3});
+       return Values{concat({x, slice(y, 1, 2, 1), x, slice(y, 1, 0, 1)}, 1), concat({x, y}, 1)};
+     },
+     "map concat",
+     {.costly_steps = true, .seats = true}},
     {"a_float16_model_widens",
      [](Scene& s) { return Values{dense_layer(s, tanh(dense_layer(s, tokens(s, kFloat16), 8)), 4)}; },
      "map matmul matmul",
