@@ -33,7 +33,7 @@ SANITIZED = {
     "cuda_candidates": "matmul_tiles_float16 conv_tiles_float32 products_tiles_uint8 matmul_block_tiles_float16 "
     "matmul_block_tiles_float32 attention_sizes_float16 conv_patch_tiles_float16 conv_volume_tiles_float16 "
     "matmul_turned_tiles_bfloat16 matmul_even_tiles_float16 matmul_float8_tiles join_pixels_float16 "
-    "join_tallies_float16",
+    "join_tallies_float16 matmul_block_batches_float16",
     # Here matmul_streamed would also take cuBLASLt's kernels in turn, in which racecheck has findings.
     "cuda_small": "matmul_tiles_bfloat16 conv_tiles_float16",
     "cuda_as_sm80": "matmul_tiles_float32 conv_tiles_float16 products_tiles_int8",

@@ -56,12 +56,16 @@ class BlockMatMulKernel final : public CpuKernel {
     const int lift = is_signed(weight.dtype()) ? 1 << (layout.bits - 1) : 0;
     layout.has_zeros = weight.zeros.has_value();
     layout.zero = static_cast<float>(weight.zero + lift);
+    if (weight.levels) {
+      levels_ = as_floats(weight.levels->load());
+      layout.levels = levels_.data<float>();
+    }
     right_.width = format_.multiplier.widest;
     layout.stream_bits = right_.width == kMaxPanelWidth ? 0 : 2;
     layout.block_words = layout.rows() * right_.width;
     const int64_t blocks = checked_mul(right_.panels(), right_.depth / layout.size);
     layout.stream_words = checked_mul(ceil_div(blocks, layout.streams()), layout.block_words);
-    right_.block_kernels = block_kernels(layout.bits, rounds_left);
+    right_.block_kernels = block_kernels(layout, rounds_left);
     packed_ = weights.find_or_make(node.inputs[1].node->constant, cat("blocks ", right_.width, ' ', layout.size),
                                    [&] { return pack(weight, lift, weights); });
     layout.words = reinterpret_cast<float*>(packed_.get());
@@ -165,6 +169,7 @@ class BlockMatMulKernel final : public CpuKernel {
   WordFormat format_;
   Epilogue epilogue_;
   RightSide right_;
+  Tensor levels_;
   Memory packed_;
 };
 
@@ -174,7 +179,7 @@ KernelPointer make_block_matmul(const Node& node, Precision precision, Weights& 
   const BlockWeight* weight = BlockWeight::under(node.inputs[1]);
   if (weight == nullptr || weight->expanded != DType::kFloat32) return nullptr;
   const bool rounds_left = node.primitive->as<MatMul>().tolerates_bytes && precision != Precision::kStrict &&
-                           bits_of(weight->dtype()) <= 4 && weight->block_size() % kStretch == 0;
+                           bits_of(weight->dtype()) <= 4 && !weight->levels && weight->block_size() % kStretch == 0;
   return std::make_unique<BlockMatMulKernel>(node, *weight, rounds_left, weights);
 }
 

@@ -20,6 +20,7 @@ struct BlockLayout {
   int64_t size = 0;  // values in a column of a block: a multiple of 8
   bool has_zeros = false;
   float zero = 0;
+  const float* levels = nullptr;  // what each field of 4 bits stands for, unless that is its own number
 
   int64_t streams() const { return int64_t{1} << stream_bits; }
   int64_t value_rows() const { return size * bits / 32; }
@@ -44,7 +45,7 @@ struct BlockKernels {
                    float* sums);
 };
 
-// Only weights of 4 bits, in blocks of whole stretches, can have the left side rounded.
-BlockKernels block_kernels(int bits, bool rounds_left);
+// Only weights of 4 bits without levels, in blocks of whole stretches, can have the left side rounded.
+BlockKernels block_kernels(const BlockLayout& layout, bool rounds_left);
 
 }  // namespace omnifer::cpu

@@ -52,10 +52,12 @@ Tensor BlockWeight::expand() const {
   const Tensor fields = values.load().contiguous();
   const std::vector<double> scale = scales.load().to_doubles();
   const std::vector<double> offset = zeros ? zeros->load().to_doubles() : std::vector<double>(scale.size(), zero);
+  const std::vector<double> table = levels ? levels->load().to_doubles() : std::vector<double>();
   const int64_t size = block_size();
   Tensor result = Tensor::allocate(DType::kFloat32, {fields.shape[0], fields.shape[1] * size});
   for (int64_t i = 0, count = result.count(); i < count; ++i) {
-    const auto steps = static_cast<float>(fields.double_at(i) - offset[i / size]);
+    const double field = fields.double_at(i);
+    const auto steps = static_cast<float>(levels ? table[static_cast<size_t>(field)] : field - offset[i / size]);
     result.data<float>()[i] = steps * static_cast<float>(scale[i / size]);
   }
   return expanded == DType::kFloat32 ? result : Tensor::of_doubles(expanded, result.shape, result.to_doubles());

@@ -8,7 +8,7 @@
 namespace omnifer {
 
 // The recipe of a constant [N, K], whose element (n, k) is (values[n, b, i] - zeros[n, b]) * scales[n, b] for
-// k = b * block_size + i.
+// k = b * block_size + i. With `levels` it is levels[values[n, b, i]] * scales[n, b].
 struct BlockWeight {
   // What the right side of a MatMul is, if it is all of such a constant, transposed. Otherwise null.
   static const BlockWeight* under(const Value& right);
@@ -25,7 +25,8 @@ struct BlockWeight {
   ConstantView scales;                // of any numeric type, as the zeros are
   std::optional<ConstantView> zeros;  // if there are none, they are all `zero`
   double zero = 0;
-  DType expanded = DType::kFloat32;  // the constant's type, which may also be float16 or bfloat16
+  std::optional<ConstantView> levels;  // 16 floats, for values of uint4 with no zero point
+  DType expanded = DType::kFloat32;    // the constant's type, which may also be float16 or bfloat16
 };
 
 // Sets `tolerates_bytes` of a product, as `matmul` gives it.

@@ -72,7 +72,9 @@ std::string own_text(const Stored& stored) { return quote(stored.name); }
 std::string own_text(const Encoded& /*encoded*/) { return "decoded"; }
 std::string own_text(const Sparse& /*sparse*/) { return "sparse"; }
 std::string own_text(const Fold& fold) { return describe(*fold.primitive); }
-std::string own_text(const BlockWeight& weight) { return weight.zeros ? "blocks" : cat("blocks zero=", weight.zero); }
+std::string own_text(const BlockWeight& weight) {
+  return weight.levels ? "blocks of levels" : weight.zeros ? "blocks" : cat("blocks zero=", weight.zero);
+}
 
 uint64_t mix_sizes(uint64_t hash, const Ints& sizes) {
   for (const int64_t size : sizes) hash = mix_hash(hash, size);

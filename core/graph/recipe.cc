@@ -24,6 +24,7 @@ Sources sources(const Fold& fold) {
 Sources sources(const BlockWeight& weight) {
   Sources all = {&weight.values, &weight.scales};
   if (weight.zeros) all.push_back(&*weight.zeros);
+  if (weight.levels) all.push_back(&*weight.levels);
   return all;
 }
 

@@ -30,12 +30,25 @@ struct Parts {
   std::optional<Site> zeros;
 };
 
+// If the operand is a constant's fields of 4 bits, each looked up in a table: that constant.
+const Value* codes_of(const Value* operand) {
+  if (operand == nullptr || operand->node->kind() != Kind::kGather || operand->node->inputs.size() != 2) return nullptr;
+  const Value& table = operand->node->inputs[0];
+  const Value& index = operand->node->inputs[1];
+  if (table.constant() == nullptr || !is_fixed(table) || compute_type(table.dtype()) != DType::kFloat32) return nullptr;
+  if (table.rank() != 2 || table.strides[0] != 0 || table.dim(1) != 16) return nullptr;
+  const std::optional<Site> codes = source_of(Site::of(index));
+  const Value* fields = codes && is_whole(index) ? codes->operand : nullptr;
+  return fields != nullptr && fields->dtype() == DType::kUint4 && is_whole(*fields) ? fields : nullptr;
+}
+
 // `blocks` is the weight as [N, blocks, block size]. None if the part has no such view, or is to be one for each block
 // and is not.
 std::optional<ConstantView> view_for(const Site& part, const Value& blocks, bool per_block) {
-  const std::optional<Value> view =
+  std::optional<Value> view =
       part.literal() ? full(blocks.graph(), DType::kFloat32, blocks.shape, *part.literal()) : part.seen_through(blocks);
   if (!view || !is_fixed(*view) || (per_block && !is_constant_along(*view, 2))) return std::nullopt;
+  if (const Value* codes = codes_of(part.operand)) view->node = codes->node;
   return BlockWeight::part(per_block ? pick(*view, 2, 0) : *view);
 }
 
@@ -44,6 +57,8 @@ std::optional<BlockWeight> weight_in(const Value& blocks, const Parts& parts) {
   const std::optional<ConstantView> scales = view_for(parts.scales, blocks, true);
   if (!values || !scales) return std::nullopt;
   BlockWeight weight = {.values = *values, .scales = *scales, .expanded = blocks.dtype()};
+  if (codes_of(parts.values.operand) != nullptr)
+    weight.levels = constant_view(pick(parts.values.operand->node->inputs[0], 0, 0));
   if (parts.zeros && parts.zeros->literal()) {
     weight.zero = *parts.zeros->literal();
   } else if (parts.zeros) {
@@ -84,19 +99,21 @@ class BlockWeightFusion : public Fusion {
     const std::optional<Site> scales = source_of(*found[weight_.scale]);
     const std::optional<Site> zeros = zero != nullptr ? source_of(*zero) : std::nullopt;
     if (!scales || (zero != nullptr && !zeros)) return found.miss("its scales or zero points are not constants");
-    const std::optional<BlockWeight> weight =
-        weight_in_any_blocks(node.inputs[1], {*found[weight_.values], *scales, zeros});
+    const std::optional<BlockWeight> weight = weight_in_any_blocks(
+        node.inputs[1], {*(found[levels_] ? found[levels_] : found[weight_.values]), *scales, zeros});
     if (!weight) return found.miss("its scales do not hold for blocks of 8, 16, 24 or more weights along the sum");
     node.inputs[1] = transpose(node.graph->constant(weight->constant()), {1, 0});
   }
 
  private:
   Dequantization weight_;
-  Pattern scaled_ = weight_.real.such_that([this](const Site&, const Match& found) {
+  Pattern levels_ = anything().such_that([](const Site& x, const Match&) { return codes_of(x.operand) != nullptr; });
+  Pattern integers_ = weight_.real.such_that([this](const Site&, const Match& found) {
     const Value* values = found[weight_.values]->operand;
     return found[weight_.scale] != nullptr && values != nullptr && values->constant() != nullptr &&
            size_of(values->dtype()) == 1;
   });
+  Pattern scaled_ = one_of({integers_, copied(levels_ * weight_.scale)});
   Pattern product_ = matmul(
       anything(), one_of({scaled_, rounded(scaled_).such_that(rounds_to_16_bits)}).such_that(is_one_fixed_matrix));
 };

@@ -62,3 +62,27 @@ def test_it_generates_what_onnxruntime_does_from_few_programs(model, room, devic
     np.testing.assert_allclose(ours[1][:, :, :total], theirs[1], atol=1e-4)
     assert session.statistics()["programs"] <= 3
     assert device == "cpu" or session.placement() == []
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("rows", [20, 64, 200])
+def test_a_batch_through_large_4_bit_layers_is_right_in_every_run(rows):
+    """Blocks that share a sum pass it on through shared memory, and a race there shows only now and then."""
+    size, layers = 3072, 8
+    product = f"com.microsoft.MatMulNBits<K={size}, N={size}, block_size=32>"
+    nodes = "\n".join(f"y{i + 1} = {product}(y{i}, fields, scales)" for i in range(layers))
+    proto = parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+        layers (float16[m, {size}] y0) => (float16[m, {size}] y{layers}) {{ {nodes} }}""")
+    fields = ints(1, 16, size, size, dtype=np.uint8)
+    packed = (fields[:, ::2] | fields[:, 1::2] << 4).reshape(size, -1, 16)
+    arrays = {"fields": packed, "scales": np.full((size, size // 32), 1 / 256, np.float16)}
+    proto.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+    session = omnifer.Session(proto.SerializeToString(), device="cuda")
+    feed = {"y0": x(rows, size).astype(np.float16)}
+    expected, weight = feed["y0"].astype(np.float32), (fields.T.astype(np.float32) - 8) / 256
+    for _ in range(layers):
+        expected = expected @ weight
+    (first,) = session.run(feed).values()
+    assert np.linalg.norm(first - expected) < 2e-3 * np.linalg.norm(expected)
+    for _ in range(300):
+        np.testing.assert_array_equal(*session.run(feed).values(), first)

@@ -146,6 +146,21 @@ def test_bitsandbytes_weights_may_be_taken_as_they_lie(device):
     assert_same(run(plain, device), [row.inputs[0] @ turned.T])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("quant_type", [0, 1])
+def test_bitsandbytes_weights_stay_packed(quant_type, dtype, device):
+    (row,) = bnb4(1024, 600, 64, quant_type=quant_type)
+    (expected,) = by_onnxruntime(row)
+    given, fields, factors = row.inputs
+    typed = dataclasses.replace(row, inputs=(given.astype(dtype), fields, Weight(factors.array.astype(dtype))))
+    model, feed = typed.build()
+    session = omnifer.Session(model, device=device, profile=True)
+    (found,) = session.run(feed).values()
+    assert np.linalg.norm(found - expected) < 2e-3 * np.linalg.norm(expected)
+    assert session.statistics()["peak_memory_bytes"] < 1024 * 600
+    assert "gather" not in {event["name"] for event in session.profile()["traceEvents"]}
+
+
 def test_a_rows_distance_from_itself_is_never_nan():
     rows = 100 * x(50, 7)
     assert (np.diag(run(*contrib("CDist", rows, rows, metric="euclidean"))["y0"]) < 1).all()

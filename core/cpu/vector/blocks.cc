@@ -34,6 +34,21 @@ HWY_INLINE F field_of(hn::Vec<Ints32> word, int field) {
   return hn::ConvertTo(kF, hn::And(half, hn::Set(kI, ((1 << kBits) - 1) << shift_of<kBits>(field))));
 }
 
+HWY_INLINE F level_of(hn::Vec<Ints32> word, int field, const float* levels) {
+  const auto number = hn::And(hn::ShiftRightSame(word, 4 * field), hn::Set(kI, 15));
+  if constexpr (kLanes == 16) return hn::TableLookupLanes(load(levels), hn::IndicesFromVec(kF, number));
+  if constexpr (kLanes == 8)
+    return hn::TwoTablesLookupLanes(kF, load(levels), load(levels + 8), hn::IndicesFromVec(kF, number));
+  return hn::GatherIndex(kF, levels, number);
+}
+
+// A field less its zero point, or its level.
+template <int kBits, bool kHasLevels>
+HWY_INLINE F centred(hn::Vec<Ints32> word, int field, F zero, const float* levels) {
+  if constexpr (kHasLevels) return level_of(word, field, levels);
+  return hn::MulSub(field_of<kBits>(word, field), splat(inverse_weight<kBits>(field)), zero);
+}
+
 HWY_INLINE void fetch_row(const float* row) {
   OMNIFER_EACH(line, (kWidth + 15) / 16) __builtin_prefetch(row + kWordsAhead + line * 16);
 }
@@ -42,7 +57,7 @@ HWY_INLINE F zeros_of(const BlockLayout& layout, const float* scales) {
   return layout.has_zeros ? load(scales + kWidth) : splat(layout.zero);
 }
 
-template <int kBits, int kFields = 32 / kBits>
+template <int kBits, bool kHasLevels = false, int kFields = 32 / kBits>
 void expand(const BlockLayout& given, int64_t first, int64_t blocks, float* to) {
   const BlockLayout layout = given;
   const int64_t rows = layout.value_rows();
@@ -55,7 +70,7 @@ void expand(const BlockLayout& given, int64_t first, int64_t blocks, float* to) 
       for (int64_t row = 0; row < rows; ++row) {
         const auto word = hn::BitCast(kI, load(panel + row * kWidth + column));
         OMNIFER_EACH(i, kFields) {
-          const F steps = hn::MulSub(field_of<kBits>(word, i), splat(inverse_weight<kBits>(i)), zero);
+          const F steps = centred<kBits, kHasLevels>(word, i, zero, layout.levels);
           store(steps * scale, to + (row * kFields + i) * kWidth + column);
         }
       }
@@ -65,8 +80,8 @@ void expand(const BlockLayout& given, int64_t first, int64_t blocks, float* to) 
 
 // A row meets a weight's zero point once a block, as the product with its sum. With a zero point near 128 that would
 // cancel two digits, so 8-bit fields have theirs taken off one by one.
-template <int kBits>
-constexpr bool kCentresFields = kBits == 8;
+template <int kBits, bool kHasLevels>
+constexpr bool kCentresFields = kBits == 8 || kHasLevels;
 
 // Each block is followed by its sum.
 template <int kBits>
@@ -77,22 +92,23 @@ void prepare_row(const BlockLayout& layout, const float* row, int64_t blocks, fl
       float eight[8];
       OMNIFER_EACH(i, 8) eight[i] = row[i];
       OMNIFER_EACH(i, 8) sums[i] += eight[i];
-      OMNIFER_EACH(i, 8) to[i] = kCentresFields<kBits> ? eight[i] : eight[i] * inverse_weight<kBits>(i);
+      OMNIFER_EACH(i, 8) to[i] = kCentresFields<kBits, false> ? eight[i] : eight[i] * inverse_weight<kBits>(i);
     }
     *to++ = ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
   }
 }
 
-template <int kBits, int kFields = 32 / kBits>
+template <int kBits, bool kHasLevels = false, int kFields = 32 / kBits>
 void add_row(const BlockLayout& given, const float* left, int64_t first, int64_t blocks, float* sums) {
   const BlockLayout layout = given;
+  constexpr bool kCentres = kCentresFields<kBits, kHasLevels>;
   F totals[kTileVectors];
   OMNIFER_EACH(v, kTileVectors) totals[v] = load(sums + v * kLanes);
   for (int64_t block = first; block < first + blocks; ++block) {
     const float* panel = layout.block(block);
     const float* scales = panel + layout.value_rows() * kWidth;
     F zero_points[kTileVectors];
-    if constexpr (kCentresFields<kBits>) {
+    if constexpr (kCentres) {
       OMNIFER_EACH(v, kTileVectors) zero_points[v] = zeros_of(layout, scales + v * kLanes);
     }
     F parts[kTileVectors][2];
@@ -104,9 +120,8 @@ void add_row(const BlockLayout& given, const float* left, int64_t first, int64_t
       OMNIFER_EACH(i, kFields) {
         const F x = splat(left[i]);
         OMNIFER_EACH(v, kTileVectors) {
-          F field = field_of<kBits>(words[v], i);
-          if constexpr (kCentresFields<kBits>)
-            field = hn::MulSub(field, splat(inverse_weight<kBits>(i)), zero_points[v]);
+          const F field = kCentres ? centred<kBits, kHasLevels>(words[v], i, zero_points[v], layout.levels)
+                                   : field_of<kBits>(words[v], i);
           parts[v][i % 2] = hn::MulAdd(field, x, parts[v][i % 2]);
         }
       }
@@ -114,7 +129,7 @@ void add_row(const BlockLayout& given, const float* left, int64_t first, int64_t
     const F sum = splat(*left++);
     OMNIFER_EACH(v, kTileVectors) {
       F steps = parts[v][0] + parts[v][1];
-      if constexpr (!kCentresFields<kBits>) steps = hn::NegMulAdd(zeros_of(layout, scales + v * kLanes), sum, steps);
+      if constexpr (!kCentres) steps = hn::NegMulAdd(zeros_of(layout, scales + v * kLanes), sum, steps);
       totals[v] = hn::MulAdd(steps, load(scales + v * kLanes), totals[v]);
     }
     for (int64_t row = layout.has_zeros ? 2 : 1; row > 0; --row, panel += kWidth) fetch_row(panel);
@@ -122,10 +137,10 @@ void add_row(const BlockLayout& given, const float* left, int64_t first, int64_t
   OMNIFER_EACH(v, kTileVectors) store(totals[v], sums + v * kLanes);
 }
 
-template <int kBits>
+template <int kBits, bool kHasLevels = false>
 void add_rows(const BlockLayout& layout, const float* left, int64_t rows, int64_t first, int64_t blocks, float* sums) {
   for (; rows > 0; --rows, left += blocks * (layout.size + 1), sums += kMaxPanelWidth) {
-    add_row<kBits>(layout, left, first, blocks, sums);
+    add_row<kBits, kHasLevels>(layout, left, first, blocks, sums);
   }
 }
 
@@ -218,10 +233,12 @@ void add_rounded_rows(const BlockLayout& layout, const float* left, int64_t rows
 
 }  // namespace
 
-BlockKernels find_block_kernels(int bits, bool rounds_left) {
+BlockKernels find_block_kernels(const BlockLayout& layout, bool rounds_left) {
+  // Rows meet levels as they meet fields of 8 bits.
+  if (layout.levels != nullptr) return {expand<4, true>, prepare_row<8>, add_rows<4, true>};
   if (rounds_left) return {expand<4>, round_row, add_rounded_rows};
-  return bits == 4 ? BlockKernels{expand<4>, prepare_row<4>, add_rows<4>}
-                   : BlockKernels{expand<8>, prepare_row<8>, add_rows<8>};
+  return layout.bits == 4 ? BlockKernels{expand<4>, prepare_row<4>, add_rows<4>}
+                          : BlockKernels{expand<8>, prepare_row<8>, add_rows<8>};
 }
 
 }  // namespace omnifer::cpu::HWY_NAMESPACE
@@ -231,8 +248,8 @@ HWY_AFTER_NAMESPACE();
 namespace omnifer::cpu {
 
 HWY_EXPORT(find_block_kernels);
-BlockKernels block_kernels(int bits, bool rounds_left) {
-  return HWY_DYNAMIC_DISPATCH(find_block_kernels)(bits, rounds_left);
+BlockKernels block_kernels(const BlockLayout& layout, bool rounds_left) {
+  return HWY_DYNAMIC_DISPATCH(find_block_kernels)(layout, rounds_left);
 }
 
 }  // namespace omnifer::cpu

@@ -166,7 +166,7 @@ class HopperAttention : public AttentionMethod {
                           function.use_aligned_runs(function.layout(attention_.input_of(Extra::kBias)), 2);
     function.constant("kBiasWidth", in_pairs ? 2 : 1);
     write_group_product(function, "multiply_keys", {dtype, dtype, tiling.keys});
-    write_group_product(function, "multiply_values", {dtype, dtype, static_cast<int>(columns_), true});
+    write_group_product(function, "multiply_values", {dtype, dtype, static_cast<int>(columns_), true, false, true});
     for (int input = 0; input < 3; ++input) function.require_alignment(input, 16);
     tiling.function = &function;
   }

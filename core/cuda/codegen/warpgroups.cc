@@ -24,7 +24,7 @@ void write_group_product(GpuFunction& function, std::string_view name, const Gro
   // Floats are not negated. Halves also say whether each factor in shared memory is transposed.
   std::string options = bytes ? "" : ", 1, 1";
   if (is_half(product.left))
-    options += held ? ", 1" : cat(", ", int{product.is_left_turned}, ", ", int{product.is_right_turned});
+    options += cat(held ? "" : cat(", ", int{product.is_left_turned}), ", ", int{product.is_right_turned});
   function.line("DEVICE void ", name, '(', bytes ? "i32" : "float", " (&d)[", count, "], ",
                 held ? "const u32 (&a)[4]" : "u64 a", ", u64 b, int keep) {");
   function.line("  asm volatile(\"{ .reg .pred keep; setp.ne.b32 keep, %", count + 1,

@@ -10,7 +10,7 @@ struct GroupProduct {
   DType left;
   DType right;
   int columns;
-  // The left factor is four registers of each thread, and the right one's columns lie side by side.
+  // The left factor is four registers of each thread.
   bool is_from_registers = false;
   // Of halves in shared memory: whether the factor's lines run across the depth.
   bool is_left_turned = false;

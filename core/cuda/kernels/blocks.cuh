@@ -2,7 +2,7 @@
 //
 // A tile is 16 columns, of which lane 4g + t has g and g + 8: its two halves. The depth goes in steps of 4 * kRun, each
 // within one block, and the lane has the t-th run of every step. Its 16 bytes of a tile's chunk hold kChunkSteps steps,
-// as pairs of neighbours in the order step, half, pair. The two of a pair lie 16 bits apart in a word.
+// as pairs of neighbours in the order pair, step, half. The two of a pair lie 16 bits apart in a word.
 #pragma once
 #include "blocks_arguments.cuh"
 
@@ -27,6 +27,9 @@ struct Fields {
   Pack<u32, 4> words;
   Scaling scalings[kChunkScales];
 
+  // Which 16 bytes of a chunk are a lane's. Neither neighbouring lanes nor those of one t then meet a bank twice.
+  static DEVICE u32 seat_of(u32 lane) { return lane ^ lane / 8; }
+
   // Where a lane's share of one tile lies.
   struct Source {
     const u32* words;
@@ -34,7 +37,7 @@ struct Fields {
 
     Source() = default;
     DEVICE Source(const WeightInBlocks& weight, u32 tile)
-        : words(address<u32>(weight.fields) + u64(tile) * u32(weight.chunks) * 128 + threadIdx.x % 32 * 4),
+        : words(address<u32>(weight.fields) + u64(tile) * u32(weight.chunks) * 128 + seat_of(threadIdx.x % 32) * 4),
           scalings(address<Scaling>(weight.scales) + u64(tile) * u32(weight.blocks) * 8 + threadIdx.x % 32 / 4) {}
 
     DEVICE const u32* words_at(int chunk) const { return words + i64(chunk) * 128; }
@@ -43,7 +46,7 @@ struct Fields {
     }
   };
 
-  DEVICE void load(P p, const Source& source, int chunk) {
+  DEVICE void load(const WeightInBlocks& weight, const Source& source, int chunk) {
 #if __CUDA_ARCH__ >= 800
     // They are read once, so the L1 cache is left to the other factor.
     asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -54,7 +57,7 @@ struct Fields {
 #endif
     UNROLL for (int i = 0; i < kChunkScales; ++i) {
       const int step = chunk * kChunkSteps + i;
-      scalings[i] = *source.scaling_at(kIsRagged ? min(step, int(p.weight.blocks) * kBlockSteps - 1) : step);
+      scalings[i] = *source.scaling_at(kIsRagged ? min(step, int(weight.blocks) * kBlockSteps - 1) : step);
     }
   }
 
@@ -63,7 +66,7 @@ struct Fields {
 
   // Where a pair's first field lies, counted in bits along the lower halves of the words.
   static constexpr DEVICE int place_of(int step, int half, int number) {
-    return ((2 * step + half) * (kRun / 2) + number) * kBits;
+    return number * (128 / kRun) + (2 * step + half) * kBits;
   }
   // The bits from there on that `mask` picks, among those of `rest`. It is one instruction only if written so.
   DEVICE u32 pick(int place, int shift, u32 mask, u32 rest) const {
@@ -72,8 +75,9 @@ struct Fields {
     return bits;
   }
 
-  // Element i of the run, less its zero point. A field in the mantissa of 2^23 adds to that number.
+  // Element i of the run, less its zero point, or its level. A field in the mantissa of 2^23 adds to that number.
   DEVICE float centred(int step, int half, int i) const {
+    if constexpr (kHasLevels) return __uint_as_float(kLevels[pick(place_of(step, half, i / 2), i % 2 * 16, kField, 0)]);
     const u32 bits = pick(place_of(step, half, i / 2), i % 2 * 16, kField, 0x4B000000);
     const float value = __uint_as_float(bits) - float((1 << 23) + kZero);
     return kHasZeros ? value - zero(step, half) : value;
@@ -83,7 +87,7 @@ struct Fields {
   // bits higher in its byte, since it takes no more to scale it down than to subtract.
   template <class T>
   DEVICE u32 centred_pair(int step, int half, int number) const {
-    if constexpr (kSame<T, f16>) {
+    if constexpr (kSame<T, f16> && !kHasLevels) {
       const int place = place_of(step, half, number);
       const int up = place % 8;
       u32 values = pick(place - up, 0, 0x10001 * kField << up, 0x64006400);
@@ -95,6 +99,21 @@ struct Fields {
       return values;
     } else {
       return narrow_pair<T>(centred(step, half, 2 * number), centred(step, half, 2 * number + 1));
+    }
+  }
+
+  // The pair's weights themselves.
+  template <class T>
+  DEVICE u32 scaled_pair(int step, int half, int number) const {
+    if constexpr (kSame<T, f16> && kSame<Scale, f16> && !kHasLevels) {
+      u32 values = centred_pair<T>(step, half, number);
+      asm("{ .reg .b16 s<2>; .reg .b32 both; mov.b32 {s0, s1}, %1; mov.b32 both, {s0, s0}; mul.rn.f16x2 %0, %0, both; }"
+          : "+r"(values)
+          : "r"(scalings[step % kChunkScales].word[0] >> 16 * half));
+      return values;
+    } else {
+      const auto weight = [&](int i) { return centred(step, half, 2 * number + i) * scale(step, half); };
+      return narrow_pair<T>(weight(0), weight(1));
     }
   }
 };
@@ -112,7 +131,7 @@ DEVICE void add_step(float (&sums)[kOwnRows][4], const Fields& fields, int step,
     UNROLL for (int i = 0; i < 4; ++i) {
       if constexpr (kFloats) {
         a[i] = __float_as_uint(fields.centred(step, i % 2, first + i / 2));
-        if (kHasZeros) a[i] = to_tf32(a[i]);
+        if (kHasZeros || kHasLevels) a[i] = to_tf32(a[i]);
       } else if (i < kRun) {
         a[i] = fields.centred_pair<Element>(step, i % 2, first / 2 + i / 2);
       }

@@ -7,7 +7,7 @@ KERNEL(256) omnifer_expand_blocks(PARAMS) {
   const u32 tile = warp / u32(p.weight.chunks);
   const u32 chunk = warp % u32(p.weight.chunks);
   Fields fields;
-  fields.load(p, {p.weight, u32(p.first_tile) + min(tile, u32(p.tiles) - 1)}, chunk);
+  fields.load(p.weight, {p.weight, u32(p.first_tile) + min(tile, u32(p.tiles) - 1)}, chunk);
   await_previous();
   if (tile >= p.tiles) return;
   UNROLL for (int step = 0; step < kChunkSteps; ++step) {

@@ -238,12 +238,23 @@ DEVICE void pin(i32 (&sums)[kCount]) {
 // ---- Clusters.
 
 DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+// Arrives once the other blocks can see what this thread has written. A block's own barrier does not ensure that.
+DEVICE void cluster_publish() { asm volatile("barrier.cluster.arrive.release;" ::: "memory"); }
 DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // The same address in the shared memory of another block of the cluster.
 DEVICE u32 in_block(u32 address, u32 rank) {
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
   return address;
+}
+// Adds four floats of any block's shared memory.
+DEVICE void add_four(float* sums, u32 from) {
+  float four[4];
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(four[0]), "=f"(four[1]), "=f"(four[2]), "=f"(four[3])
+               : "r"(from)
+               : "memory");
+  UNROLL for (int i = 0; i < 4; ++i) sums[i] += four[i];
 }
 DEVICE void barrier_arrive_in(u32 barrier, u32 rank) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(barrier, rank)) : "memory");

@@ -41,7 +41,7 @@ KERNEL(32 * kWarps, kTiles > 2 ? 2 : 16 / kWarps) omnifer_product_blocks(PARAMS)
   Fields fields[kHeld][kTiles] = {};
   const auto load_fields = [&](int held, int chunk) {
     if (chunk >= chunks) return;
-    UNROLL for (int tile = 0; tile < kTiles; ++tile) fields[held][tile].load(p, sources[tile], chunk);
+    UNROLL for (int tile = 0; tile < kTiles; ++tile) fields[held][tile].load(p.weight, sources[tile], chunk);
   };
   UNROLL for (int held = 0; held < kHeld; ++held) load_fields(held, warp + held * kWarps);
   // One more round, since more would push what others are about to read out of the cache.

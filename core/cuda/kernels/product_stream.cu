@@ -20,13 +20,6 @@ DEVICE void make_left(P p, char* to) {
 }
 #endif
 
-// Where a slab lies.
-struct Spot {
-  int product;
-  u32 tile;
-  u32 first_chunk;
-};
-
 #if IN_BLOCKS
 #include "blocks.cuh"
 
@@ -53,12 +46,12 @@ struct Slab {
   u32 field_bytes;
   u32 scale_bytes;
 
-  DEVICE Slab(P p, const Spot& spot) {
-    const StreamedWeight& own = p.products[spot.product];
-    const u32 chunks = min(chunks_in_tile(p) - spot.first_chunk, kSlabChunks);
-    const u32 block = spot.first_chunk * kChunkSteps / kBlockSteps;
-    fields = address<char>(own.fields) + (u64(spot.tile) * u32(p.weight.chunks) + spot.first_chunk) * 512;
-    scales = address<char>(own.scales) + (u64(spot.tile) * u32(p.weight.blocks) + block) * kScalingBytes;
+  DEVICE Slab(P p, int product, u32 tile, u32 first_chunk) {
+    const StreamedWeight& own = p.products[product];
+    const u32 chunks = min(chunks_in_tile(p) - first_chunk, kSlabChunks);
+    const u32 block = first_chunk * kChunkSteps / kBlockSteps;
+    fields = address<char>(own.fields) + (u64(tile) * u32(p.weight.chunks) + first_chunk) * 512;
+    scales = address<char>(own.scales) + (u64(tile) * u32(p.weight.blocks) + block) * kScalingBytes;
     field_bytes = chunks * 512;
     scale_bytes = (chunks * kChunkSteps + kBlockSteps - 1) / kBlockSteps * kScalingBytes;
   }
@@ -76,7 +69,8 @@ struct Slab {
   }
   static DEVICE Fields fields_at(const char* slab, u32 chunk) {
     Fields fields;
-    fields.words = Pack<u32, 4>::load(reinterpret_cast<const u32*>(slab) + chunk * 128 + threadIdx.x % 32 * 4);
+    fields.words =
+        Pack<u32, 4>::load(reinterpret_cast<const u32*>(slab) + chunk * 128 + Fields::seat_of(threadIdx.x % 32) * 4);
     UNROLL for (int i = 0; i < kChunkScales; ++i) fields.scalings[i] = scaling_at(slab, chunk * kChunkSteps + i);
     return fields;
   }
@@ -124,8 +118,8 @@ struct Slab {
   const TensorMap& map;
   int at[3];
 
-  DEVICE Slab(P p, const Spot& spot)
-      : map(p.lines[spot.product]), at{0, int(spot.tile * 16), int(spot.first_chunk / 2)} {}
+  DEVICE Slab(P p, int product, u32 tile, u32 first_chunk)
+      : map(p.lines[product]), at{0, int(tile * 16), int(first_chunk / 2)} {}
 
   DEVICE u32 bytes() const { return kSlabBytes; }
   DEVICE void copy(u32 to, u32 barrier, u64 policy) const { copy_box(to, map, barrier, at, policy); }
@@ -184,7 +178,7 @@ DEVICE void produce(P p) {
     for (u32 tile = share.first_tile; tile < share.end_tile; ++tile) {
 #pragma unroll 1
       for (u32 chunk = 0; chunk < chunks_in_tile(p); chunk += kSlabChunks, ring.advance()) {
-        const Slab slab(p, {product, tile, chunk});
+        const Slab slab(p, product, tile, chunk);
         if (is_filling && ring.stage >= kFirstUnderWay) barrier_wait(supply().full(ring.stage - kFirstUnderWay), 0);
         is_filling &= ring.stage + 1 < u32(p.stages);
         slab.copy(shared_address(stage_at(ring.stage)), supply().claim(ring, slab.bytes()), policy);

@@ -24,8 +24,8 @@ struct StreamArguments {
   StreamedWeight products[kMostProducts];
   i64 m;
   i64 stages;
-  i64 row_bytes;  // of the left factor in shared memory
-  i64 padding[6];
+  i64 row_bytes;   // of the left factor in shared memory
+  i64 padding[6];  // to a map's alignment
 };
 
 }  // namespace omnifer::cuda

@@ -1,6 +1,7 @@
 // Packing a weight in blocks, and expanding it for a run: kernels/expand_blocks.cu.
 #include "cuda/products/blocks.h"
 
+#include <bit>
 #include <cmath>
 
 #include "runtime/weights.h"
@@ -38,6 +39,11 @@ void PackedBlocks::write_format(GpuFunction& function) const {
   function.constant("kBlockSteps", weight_.block_size() / (4 * run_));
   function.constant("kZero", has_zeros_ ? lift_ : static_cast<int>(weight_.zero) + lift_);
   function.flag("kHasZeros", has_zeros_);
+  function.flag("kHasLevels", weight_.levels.has_value());
+  std::string levels;
+  for (const double level : weight_.levels ? weight_.levels->load().to_doubles() : std::vector<double>{0})
+    levels += cat(std::bit_cast<uint32_t>(static_cast<float>(level)), ", ");
+  function.line("__device__ const u32 kLevels[] = {", levels, "};");
   function.flag("kIsRagged", depth_ % chunk_depth() != 0);
 }
 
@@ -61,6 +67,15 @@ WeightInBlocks PackedBlocks::arguments() const {
           .blocks = blocks(),
           .fields = packed_.get(),
           .scales = packed_.get() + field_bytes()};
+}
+
+std::pair<TensorMap, TensorMap> PackedBlocks::maps(int count, int depth) const {
+  const int64_t block_bytes = (has_zeros_ ? 32 : 16) * size_of(scale_type_);
+  const auto map = [&](const void* lines, int64_t line_bytes, int64_t box_bytes) {
+    return box_map({DType::kUint64, lines, {line_bytes / 8, tiles()}, {line_bytes / 8}}, {box_bytes / 8, count});
+  };
+  return {map(arguments().fields, chunks() * 512, int64_t{512} * depth / chunk_depth()),
+          map(arguments().scales, blocks() * block_bytes, ceil_div(depth, weight_.block_size()) * block_bytes)};
 }
 
 void PackedBlocks::expand(int64_t first, int64_t count, std::byte* lines, Launcher& launcher) const {
@@ -89,7 +104,7 @@ void PackedBlocks::pack_fields(uint32_t* words) const {
   std::vector<Spot> spots;
   for (int half = 0; half < 2; ++half) {
     for (int k = 0; k < 2 * pairs; k += 2) {
-      const int bit = ((k / (4 * run_) * 2 + half) * run_ + k % run_) / 2 * bits_;
+      const int bit = k % run_ / 2 * (128 / run_) + (k / (4 * run_) * 2 + half) * bits_;
       spots.push_back({k / run_ % 4 * 4 + bit / 16, bit % 16});
     }
   }
@@ -100,9 +115,10 @@ void PackedBlocks::pack_fields(uint32_t* words) const {
   for (int64_t column = 0; column < columns_; ++column) {
     const Spot* spot = &spots[column / 8 % 2 * pairs];
     uint32_t* to = words + column / 16 * chunks() * 128 + column % 8 * 16;
+    const int64_t swizzle = column % 8 / 2 * 4;  // see `seat_of`
     for (int64_t left = depth_ / 2; left > 0; left -= pairs, to += 128) {
       for (int64_t i = 0, count = std::min<int64_t>(left, pairs); i < count; ++i, from += 2) {
-        to[spot[i].word] |= (((from[0] | uint32_t{from[1]} << 16) ^ flip) & mask) << spot[i].shift;
+        to[spot[i].word ^ swizzle] |= (((from[0] | uint32_t{from[1]} << 16) ^ flip) & mask) << spot[i].shift;
       }
     }
   }

@@ -3,6 +3,7 @@
 
 #include "cuda/kernels/blocks_arguments.cuh"
 #include "cuda/primitives/primitives.h"
+#include "cuda/runtime/tensor_map.h"
 #include "graph/block_weight.h"
 
 namespace omnifer::cuda {
@@ -18,6 +19,8 @@ class PackedBlocks {
   void write_format(GpuFunction& function) const;
   bool has_format_of(const PackedBlocks& other) const;
   WeightInBlocks arguments() const;
+  // Of the fields and of the scales, for boxes of so many tiles and that depth.
+  std::pair<TensorMap, TensorMap> maps(int count, int depth) const;
 
   // Writes so many columns as the lines that Product describes. `first` is a multiple of 32.
   void expand(int64_t first, int64_t count, std::byte* lines, Launcher& launcher) const;

@@ -6,9 +6,11 @@
 namespace omnifer::cuda {
 namespace {
 
-// For more rows it pays to expand the weight first.
+// For more rows it pays to expand the weight first, or to take the Hopper kernel.
 constexpr int64_t kMostRows = 128;
 constexpr int64_t kMostRowsWithoutTensorCores = 16;
+// That takes longer to start, and wins once a multiprocessor would go through so many weights here, 16 rows at a time.
+constexpr int64_t kShortPass = 128 << 10;
 constexpr int kHeldRegisters = 48;
 
 class PackedMethod : public Method {
@@ -20,8 +22,8 @@ class PackedMethod : public Method {
     const int warps = std::max(power_of_two_for(wanted, 16), 4);
     if (product.on_tensor_cores) {
       write({8, 1, warps});
-      write({16, 2, 8});
-      write({32, PackedBlocks::kMostTiles, 4});
+      if (most_rows() > 8) write({16, 2, 8});
+      if (most_rows() > 16) write({32, PackedBlocks::kMostTiles, 4});
     } else {
       write({1, 1, warps});
       write({4, 1, warps});
@@ -33,7 +35,7 @@ class PackedMethod : public Method {
   bool reads_blocks() const override { return true; }
 
   std::vector<Offer> offers(const Call&, const Extents& e) const override {
-    const int64_t most = product_.on_tensor_cores ? kMostRows : kMostRowsWithoutTensorCores;
+    const int64_t most = most_rows();
     std::vector<Offer> all;
     for (int variant = 0; variant < std::ssize(tiles_) && e.m <= most; ++variant) {
       const Tile& tile = tiles_[variant];
@@ -60,6 +62,13 @@ class PackedMethod : public Method {
     int warps;
     const TypedFunction<BlockProductArguments>* function = nullptr;
   };
+
+  int64_t most_rows() const {
+    if (!product_.on_tensor_cores) return kMostRowsWithoutTensorCores;
+    if (!suits_packed_hopper(product_)) return kMostRows;
+    const int64_t weights = product_.columns.constant() * product_.depth.constant();
+    return std::clamp<int64_t>(kShortPass * product_.target.multiprocessors / weights * 16, 8, kMostRows);
+  }
 
   static int64_t blocks_of(const Tile& tile, const Extents& e) {
     return ceil_div(e.m, tile.rows) * ceil_div(e.n, 16 * tile.tiles);

@@ -64,6 +64,7 @@ class ProductKernel : public GpuKernel {
     };
     add(make_stream_method);
     add(make_packed_method);
+    add(make_packed_hopper_method);
     add(make_thin_method);
     add(make_direct_method);
     add(make_patches_method);
@@ -113,11 +114,7 @@ class ProductKernel : public GpuKernel {
 
   std::pair<std::string_view, Candidate> choice(const Call& call) const {
     std::optional<Candidate> chosen = winner(call);
-    const Extents extents = product_.extents(call);
-    for (size_t method = 0; !chosen && method < methods_.size(); ++method) {
-      const std::vector<Offer> offers = offers_of(method, call, extents);
-      if (!offers.empty() && !offers[0].yields) chosen = offers[0].candidate;
-    }
+    if (!chosen) chosen = default_from(0, call);
     return {chosen ? methods_[chosen->method]->name() : "", chosen.value_or(Candidate())};
   }
 
@@ -167,11 +164,18 @@ class ProductKernel : public GpuKernel {
     return offers;
   }
 
-  void launch(const Call& call, Launcher& launcher) const override {
-    const Extents extents = product_.extents(call);
-    for (size_t method = 0; method < methods_.size(); ++method) {
+  // The cheapest offer of the first method, from that number on, that has one and does not yield.
+  std::optional<Candidate> default_from(size_t method, const Call& call) const {
+    for (const Extents extents = product_.extents(call); method < methods_.size(); ++method) {
       const std::vector<Offer> offers = offers_of(method, call, extents);
-      if (!offers.empty() && !offers[0].yields && launch_as(offers[0].candidate, call, launcher)) return;
+      if (!offers.empty() && !offers[0].yields) return offers[0].candidate;
+    }
+    return std::nullopt;
+  }
+
+  void launch(const Call& call, Launcher& launcher) const override {
+    for (auto usual = default_from(0, call); usual; usual = default_from(usual->method + 1, call)) {
+      if (launch_as(*usual, call, launcher)) return;
     }
     fail(Code::kInternal, "no GPU method took the product");
   }

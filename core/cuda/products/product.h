@@ -94,6 +94,7 @@ class Method {
 // Each adds its functions to the kernel, and is null where it does not apply.
 std::unique_ptr<Method> make_stream_method(const Product& product);
 std::unique_ptr<Method> make_packed_method(const Product& product);
+std::unique_ptr<Method> make_packed_hopper_method(const Product& product);
 std::unique_ptr<Method> make_thin_method(const Product& product);
 std::unique_ptr<Method> make_direct_method(const Product& product);
 std::unique_ptr<Method> make_patches_method(const Product& product);
@@ -111,6 +112,8 @@ std::pair<std::string_view, Candidate> choice_of(const GpuKernel& kernel, const 
 
 // Defines what kernels/epilogue.cuh needs, and the output.
 void write_epilogue(GpuFunction& function, const Product& product, const FormulaOptions& options);
+
+bool suits_packed_hopper(const Product& product);
 
 // The hopper method's least estimate; infinite where it does not apply.
 double cycles_by_windows(const Product& product, const Extents& extents);

@@ -17,10 +17,12 @@ struct Encoded {
     const int size = size_of(tensor.dtype);
     type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
            : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                       : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
-    swizzle = line * size == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
-              : line * size == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
-                                  : CU_TENSOR_MAP_SWIZZLE_32B;
+           : size == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                       : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+    swizzle = size == 8            ? CU_TENSOR_MAP_SWIZZLE_NONE
+              : line * size == 128 ? CU_TENSOR_MAP_SWIZZLE_128B
+              : line * size == 64  ? CU_TENSOR_MAP_SWIZZLE_64B
+                                   : CU_TENSOR_MAP_SWIZZLE_32B;
     std::ranges::copy(tensor.sizes, sizes);
     std::ranges::transform(tensor.strides, strides, [&](int64_t stride) { return stride * size; });
   }

@@ -23,7 +23,8 @@ struct MappedTensor {
   bool fits() const;
 };
 
-// For boxes of that size, whose lines are 32, 64 or 128 bytes long and arrive swizzled to suit.
+// For boxes of that size, whose lines are 32, 64 or 128 bytes long and arrive swizzled to suit. Elements of 8 bytes
+// stand for packed data, which arrives as it lies, in lines of any multiple of 16 bytes.
 TensorMap box_map(const MappedTensor& tensor, const Ints& box);
 
 // The windows over one spatial axis start from `lower` up to its last element plus `upper`.

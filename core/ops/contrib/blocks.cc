@@ -69,15 +69,6 @@ constexpr Levels kNormalFloat4 = {
     -1,          -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0,
     0.079580300, 0.16093020,  0.24611230,  0.33791524,  0.44070983,  0.56261700,  0.72295684,   1};
 
-// For each byte its two levels, the high half's first.
-Tensor level_pairs(const Levels& levels) {
-  std::vector<double> pairs;
-  for (const double high : levels) {
-    for (const double low : levels) pairs.insert(pairs.end(), {high, low});
-  }
-  return Tensor::of_doubles(DType::kFloat32, {256, 2}, pairs);
-}
-
 // The blocks run through the whole of the weights [N, K], from row to row.
 Value matmul_bnb4(Op& op) {
   const Value a = float_input(op, 0);
@@ -90,8 +81,13 @@ Value matmul_bnb4(Op& op) {
   if (op.input(1).dtype() != DType::kUint8) invalid("packed weights must be uint8, got ", op.input(1).dtype());
 
   const Value bytes = expect_shape(flatten(op.input(1)), {ceil_div(count, int64_t{2})}, "B");
-  const Value pairs = op.graph().constant(level_pairs(type == 0 ? kFloat4 : kNormalFloat4));
-  const Value levels = slice(flatten(take(pairs, 0, cast(bytes, DType::kInt32))), 0, 0, count);
+  // A byte's high half comes first.
+  const Value four = full(op.graph(), DType::kUint8, {}, 4);
+  const Value codes = unpacked(apply(Fn::kShiftLeft, bytes, four) | apply(Fn::kShiftRight, bytes, four), 4);
+  const Levels& meanings = type == 0 ? kFloat4 : kNormalFloat4;
+  const Value table =
+      op.graph().constant(Tensor::of_doubles(DType::kFloat32, {16}, {meanings.begin(), meanings.end()}));
+  const Value levels = slice(take(table, 0, cast(codes, DType::kInt32)), 0, 0, count);
   const Value flat = by_blocks({levels, flatten(float_input(op, 2)), {}}, 0, get_count(op, "block_size"),
                                [&](const Quantized& part) { return cast(dequantize(part), a.dtype()); });
   const Value weights = reshape(flat, {n, k});

@@ -161,6 +161,24 @@ void streamed(Scene& scene, DType dtype) {
              bias_residual(scene, scene.input(dtype, {rows, 8400})));
 }
 
+// Each height of tile, with depths that end inside a slice, blocks of every relation to one, and a view for the rows.
+void block_batches(Scene& scene, DType dtype) {
+  const Dim rows = scene.size({9, 31, 50, 133});
+  add_matmul(scene.input(dtype, {rows, 2208}), block_weight(scene, kUint4, {136, 69, 32}, false, dtype),
+             bias_residual(scene, scene.input(dtype, {rows, 136})));
+  const Value a = slice(scene.input(dtype, {rows, 784}), 1, 8, 768);
+  add_matmul(a, block_weight(scene, kInt4, {131, 3, 256}, true, dtype), bias_gelu(scene, dtype, 131));
+  add_matmul(a, block_weight(scene, kUint2, {20, 12, 64}, true, dtype));
+  add_matmul(a, block_weight(scene, kInt8, {18, 24, 32}, false, dtype));
+  add_matmul(scene.input(dtype, {rows, 96}), block_weight(scene, kUint4, {300, 1, 96}, false, dtype));
+}
+
+void block_levels(Scene& scene, DType dtype) {
+  const Dim rows = scene.size({1, 3, 20, 131});
+  add_matmul(scene.input(dtype, {rows, 448}), leveled_weight(scene, {70, 7, 64}, dtype), bias_gelu(scene, dtype, 70));
+  add_matmul(scene.input(dtype, {rows, 48}), leveled_weight(scene, {9, 3, 16}, dtype));
+}
+
 // Each stretch of a row is whole multiples of a 127th of its largest magnitude, so rounding to bytes loses nothing.
 void rounded_left(Scene& scene, DType dtype) {
   const Fill exact = [](const Tensor& tensor, Random& random) {
@@ -296,6 +314,8 @@ void add_blocking_cases(Cases& cases) {
   for_types(cases, "products_deep_bytes", {kUint8, kInt8}, deep_bytes);
   for_types(cases, "matmul_block_weights", {kUint4, kInt4, kInt2, kUint8, kInt8}, block_weights);
   for_types(cases, "matmul_block_tiles", common_floats(), block_tiles);
+  for_types(cases, "matmul_block_batches", {kFloat16, kBfloat16}, block_batches);
+  for_types(cases, "matmul_block_levels", {kFloat32, kFloat16}, block_levels);
   for_types(cases, "matmul_streamed", {kFloat16, kBfloat16}, streamed);
   for_types(cases, "matmul_rounded_left", {kUint4, kInt4, kInt2}, rounded_left);
   for_types(cases, "products_large_pairs", {kUint8, kInt8}, large_pairs);

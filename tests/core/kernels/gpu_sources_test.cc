@@ -27,13 +27,14 @@ std::string kind_of(const cuda::KernelSource& source, const Node& node) {
   if (source.name == "product_blocks") {
     kind += cat(' ', node.inputs[0].dtype(), source.text.find("TensorCores = true") != std::string::npos);
   }
+  if (source.name == "product_blocks_hopper") kind += cat(source.text.find("kRows = 128") != std::string::npos);
   // Each of these flags chooses a part of a file that no other form compiles.
   for (const char* flag :
        {"kFolds = true",  "Op = Pool",          "e4m3",           "kColumns = 64;",  "kSpatial = 3",
         "kIsLine = true", "kBiasVaries = true", "kWalks = true",  "kInParts = true", "kOuterBiased = true",
         "kPaged = true",  "#define PASS 1",     "#define PASS 2", "IN_BLOCKS 1",     "kShuffled = false",
         "HAS_ROWS 1",     "kGathers = true",    "kTallied = 1",   "TALLIED_SCALE",   "kLongPages = true",
-        "kHeld = true"}) {
+        "kHeld = true",   "kHasLevels = true",  "kWidth = 3"}) {
     if (source.text.find(flag) != std::string::npos) kind += flag;
   }
   return kind;

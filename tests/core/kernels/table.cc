@@ -50,6 +50,15 @@ Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros
   return transpose(scene.graph.constant(weight.constant()), {1, 0});
 }
 
+Value leveled_weight(Scene& scene, const Ints& blocks, DType expanded) {
+  const BlockWeight weight{
+      .values = constant_view(scene.weight(DType::kUint4, blocks, ordinary())),
+      .scales = constant_view(scene.weight(DType::kFloat32, {blocks[0], blocks[1]}, uniform(-0.1, 0.1))),
+      .levels = constant_view(scene.weight(DType::kFloat32, {16}, uniform(-1, 1))),
+      .expanded = expanded};
+  return transpose(scene.graph.constant(weight.constant()), {1, 0});
+}
+
 Value add_norm_along(Scene& scene, const Value& x, const Ints& axes, const Shape& scales) {
   Formula f(scene.graph, x.shape);
   const Reg loaded = f.load(x);

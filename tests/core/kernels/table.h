@@ -46,6 +46,8 @@ void for_types(Cases& cases, const std::string& name, const std::vector<DType>& 
 
 // A right factor of [columns, blocks, their size] values.
 Value block_weight(Scene& scene, DType dtype, const Ints& blocks, bool has_zeros, DType expanded = DType::kFloat32);
+// The same, of 4 bits that stand for levels.
+Value leveled_weight(Scene& scene, const Ints& blocks, DType expanded);
 // Normalises x along those axes, and scales it by an operand of that shape.
 Value add_norm_along(Scene& scene, const Value& x, const Ints& axes, const Shape& scales);
 
