@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 JOBS = os.cpu_count() or 1
 SILENT_SECONDS = 120  # after which a test counts as hung
+ALONE = "test_eight_sessions_share_their_weights"  # It reads the whole GPU's free memory.
 # For each target, cases that between them launch every kernel file, in each form that its text treats apart.
 SANITIZED = {
     "cuda": "attention_masks_float16 attention_strides_float32 concat_float32 concat_of_many conv_groups_float16 "
@@ -34,7 +35,6 @@ SANITIZED = {
     "matmul_block_tiles_float32 attention_sizes_float16 conv_patch_tiles_float16 conv_volume_tiles_float16 "
     "matmul_turned_tiles_bfloat16 matmul_even_tiles_float16 matmul_float8_tiles join_pixels_float16 "
     "join_tallies_float16 matmul_block_batches_float16",
-    # Here matmul_streamed would also take cuBLASLt's kernels in turn, in which racecheck has findings.
     "cuda_small": "matmul_tiles_bfloat16 conv_tiles_float16",
     "cuda_as_sm80": "matmul_tiles_float32 conv_tiles_float16 products_tiles_int8",
     "cuda_as_sm75": "matmul_block_tiles_float16 attention_masks_float16",
@@ -113,7 +113,8 @@ def run_sanitizer(folder: Path, arguments: argparse.Namespace) -> bool:
         print(f"no such tests: {sorted(unknown)}")
         return False
     sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]
-    wrappers = [[*sanitizer, f"--tool={tool}"] for tool in ("racecheck", "memcheck")]
+    # racecheck has findings in cuBLASLt's kernels, which a warm-up may choose.
+    wrappers = [[*sanitizer, "--tool=racecheck", "--kernel-name", "kns=omnifer_"], [*sanitizer, "--tool=memcheck"]]
     return run_kernels(folder, arguments.filter or ":".join(names), arguments.seconds, wrappers)
 
 
@@ -125,7 +126,10 @@ def run_part(part: str, folder: Path, arguments: argparse.Namespace) -> bool:
     pytest = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-n", str(JOBS))
     commands = {
         # The snippet of docs/development.md builds the other languages' bundle, which takes compilers and a network.
-        "python": [(*pytest, "-m", "gpu and not models", "-k", "not development")],
+        "python": [
+            (*pytest, "-m", "gpu and not models", "-k", f"not development and not {ALONE}"),
+            (*pytest, "-n", "0", "tests/python/test_gpu_compiled.py", "-k", ALONE),
+        ],
         "models": [
             *([("benchmarks/export.py", *arguments.exports)] if arguments.exports else []),
             (*pytest, "-m", "gpu and models", "-k", "not published"),
