@@ -52,8 +52,7 @@ bool PackedBlocks::has_format_of(const PackedBlocks& other) const {
 }
 
 int64_t PackedBlocks::bytes_of(int64_t count) const {
-  return count * 512 +
-         ceil_div(count * chunk_depth(), weight_.block_size()) * (has_zeros_ ? 32 : 16) * size_of(scale_type_);
+  return count * 512 + ceil_div(count * chunk_depth(), weight_.block_size()) * scaling_bytes();
 }
 
 bool PackedBlocks::has_whole_blocks_in(int64_t count) const {
@@ -70,12 +69,11 @@ WeightInBlocks PackedBlocks::arguments() const {
 }
 
 std::pair<TensorMap, TensorMap> PackedBlocks::maps(int count, int depth) const {
-  const int64_t block_bytes = (has_zeros_ ? 32 : 16) * size_of(scale_type_);
   const auto map = [&](const void* lines, int64_t line_bytes, int64_t box_bytes) {
     return box_map({DType::kUint64, lines, {line_bytes / 8, tiles()}, {line_bytes / 8}}, {box_bytes / 8, count});
   };
   return {map(arguments().fields, chunks() * 512, int64_t{512} * depth / chunk_depth()),
-          map(arguments().scales, blocks() * block_bytes, ceil_div(depth, weight_.block_size()) * block_bytes)};
+          map(arguments().scales, blocks() * scaling_bytes(), ceil_div(depth, weight_.block_size()) * scaling_bytes())};
 }
 
 void PackedBlocks::expand(int64_t first, int64_t count, std::byte* lines, Launcher& launcher) const {
@@ -86,7 +84,7 @@ void PackedBlocks::expand(int64_t first, int64_t count, std::byte* lines, Launch
 
 void PackedBlocks::pack(Weights& weights) {
   packed_ = weights.find_or_make(kernel_.node().inputs[1].node->constant, "cuda blocks", [&] {
-    const int64_t scales = tiles() * blocks() * (has_zeros_ ? 32 : 16);
+    const int64_t scales = tiles() * blocks() * scaling_count();
     const Tensor all = Tensor::zeros(DType::kUint8, {field_bytes() + scales * size_of(scale_type_)});
     pack_fields(all.data<uint32_t>());
     pack_scales(Tensor::over(scale_type_, {scales}, all.view({}, {}, field_bytes()).memory));

@@ -42,6 +42,9 @@ class PackedBlocks {
   int64_t tiles() const { return round_up(ceil_div(columns_, 16), kMostTiles); }
   int64_t blocks() const { return depth_ / weight_.block_size(); }
   int64_t field_bytes() const { return tiles() * chunks() * 512; }
+  // The scales and any zero points of one block of one tile.
+  int64_t scaling_count() const { return has_zeros_ ? 32 : 16; }
+  int64_t scaling_bytes() const { return scaling_count() * size_of(scale_type_); }
   void pack_fields(uint32_t* words) const;
   void pack_scales(const Tensor& to) const;
 

@@ -52,7 +52,7 @@ class PackedHopperMethod : public Method {
     const int64_t slices = ceil_div(e.k, depth);
     // Few blocks take over half of the shared memory, or two would share a multiprocessor while another is idle.
     const bool is_alone = tiles_of(rows, e) * candidate.split <= room_for(candidate.split);
-    const int64_t bytes = kHalfOfShared + (is_alone ? 1024 : 0);
+    const int64_t bytes = is_alone ? kOverHalfOfShared : kHalfOfShared;
     const int64_t wanted = std::min(ceil_div(slices, candidate.split), kMostStages);
     const int64_t stages = std::min(wanted, std::max((bytes - kBarrierBytes) / stage_bytes(rows), kLeastStages));
     const int64_t needed = kBarrierBytes + std::max(stages * stage_bytes(rows), int64_t{4} * rows * kSumPitch);

@@ -143,8 +143,7 @@ void Launcher::copy(const Operand& from, std::byte* to) {
 }
 
 int64_t Launcher::share_of_shared() const {
-  constexpr int64_t kOverHalf = kHalfOfShared + 1024;
-  return place_.shared_before == kOverHalf ? kHalfOfShared - 1024 : kOverHalf;
+  return place_.shared_before == kOverHalfOfShared ? kHalfOfShared - 1024 : kOverHalfOfShared;
 }
 
 std::byte* Launcher::scratch(int64_t bytes) {

@@ -8,6 +8,7 @@ namespace omnifer::cuda {
 
 // Of a multiprocessor's 228 KiB of shared memory, so that a second block or the next kernel fits beside it.
 constexpr int kHalfOfShared = 113 * 1024;
+constexpr int kOverHalfOfShared = kHalfOfShared + 1024;  // two such blocks do not fit
 // What the kernels that use these descriptors keep for barriers, at the start of shared memory.
 constexpr int kBarrierBytes = 1024;
 
