@@ -9,6 +9,9 @@ using Loaded = Either<kInParts, u32, Left::Type>;
 constexpr int kChunk = 16 / sizeof(Left::Type);
 constexpr int kDepth = 8 * kChunk;
 constexpr int kStageBytes = (kRows + kColumns) * 128;
+// Where products take most of the time, they are left out for a slice that lies in the padding for the whole tile, as
+// many do under a wide dilation.
+constexpr bool kSkipsPadding = kInParts && kSpatial > 0;
 
 DEVICE u32 chunk_offset(int line, int chunk) { return line * 128 + (chunk ^ line % 8) * 16; }
 
@@ -27,7 +30,9 @@ struct Loader {
     }
   }
 
-  DEVICE void load(P p, Index slice, char* to) const {
+  // False if all that this thread loads is padding.
+  DEVICE bool load(P p, Index slice, char* to) const {
+    bool has_any = !kWhole;
     const int chunk = threadIdx.x % 8;
     const Index k = slice * kDepth + chunk * kChunk;
     if constexpr (kWhole) {
@@ -36,6 +41,7 @@ struct Loader {
         const bool present = k < Index(p.k) && Factor::holds(p, lines[i], step);
         const Type* from = Factor::data(p) + (present ? lines[i].offset + step.offset : 0);
         copy_async(shared_address(to) + chunk_offset(line(i), chunk), from, present);
+        has_any |= present;
       }
     } else {
       Pack<Type, kChunk> packs[kOwn] = {};
@@ -49,6 +55,7 @@ struct Loader {
       UNROLL for (int i = 0; i < kOwn; ++i) packs[i].save_shared(
           reinterpret_cast<Type*>(to + chunk_offset(line(i), chunk)));
     }
+    return has_any;
   }
 };
 
@@ -99,16 +106,18 @@ KERNEL(kThreads) omnifer_product_warps(PARAMS) {
   await_previous();
 
   Sum sums[kBlocks][16] = {};
+  u32 filled = 0;  // a bit for each slice under way, the earliest lowest
   for (int slice = 1 - kStages; slice < slices; ++slice) {
     await_copies<kStages - 2>();
-    __syncthreads();
+    const bool is_padding = kSkipsPadding ? !__syncthreads_or(filled & 1) : (__syncthreads(), false);
+    filled >>= 1;
     if (const int next = slice + kStages - 1; next < slices) {
       char* to = shared_memory + next % kStages * kStageBytes;
       right_loader.load(p, first + next, to + kRows * 128);
-      left_loader.load(p, first + next, to);
+      filled |= left_loader.load(p, first + next, to) << (kStages - 2);
     }
     commit_copies();
-    if (slice < 0) continue;
+    if (slice < 0 || is_padding) continue;
     const u32 stage = shared_address(shared_memory) + slice % kStages * kStageBytes;
     UNROLL for (int chunk = 0; chunk < 8; chunk += 2) {
       u32 b[2][4];

@@ -28,6 +28,9 @@ void geometries(Scene& scene, DType dtype) {
   // As SAME_UPPER pads when the size is not known.
   add_conv(x, scene.weight(dtype, {4, 3, 3, 5}),
            {.strides = {2, 2}, .before = {floor_mod(x.dim(1), 2), 0}, .after = {1, 1}});
+  // Whole tiles find most of their taps in the padding, and the first rows find all of them there.
+  add_conv(scene.input(dtype, {2, 9, 37, 64}), scene.weight(dtype, {40, 3, 3, 64}, uniform(-0.1, 0.1)),
+           {.dilations = {7, 20}, .before = {19, 20}, .after = {7, 20}});
 }
 
 void other_ranks(Scene& scene, DType dtype) {
