@@ -31,6 +31,28 @@ DEVICE void each_term(const Taps (&axes)[kAxes], const Term& term, Visit visit) 
   }
 }
 
+DEVICE Run load_term(const Term& term, i64 stride) {
+  Run run = {};
+  if (term.is_inside && !term.is_zero) run = Run::load(term.from, stride);
+  return run;
+}
+
+// A colour's channels may be planes. They go one by one, so that a term finds the line that its neighbour has fetched.
+template <class Runs, int kCount>
+DEVICE void load_all(const Term (&terms)[kCount], i64 stride, Runs (&runs)[kCount]) {
+  if constexpr (kWidth == 3) {
+    UNROLL for (int channel = 0; channel < 3; ++channel) {
+      UNROLL for (int i = 0; i < kCount; ++i) {
+        runs[i].at[channel] = read_if(terms[i].is_inside && !terms[i].is_zero, terms[i].from + channel * stride);
+      }
+      keep_order();
+    }
+  } else {
+    UNROLL for (int i = 0; i < kCount; ++i) runs[i] = load_term(terms[i], stride);
+    keep_order();
+  }
+}
+
 struct Blend {
   Number values[kWidth];
   bool any = false;
@@ -66,11 +88,6 @@ KERNEL(256) omnifer_resample(PARAMS) {
   const i64 column = at % u64(from.size[kLast]);
   Taps axes[kAxes];
   find_taps(p, row, column, axes);
-  const auto load = [&](const Term& term) {
-    Run run = {};
-    if (term.is_inside && !term.is_zero) run = Run::load(term.from, from.stride[kLast]);
-    return run;
-  };
   const Term origin = {element(from, row, column)};
   Blend blend;
   if constexpr (kFewTerms > 0) {
@@ -78,11 +95,10 @@ KERNEL(256) omnifer_resample(PARAMS) {
     Run runs[kFewTerms > 0 ? kFewTerms : 1];
     int count = 0;
     each_term<0>(axes, origin, [&](const Term& term) { terms[count++] = term; });
-    UNROLL for (int i = 0; i < kFewTerms; ++i) runs[i] = load(terms[i]);
-    keep_order();
+    load_all(terms, from.stride[kLast], runs);
     UNROLL for (int i = 0; i < kFewTerms; ++i) blend.add(terms[i], runs[i]);
   } else {
-    each_term<0>(axes, origin, [&](const Term& term) { blend.add(term, load(term)); });
+    each_term<0>(axes, origin, [&](const Term& term) { blend.add(term, load_term(term, from.stride[kLast])); });
   }
   UNROLL for (int i = 0; i < kWidth; ++i) blend.values[i] = kLargest && !blend.any ? Number(0) : blend.values[i];
   store_run(out(p).data + at, blend.values);
