@@ -81,9 +81,11 @@ class ConcatKernel : public GpuKernel {
         }
         start += row;
       }
-      Grid grid = Grid::for_threads(outer * longest / width_, launcher.target());
-      grid.blocks_y = static_cast<int64_t>(parts);
-      launcher.launch(*function, call, grid, arguments);
+      const int64_t runs = outer * longest / width_;
+      const auto count = static_cast<int64_t>(parts);
+      // Many parts are done a little sooner by fewer blocks.
+      const int64_t threads = Grid::for_threads(runs * count, launcher.target(), count > 8 ? 1024 : 256).threads;
+      launcher.launch(*function, call, {ceil_div(runs, threads), threads, count}, arguments);
     }
   }
 
