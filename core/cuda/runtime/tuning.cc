@@ -172,16 +172,20 @@ Candidate Tuner::winner_of_final(const Contest& contest, std::vector<Launches>& 
   return challenger;
 }
 
-void Tuner::tune_together(std::vector<Launches>& planned, Interrupt& interrupt) {
-  const auto is_open = [](const auto& entry) { return entry.second.finalists.size() > 1; };
-  const bool has_finals = std::ranges::any_of(contests_, is_open) && is_repeatable(steps_);
-  // Among those that are close alone, the estimate's choice is the likeliest to be best in a list.
+// Among those that are close alone, the estimate's choice is the likeliest to be best in a list.
+void Tuner::start_from_estimates(std::vector<Launches>& planned) {
   for (auto& [key, contest] : contests_) {
     const auto expected = std::ranges::find(contest.finalists, contest.expected);
-    if (!has_finals || expected == contest.finalists.begin() || expected == contest.finalists.end()) continue;
+    if (expected == contest.finalists.begin() || expected == contest.finalists.end()) continue;
     std::iter_swap(contest.finalists.begin(), expected);
     choose(contest, contest.expected, planned);
   }
+}
+
+void Tuner::tune_together(std::vector<Launches>& planned, Interrupt& interrupt) {
+  const auto is_open = [](const auto& entry) { return entry.second.finalists.size() > 1; };
+  const bool has_finals = std::ranges::any_of(contests_, is_open) && is_repeatable(steps_);
+  if (has_finals) start_from_estimates(planned);
   const double deadline = seconds_now() + kTimeForFinals;
   for (const auto& [key, contest] : contests_) {
     Candidate best = contest.finalists[0];

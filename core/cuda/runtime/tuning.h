@@ -29,6 +29,7 @@ class Tuner {
 
   std::vector<Candidate> finalists_of(const Step& step, const std::vector<Candidate>& all);
   void choose(const Contest& contest, const Candidate& candidate, std::vector<Launches>& planned);
+  void start_from_estimates(std::vector<Launches>& planned);
   Candidate winner_of_final(const Contest& contest, std::vector<Launches>& planned, Interrupt& interrupt);
 
   std::span<const Step> steps_;
