@@ -32,7 +32,8 @@ struct Operand {
 struct Call {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
-  Ints sizes;  // the values of the primitive's `symbolic_fields`
+  Ints sizes;               // the values of the primitive's `symbolic_fields`
+  bool has_rivals = false;  // other calls are likely to be under way on the device at the same time
 };
 
 // Runs a kernel's primitive on the host.

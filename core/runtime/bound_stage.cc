@@ -73,8 +73,11 @@ bool BoundStage::set_sizes(const Ints& symbols) {
   }
   const bool planned = stage_.plans.update(plan_, stage_.buffers, sizes_);
   for (size_t i = 0; i < stage_.branches.size(); ++i) {
-    const uint64_t follows = plan_->has_branches ? stage_.branches[i].follows : 1;
-    if (std::exchange(steps_[i].follows, follows) != follows) steps_[i].changed = true;
+    const Branching branching = plan_->has_branches ? stage_.branches[i] : Branching{.follows = 1};
+    Step& step = steps_[i];
+    step.changed = step.changed || step.follows != branching.follows || step.call.has_rivals != branching.has_rivals;
+    step.follows = branching.follows;
+    step.call.has_rivals = branching.has_rivals;
   }
   // A program has a stage for each size that its runs read, so these copies could grow with the square of its length.
   constexpr size_t kMostRemembered = 1024;

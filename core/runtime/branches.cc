@@ -20,6 +20,17 @@ int64_t length_of(const Node& node) {
                                                                                     : 1;
 }
 
+void find_rivals(std::span<const Node* const> kernels, const Ints& ends, std::span<Branching> steps) {
+  Ints under_way(std::ranges::max(ends));  // how many steps are, at each time
+  for (size_t i = 0; i < steps.size(); ++i) {
+    for (int64_t time = ends[i] - length_of(*kernels[i]); time < ends[i]; ++time) ++under_way[time];
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const int64_t length = length_of(*kernels[i]);
+    steps[i].has_rivals = length > 0 && under_way[ends[i] - ceil_div(length, 2)] > 1;
+  }
+}
+
 }  // namespace
 
 std::vector<Branching> find_branches(std::span<const Node* const> kernels, std::span<const int> leaders) {
@@ -56,6 +67,7 @@ std::vector<Branching> find_branches(std::span<const Node* const> kernels, std::
   }
   if (steps.empty() || static_cast<double>(std::ranges::max(ends)) > kWorthwhile * static_cast<double>(total))
     return {};
+  find_rivals(kernels, ends, steps);
   return steps;
 }
 

@@ -12,8 +12,9 @@ namespace omnifer {
 constexpr int kBranchReach = 32;
 
 struct Branching {
-  uint64_t follows = 0;  // as in Step. What it waits for by way of another step is left out.
-  int last_beside = 0;   // the last step that need not wait for this one, or else this one
+  uint64_t follows = 0;     // as in Step. What it waits for by way of another step is left out.
+  int last_beside = 0;      // the last step that need not wait for this one, or else this one
+  bool has_rivals = false;  // another step is under way halfway through it, if each starts as soon as it can
 };
 
 // One for each kernel, or none if so few could overlap that they are better off in a row. `leaders` has for each

@@ -86,7 +86,7 @@ class Tilings {
            (split == 1 ? 0 : round_up(tile.columns / 4, split) * 1024);
   }
 
-  std::vector<Offer> offers(const Extents& extents) const {
+  std::vector<Offer> offers(const Call& call, const Extents& extents) const {
     const int64_t slices = slices_of(extents);
     std::vector<Offer> all;
     for (int variant = 0; variant < std::ssize(kTiles); ++variant) {
@@ -97,7 +97,7 @@ class Tilings {
         const bool can_pair = split == 2 && extents.m > tile.rows && tile.columns > 64 && slices >= 4;
         const bool can_split = 2 * split <= slices && tiles * split <= 2 * target_.multiprocessors;
         if (split > 1 && !(tile.groups > 1 ? can_pair : can_split)) break;
-        add_offers({.variant = variant, .split = split}, extents, all);
+        add_offers({.variant = variant, .split = split}, call, extents, all);
       }
     }
     return all;
@@ -125,7 +125,7 @@ class Tilings {
     return product_.has_windows ? product_.node.inputs[1].shape.back().constant() : depth;
   }
 
-  void add_offers(Candidate candidate, const Extents& extents, std::vector<Offer>& all) const {
+  void add_offers(Candidate candidate, const Call& call, const Extents& extents, std::vector<Offer>& all) const {
     const Tile& tile = kTiles[candidate.variant];
     const int64_t tiles = tiles_of(candidate, extents);
     const int64_t wanted =
@@ -135,8 +135,11 @@ class Tilings {
     };
     const auto offer = [&](int stages) {
       candidate.stages = stages;
-      all.push_back(
-          {candidate, is_streamed(extents) ? streaming_cost(candidate, extents) : cycles_of(candidate, extents)});
+      const bool is_alone = shared_bytes(candidate, extents) > kHalfOfShared;
+      const double cost = is_streamed(extents) ? streaming_cost(candidate, extents)
+                                               : cycles_of(candidate, extents) *
+                                                     product_.hindrance(call, tiles * candidate.split, is_alone);
+      all.push_back({candidate, cost});
     };
     const int few = stages_in(kHalfOfShared);
     const int many = stages_in(target_.shared_bytes);
@@ -170,25 +173,28 @@ class Tilings {
     const bool is_eased = !is_cold && pair_of(candidate) > 1 && load > 1 && channels(extents.k) == extents.k;
     const double easing = !is_eased ? 1 : tile.take_turns ? 0.92 : 0.96;
     // Busy multiprocessors share the L2 cache and the power.
-    const double step =
-        std::max(is_cold ? 2400.0 / candidate.stages : 0,
-                 std::cbrt(std::pow(products, 3) + std::pow(fetches, 3)) * (1 + 0.83 * std::min(load, 1.0)));
+    const double work = std::cbrt(std::pow(products, 3) + std::pow(fetches, 3)) * (1 + 0.83 * std::min(load, 1.0));
+    // Small tiles of float32 rows can ask the L2 cache for more than it gives.
+    const bool is_hungry = tile.groups == 1 && size_of(product_.dtype) == 4 && channels(extents.k) == extents.k;
+    const double traffic = is_hungry ? (tile.rows + tile.columns) * slice_bytes * std::min(load, 1.0) / 31 : 0;
+    const double step = std::max({work, traffic, is_cold ? 2400.0 / candidate.stages : 0});
     // Two groups that share a tile finish it twice as fast, but nothing hides that.
     const bool shares = tile.groups == 2 && !tile.take_turns;
     const double epilogues =
         area / split * (shares ? 0.07 * rounds : (tile.groups == 1 ? 0.27 : 0.11) + 0.022 * (rounds - 1));
-    const double formula = area * rounds * std::max<int64_t>(std::ssize(product_.node.primitive->expr) - 16, 0) *
-                           (tile.take_turns ? 0.002 : 0.007);
+    const double formula = area * rounds * product_.excess_of_formula() * (tile.take_turns ? 0.002 : 0.007);
     const double refills = 800 * std::clamp(steps / candidate.stages - 1, 0.0, 4.0);
     const double cluster = split > 1 ? 850 + 65 * split + 0.68 * area * load : candidate.split > 1 ? 340 : 0;
     // A block that fills a multiprocessor cannot start beside the kernel before it, and large clusters leave some idle.
     const bool is_alone = shared_bytes(candidate, extents) > kHalfOfShared;
     // One that does not may have to share it while another is idle, and with wide tiles its ring is too shallow.
-    const double sharing = split > 1 && load <= 1 && steps >= 32 ? 1 + 0.5 * std::max(0.0, 2 * load - 1) : 1;
+    const double shared = load <= 1 && steps >= (split > 1 ? 32 : 8) ? std::max(0.0, 2 * load - 1) : 0;
+    const double sharing = 1 + (split > 1 ? 0.5 : 0.2) * shared;
     const double cramping = is_alone || tile.groups > 1 ? 1 : sharing * (tile.columns == 128 ? 1.2 : 1);
     const double start = is_alone && load > 0.5 ? 4500 : 2200;
     const double reach = static_cast<double>(target_.reach_of_clusters(split)) / target_.multiprocessors;
-    const double crowding = split > 2 ? 1600 * steps * std::max(0.0, load * (is_alone ? 1 : 0.5) - reach) : 0;
+    const double overflow = split > 2 ? std::max(0.0, load * (is_alone ? 1 : 0.5) - reach) : 0;
+    const double crowding = 1600 * steps * overflow + (is_alone && overflow > 0 ? 4000 : 0);
     // Two blocks on a multiprocessor hide each other's waits, so a last round that is not full costs less.
     const double turns = tile.groups == 1 && load > 1 ? std::lerp(rounds, load, 0.67) : rounds;
     const double later_rounds = tile.groups == 1 ? 170 * (rounds - 1) + 0.06 * area * std::max(0.0, load - 2) : 0;
@@ -211,7 +217,8 @@ class HopperMethod : public Method {
   bool writes_bands() const override { return true; }
 
   std::vector<Offer> offers(const Call& call, const Extents& extents) const override {
-    return fits_tensor_map(product_, call, extents, tilings_.lie) ? tilings_.offers(extents) : std::vector<Offer>();
+    return fits_tensor_map(product_, call, extents, tilings_.lie) ? tilings_.offers(call, extents)
+                                                                  : std::vector<Offer>();
   }
 
   bool launch(const Candidate& candidate, const Call& call, const Extents&, Launcher& launcher) const override {
@@ -314,8 +321,8 @@ class HopperMethod : public Method {
 
 }  // namespace
 
-double cycles_by_windows(const Product& product, const Extents& extents) {
-  const std::vector<Offer> offers = applies_to(product) ? Tilings(product).offers(extents) : std::vector<Offer>();
+double cycles_by_windows(const Product& product, const Call& call, const Extents& extents) {
+  const std::vector<Offer> offers = applies_to(product) ? Tilings(product).offers(call, extents) : std::vector<Offer>();
   return offers.empty() ? HUGE_VAL : std::ranges::min(offers, {}, &Offer::cost).cost;
 }
 

@@ -49,11 +49,12 @@ class PatchesMethod : public Method {
     if (!read_geometry(call, geometry.sizes, geometry.before) || !mapped(call).fits()) return all;
     for (int variant = 0; variant < std::ssize(tiles_); ++variant) {
       const int64_t tiles = tiles_of(tiles_[variant], call, geometry) * filter_.groups;
-      const double by_windows = filter_.groups == 1 ? cycles_by_windows(product_, extents) : HUGE_VAL;
+      const double by_windows = filter_.groups == 1 ? cycles_by_windows(product_, call, extents) : HUGE_VAL;
       const bool gains_from_all =
           tiles <= product_.target.multiprocessors && rings_of(tiles_[variant], false).weights < weight_stages();
       for (int takes_all = 0; takes_all <= (gains_from_all ? 1 : 0); ++takes_all) {
-        const double cycles = cycles_of(tiles_[variant], tiles, takes_all != 0);
+        const double cycles =
+            cycles_of(tiles_[variant], tiles, takes_all != 0) * product_.hindrance(call, tiles, takes_all != 0);
         all.push_back({{.variant = variant, .stages = takes_all}, cycles, cycles > by_windows});
       }
     }
@@ -154,7 +155,8 @@ class PatchesMethod : public Method {
     const double step = std::max(1.46 * blocks * std::max(columns / 2, 16 + columns / 4), stay ? 0 : 1.16 * columns);
     // Two blocks on a multiprocessor hide each other's waits for weights.
     const double turns = !stay && load > 1 ? 0.6 * rounds : rounds;
-    return (takes_all && load > 0.5 ? 7450 : 2750) + turns * (steps * step + 600);
+    const double formula = 0.03 * 64 * blocks * columns * rounds * product_.excess_of_formula();
+    return (takes_all && load > 0.5 ? 7450 : 2750) + turns * (steps * step + 600) + formula;
   }
 
   void add_tile(int blocks) {

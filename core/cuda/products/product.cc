@@ -41,6 +41,9 @@ bool prefers_library(const Product& product, bool strict) {
   return !is_short && (!has_whole_chunks(product, 0) || !has_whole_chunks(product, 1));
 }
 
+// Whether a method's cheapest offer is taken when no earlier method's is.
+bool is_default(const std::vector<Offer>& offers) { return !offers.empty() && !offers[0].yields; }
+
 // A MatMul's call for so many of its columns, whose weights are `lines`.
 Call band_of(Call call, int64_t first, int64_t count, std::byte* lines) {
   const auto cut = [&](Operand& operand) {
@@ -97,6 +100,7 @@ class ProductKernel : public GpuKernel {
     const Extents extents = product_.extents(call);
     std::vector<Candidate> all;
     bool has_own = false;
+    bool has_default = false;
     for (size_t method = 0; method < methods_.size(); ++method) {
       // The later of Omnifer's own methods are only fallbacks.
       if (has_own && !methods_[method]->library()) continue;
@@ -105,10 +109,13 @@ class ProductKernel : public GpuKernel {
         all.push_back(offers[i].candidate);
         all.back().is_promising = i < kMostTimedOffers && offers[i].cost <= kWorthTiming * offers[0].cost;
       }
+      if (!has_default && is_default(offers)) {
+        const auto usual = all.end() - std::ssize(offers);
+        std::rotate(all.begin(), usual, usual + 1);
+        has_default = true;
+      }
       has_own = has_own || (!offers.empty() && !methods_[method]->library() && !methods_[method]->is_partial());
     }
-    const auto usual = std::find(all.begin(), all.end(), default_from(0, call));
-    if (usual != all.end()) std::rotate(all.begin(), usual, usual + 1);
     return all;
   }
 
@@ -166,11 +173,11 @@ class ProductKernel : public GpuKernel {
     return offers;
   }
 
-  // The cheapest offer of the first method, from that number on, that has one and does not yield.
+  // The cheapest offer of the first method, from that number on, that has a default.
   std::optional<Candidate> default_from(size_t method, const Call& call) const {
     for (const Extents extents = product_.extents(call); method < methods_.size(); ++method) {
       const std::vector<Offer> offers = offers_of(method, call, extents);
-      if (!offers.empty() && !offers[0].yields) return offers[0].candidate;
+      if (is_default(offers)) return offers[0].candidate;
     }
     return std::nullopt;
   }
@@ -262,6 +269,15 @@ FormulaOptions Product::epilogue_options() const {
   return {.width = widest_run(columns, 8),
           .quick = tf32 || is_half(node.outputs[0].dtype) ||
                    (dtype == DType::kFloat8E4M3FN && size_of(node.outputs[0].dtype) == 1)};
+}
+
+double Product::excess_of_formula() const {
+  return static_cast<double>(std::max<int64_t>(std::ssize(node.primitive->expr) - 16, 0));
+}
+
+double Product::hindrance(const Call& call, int64_t blocks, bool is_alone) const {
+  const double share = static_cast<double>(blocks) / (target.multiprocessors * (is_alone ? 1 : 2));
+  return call.has_rivals ? 1 + std::min(share, 1.0) : 1;
 }
 
 void write_epilogue(GpuFunction& function, const Product& product, const FormulaOptions& options) {

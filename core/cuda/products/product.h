@@ -31,6 +31,11 @@ struct Product {
   // For the epilogue of a tensor-core kernel.
   FormulaOptions epilogue_options() const;
 
+  // These two are for estimates. The epilogue's operations, beyond the few that cost no time.
+  double excess_of_formula() const;
+  // A factor for so many blocks, of which a multiprocessor holds one or two. The call's rivals wait for what they take.
+  double hindrance(const Call& call, int64_t blocks, bool is_alone) const;
+
   Functions& kernel;
   const Node& node;
   Target target;
@@ -116,7 +121,7 @@ void write_epilogue(GpuFunction& function, const Product& product, const Formula
 bool suits_packed_hopper(const Product& product);
 
 // The hopper method's least estimate; infinite where it does not apply.
-double cycles_by_windows(const Product& product, const Extents& extents);
+double cycles_by_windows(const Product& product, const Call& call, const Extents& extents);
 
 // Whether the warps method can fetch a factor in aligned chunks, which is what makes it fast.
 bool has_whole_chunks(const Product& product, int input);

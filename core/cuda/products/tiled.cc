@@ -167,8 +167,10 @@ class WarpsMethod : public Method {
       // In cycles for one slice: the products, and the loads.
       const double cycles =
           tile.rows * tile.columns / (product_.in_parts ? 2.0 : 16.0) + 4.0 * (tile.rows + tile.columns);
-      all.push_back(
-          {{.variant = variant}, static_cast<double>(ceil_div(blocks, product_.target.multiprocessors)) * cycles});
+      // With so short a depth, a block mostly waits for its first slice and for its stores, which only others can hide.
+      const double waits = e.k <= 16 * product_.chunk() ? tile.rows * tile.columns / 8.0 : 0;
+      const auto rounds = static_cast<double>(ceil_div(blocks, product_.target.multiprocessors));
+      all.push_back({{.variant = variant}, rounds * cycles + waits});
     }
     return all;
   }

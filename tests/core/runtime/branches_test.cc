@@ -40,6 +40,17 @@ TEST(Branches, TwoChainsDoNotWaitForEachOther) {
   for (int i = 2; i < kBranchReach; ++i) EXPECT_EQ(branches[i].follows, 0b10);
 }
 
+TEST(Branches, OnlyStepsThatOverlapHaveRivals) {
+  // In each five: one step, then a chain of three beside a single step. The next five wait for both.
+  const Steps steps([](int i) {
+    if (i % 5 == 0) return i == 0 ? std::vector<int>() : std::vector{i - 2, i - 1};
+    return std::vector{i % 5 == 4 ? i - 4 : i - 1};
+  });
+  const std::vector<Branching> branches = steps.branches();
+  ASSERT_EQ(branches.size(), kCount);
+  for (int i = 0; i < kCount / 5 * 5; ++i) EXPECT_EQ(branches[i].has_rivals, i % 5 == 1 || i % 5 == 4) << i;
+}
+
 TEST(Branches, AStepWaitsForWhatItsFollowersRead) {
   Steps steps([](int i) { return i < 2 ? std::vector<int>() : std::vector{i - 2}; });
   steps.leaders[5] = 4;
