@@ -5,6 +5,7 @@
 
 #include "cuda/kernels/conv_narrow_arguments.cuh"
 #include "cuda/products/filter.h"
+#include "cuda/runtime/tensor_map.h"
 #include "runtime/weights.h"
 
 namespace omnifer::cuda {
@@ -94,8 +95,11 @@ class NarrowMethod : public Method {
                       ceil_div(arguments.sizes[kX], bands_.tile_width);
     // Twelve blocks are a whole number of rounds, whether a multiprocessor holds one, two, three or four.
     const int64_t slots = std::max<int64_t>(1, int64_t{12} * product_.target.multiprocessors / bands_.count);
-    launcher.launch(function_, call, {std::min(arguments.tiles, slots), 128, bands_.count, bands_.shared_bytes()},
-                    arguments);
+    Grid grid{std::min(arguments.tiles, slots), 128, bands_.count, bands_.shared_bytes()};
+    // Blocks that start early would crowd onto the first multiprocessors with room, though each can have its own.
+    if (product_.target.is_hopper() && grid.blocks * grid.blocks_y <= product_.target.multiprocessors)
+      grid.shared_bytes = std::max<int64_t>(grid.shared_bytes, kOverHalfOfShared);
+    launcher.launch(function_, call, grid, arguments);
     return true;
   }
 
