@@ -149,11 +149,14 @@ class Tilings {
 
   // Then the best is a deep ring on as many multiprocessors as can have one. Large clusters leave some idle.
   double streaming_cost(const Candidate& candidate, const Extents& extents) const {
-    const double load = static_cast<double>(tiles_of(candidate, extents) * candidate.split) / target_.multiprocessors;
+    const int64_t blocks = tiles_of(candidate, extents) * candidate.split;
+    const double load = static_cast<double>(blocks) / target_.multiprocessors;
     const bool is_shallow = shared_bytes(candidate, extents) <= kHalfOfShared;
+    const int64_t rounds =
+        ceil_div(blocks, is_shallow ? target_.multiprocessors : target_.reach_of_clusters(candidate.split));
     const Tile& tile = kTiles[candidate.variant];
     const bool is_poor = tile.rows != 64 || tile.columns != 64 || candidate.split > 4;
-    return (1 + std::ceil(load) / load) * (is_shallow ? 1.3 : 1) * (is_poor ? 1.5 : 1);
+    return (1 + static_cast<double>(rounds) / load) * (is_shallow ? 1.3 : 1) * (is_poor ? 1.5 : 1);
   }
 
   // An estimate. Its numbers were fitted so that the least one picks what was fastest on Hopper, among the products of
