@@ -7,7 +7,7 @@ import pytest
 import samples
 from onnx import numpy_helper
 from onnx_text import floats, ints, open_in_onnxruntime, open_model, parse
-from test_memory import STATM, assert_flat
+from test_memory import STATM, assert_flat, in_a_new_process
 
 import omnifer
 from omnifer import _raw
@@ -192,10 +192,14 @@ def test_strings_are_a_state(device):
     assert chain.run()["present"].tolist() == ["a122", "é122"]
 
 
-@pytest.mark.skipif(not STATM.exists(), reason="reads Linux's /proc")
-@pytest.mark.parametrize("new_inputs", [False, True])
-def test_memory_is_flat_over_10_000_starts(device, new_inputs):
+def check_starts(device, new_inputs):
     chain = summing(device)
     chain.start({"x": np.ones(256, np.float32), "past": np.zeros(256, np.float32)})
     assert_flat(lambda _: chain.start({"x": np.ones(256, np.float32)} if new_inputs else None), 10_000, device)
     assert (chain.wait()["present"] == 11_001).all()
+
+
+@pytest.mark.skipif(not STATM.exists(), reason="reads Linux's /proc")
+@pytest.mark.parametrize("new_inputs", [False, True])
+def test_memory_is_flat_over_10_000_starts(device, new_inputs):
+    in_a_new_process(check_starts, device, new_inputs)

@@ -1,7 +1,9 @@
 """A process's memory stays flat over many runs and sessions of a model with control flow."""
 
+import multiprocessing
 import os
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -44,12 +46,25 @@ def assert_flat(work, times, device):
 
     before = resident_after(times // 10)
     host_growth, gpu_growth = resident_after(times) - before
-    assert host_growth < 2**21
-    assert gpu_growth < 2**21
+    assert host_growth < 2**21, f"the host's memory grew by {host_growth} bytes"
+    assert gpu_growth < 2**21, f"the GPU's memory grew by {gpu_growth} bytes"
 
 
-@pytest.mark.full
-def test_100000_runs_on_1000_shapes(device):
+def reason_to_skip(check, *arguments):
+    try:
+        return check(*arguments)
+    except pytest.skip.Exception as skipped:  # It cannot be pickled.
+        return skipped.msg
+
+
+def in_a_new_process(check, *arguments):
+    """The heap that other tests have left may hide a leak, or be paged in meanwhile."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        if reason := pool.submit(reason_to_skip, check, *arguments).result():
+            pytest.skip(reason)
+
+
+def check_runs(device):
     session, rows = open_model(MODEL, device=device), floats(1000, 64)
 
     def work(index):
@@ -58,6 +73,15 @@ def test_100000_runs_on_1000_shapes(device):
     assert_flat(work, 100_000, device)
 
 
-def test_1000_sessions(device):
+def check_sessions(device):
     data, feed = MODEL.SerializeToString(), {"x": floats(5, 64), "c": np.array(True), "trips": ints(1)}
     assert_flat(lambda _: omnifer.Session(data, device=device).run(feed), 1000, device)
+
+
+@pytest.mark.full
+def test_100000_runs_on_1000_shapes(device):
+    in_a_new_process(check_runs, device)
+
+
+def test_1000_sessions(device):
+    in_a_new_process(check_sessions, device)
