@@ -1,13 +1,13 @@
 """A process's memory stays flat over many runs and sessions of a model with control flow."""
 
-import multiprocessing
 import os
+import re
 import subprocess
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+import samples
 from onnx import numpy_helper
 from onnx_text import floats, ints, open_model, parse
 
@@ -50,18 +50,12 @@ def assert_flat(work, times, device):
     assert gpu_growth < 2**21, f"the GPU's memory grew by {gpu_growth} bytes"
 
 
-def reason_to_skip(check, *arguments):
-    try:
-        return check(*arguments)
-    except pytest.skip.Exception as skipped:  # It cannot be pickled.
-        return skipped.msg
-
-
 def in_a_new_process(check, *arguments):
     """The heap that other tests have left may hide a leak, or be paged in meanwhile."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        if reason := pool.submit(reason_to_skip, check, *arguments).result():
-            pytest.skip(reason)
+    done = samples.python(f"from {check.__module__} import {check.__name__} as f; f(*{arguments!r})", timeout=None)
+    if skipped := re.search(r"^Skipped: (.*)", done.stderr, re.MULTILINE):
+        pytest.skip(skipped[1])
+    assert done.returncode == 0, done.stderr
 
 
 def check_runs(device):
