@@ -2,7 +2,6 @@
 #include "runtime/bound_stage.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace omnifer {
 namespace {

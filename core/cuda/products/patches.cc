@@ -47,9 +47,9 @@ class PatchesMethod : public Method {
     std::vector<Offer> all;
     PatchesArguments geometry{};
     if (!read_geometry(call, geometry.sizes, geometry.before) || !mapped(call).fits()) return all;
+    const double by_windows = filter_.groups == 1 ? cycles_by_windows(product_, call, extents) : HUGE_VAL;
     for (int variant = 0; variant < std::ssize(tiles_); ++variant) {
       const int64_t tiles = tiles_of(tiles_[variant], call, geometry) * filter_.groups;
-      const double by_windows = filter_.groups == 1 ? cycles_by_windows(product_, call, extents) : HUGE_VAL;
       const bool gains_from_all =
           tiles <= product_.target.multiprocessors && rings_of(tiles_[variant], false).weights < weight_stages();
       for (int takes_all = 0; takes_all <= (gains_from_all ? 1 : 0); ++takes_all) {
